@@ -1,0 +1,10 @@
+//! For front ends: what a binding or a wrapper needs beyond the lock itself.
+
+pub use crate::name::name_from_bytes;
+pub use crate::options::seconds;
+pub use crate::record::format_time;
+pub use crate::registry::{end_request, record_exit};
+pub use crate::run::Outcome;
+pub use crate::sys::SEES_EXIT_CODE;
+pub use crate::text::{age, mask_passwords, printable};
+pub use crate::warning::{set_warning_handler, warn};

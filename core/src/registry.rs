@@ -1,0 +1,124 @@
+//! The runs that this process has under way, so that its exit can end them.
+//!
+//! `exit()` runs no destructors, and a fatal error in PHP jumps over them.
+
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+
+use crate::Options;
+use crate::run::{Outcome, Run};
+use crate::store::Store;
+use crate::sys::{self, Process};
+use crate::warning::warn;
+
+static ENTRIES: Mutex<Vec<Arc<Entry>>> = Mutex::new(Vec::new());
+
+/// A run, and who may end it.
+pub struct Entry {
+    /// What `single_instance` was called with, if that is what took the lock.
+    pub instance: Option<Instance>,
+    process: Process,
+    thread: usize,
+    run: Mutex<Option<Run>>,
+}
+
+#[derive(Clone)]
+pub struct Instance {
+    pub name: String,
+    pub options: Options,
+    pub store: Arc<dyn Store>,
+}
+
+impl Entry {
+    pub fn register(run: Run, process: Process, instance: Option<Instance>) -> Arc<Self> {
+        static HOOK: Once = Once::new();
+        let entry =
+            Arc::new(Self { instance, process, thread: this_thread(), run: Mutex::new(Some(run)) });
+        with_entries(|entries| {
+            HOOK.call_once(|| sys::at_exit(|code| record_exit(&[Outcome::Exit(code)])));
+            entries.push(entry.clone());
+        });
+        entry
+    }
+
+    /// False in a forked child.
+    pub fn is_ours(&self) -> bool {
+        self.process == Process::current()
+    }
+
+    /// Uses the run, unless it has ended or this is a forked child.
+    pub fn with<T>(&self, action: impl FnOnce(&mut Run) -> T) -> Option<T> {
+        self.is_ours().then(|| lock(&self.run))?.as_mut().map(action)
+    }
+
+    /// Like [`with`](Self::with), but also in a forked child. The thread that was using the run at
+    /// the fork does not exist there, so it is not waited for.
+    pub fn with_inherited<T>(
+        &self,
+        action: impl FnOnce(&mut Option<Run>) -> Option<T>,
+    ) -> Option<T> {
+        let mut run = if self.is_ours() { lock(&self.run) } else { self.run.try_lock().ok()? };
+        action(&mut run)
+    }
+
+    /// Takes the run out, to end it. A forked child gets nothing: its copy stays registered, so
+    /// that no destructor ever touches the parent's lock.
+    pub fn take(self: &Arc<Self>) -> Option<Run> {
+        self.is_ours().then(|| self.unregister())?;
+        lock(&self.run).take()
+    }
+
+    /// Like [`take`](Self::take), but also in a forked child.
+    pub fn take_inherited(self: &Arc<Self>) -> Option<Run> {
+        let run = self.with_inherited(Option::take)?;
+        self.unregister();
+        Some(run)
+    }
+
+    fn unregister(self: &Arc<Self>) {
+        with_entries(|entries| entries.retain(|entry| !Arc::ptr_eq(entry, self)));
+    }
+}
+
+pub fn all() -> Vec<Arc<Entry>> {
+    with_entries(|entries| entries.clone())
+}
+
+/// Records the ending of this thread's runs and of every `single_instance`, and leaves their locks
+/// for the end of the process to release. Work on other threads is cut short, and reads crashed.
+///
+/// `exit()` calls this by itself. A runtime calls it first when it knows more than the exit code,
+/// or when it leaves by another way.
+pub fn record_exit(outcomes: &[Outcome]) {
+    for entry in all() {
+        if entry.instance.is_some() || entry.thread == this_thread() {
+            let recorded = entry.with(|run| {
+                outcomes.iter().for_each(|outcome| run.report(outcome));
+                run.record_ending()
+            });
+            recorded.unwrap_or(Ok(())).unwrap_or_else(warn);
+        }
+    }
+}
+
+/// Ends and releases every run that this thread started, for a server whose process lives on.
+pub fn end_request(outcomes: &[Outcome]) {
+    let started_here = all().into_iter().rev().filter(|entry| entry.thread == this_thread());
+    for mut run in started_here.filter_map(|entry| entry.take()) {
+        outcomes.iter().for_each(|outcome| run.report(outcome));
+        run.end().unwrap_or_else(warn);
+    }
+}
+
+fn with_entries<T>(action: impl FnOnce(&mut Vec<Arc<Entry>>) -> T) -> T {
+    sys::without_forks(|| action(&mut lock(&ENTRIES)))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Unlike `thread::current()`, this needs no allocation and still works in an exit handler.
+fn this_thread() -> usize {
+    thread_local!(static ANCHOR: u8 = const { 0 });
+    ANCHOR.with(|anchor| std::ptr::from_ref(anchor).addr())
+}

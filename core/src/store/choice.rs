@@ -1,0 +1,88 @@
+//! Which store the options mean. Nothing is probed: every process must reach the same answer.
+
+use std::ffi::OsStr;
+
+use super::Store;
+use super::file::FileStore;
+use crate::{Error, Options, Result, sys};
+
+const SCHEMES: [&str; 4] = ["mysql", "mariadb", "postgres", "postgresql"];
+
+pub fn choose(options: &Options) -> Result<Box<dyn Store>> {
+    let inherited = match (&options.store, &options.path) {
+        (None, None) => std::env::var_os("JOBLOCK_STORE").filter(|store| !store.is_empty()),
+        _ => None,
+    };
+    let store = options.store.as_deref().or(inherited.as_deref());
+    let text = store.map(OsStr::to_string_lossy);
+    if let Some(text) = &text {
+        check_spelling("store", text)?;
+        if let Some(scheme) = scheme_of(text)? {
+            return match options.path {
+                Some(_) => Err(Error::invalid(
+                    "path names a file, so it cannot be used with a database store",
+                )),
+                None => database(scheme, text, options.key.as_deref()),
+            };
+        }
+    }
+    if options.key.is_some() {
+        return Err(Error::invalid("key names a lock in a database, but the store is a directory"));
+    }
+    Ok(Box::new(match (&options.path, store) {
+        (Some(path), _) => {
+            check_spelling("path", &path.to_string_lossy())?;
+            FileStore::of_file(path)?
+        }
+        (None, Some(directory)) => FileStore::in_directory(directory.as_ref())?,
+        (None, None) => FileStore::in_directory(&sys::default_store())?,
+    }))
+}
+
+fn database(scheme: &str, _url: &str, _key: Option<&str>) -> Result<Box<dyn Store>> {
+    Err(Error::invalid(format_args!("this build of joblock has no {scheme}:// store")))
+}
+
+/// Refuses the slips that would quietly name another directory, and so split one lock in two: a
+/// CRLF or a space from an environment file, or quotes and a `~` that no shell has seen.
+fn check_spelling(option: &str, value: &str) -> Result<()> {
+    let problem = if value.is_empty() {
+        "is empty"
+    } else if value.contains(char::is_control) {
+        "has a line ending or another control character in it"
+    } else if value.trim() != value {
+        "starts or ends with a space"
+    } else if value.starts_with(['"', '\'']) {
+        "starts with a quotation mark"
+    } else if value.starts_with(['~', '$']) {
+        "starts with a ~ or a variable, which only a shell expands"
+    } else {
+        return Ok(());
+    };
+    // A malformed URL could keep its password from being masked.
+    let shown = if value.contains("://") { "URL".into() } else { format!("\"{value}\"") };
+    Err(Error::invalid(format_args!("the {option} {shown} {problem}")))
+}
+
+/// The scheme of a database URL, or `None` for a directory.
+fn scheme_of(store: &str) -> Result<Option<&'static str>> {
+    let Some((start, rest)) = store.split_once(':') else {
+        return Ok(None);
+    };
+    match (
+        SCHEMES.into_iter().find(|scheme| scheme.eq_ignore_ascii_case(start)),
+        rest.starts_with("//"),
+    ) {
+        (Some(scheme), true) => Ok(Some(scheme)),
+        (Some(scheme), false) => {
+            Err(Error::invalid(format_args!("a store URL starts with {scheme}://")))
+        }
+        (None, _) if rest.contains("://") || rest.starts_with("//") => {
+            Err(Error::invalid(format_args!(
+                "unknown store scheme \"{start}\": use a directory, or a {} URL",
+                SCHEMES.join(", ")
+            )))
+        }
+        (None, _) => Ok(None),
+    }
+}

@@ -1,0 +1,84 @@
+//! macOS and the BSDs. They have no marks, and need none for monitoring: `flock` and `fcntl` locks
+//! are one kind there, so `F_GETLK` on the file sees any holder.
+
+use std::ffi::{CStr, OsStr};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::path::Path;
+use std::time::Duration;
+
+use rustix::fs::{self, AtFlags, OFlags, StatFs};
+
+pub(super) use super::register_plain_exit_hook as register_exit_hook;
+use super::{Facts, FileId};
+use crate::sys::{Marking, Probe};
+
+pub const NO_ATIME: OFlags = OFlags::empty();
+
+/// Whether the C library tells an exit handler the exit code.
+pub const SEES_EXIT_CODE: bool = false;
+
+pub(super) fn facts_of(file: BorrowedFd) -> io::Result<Facts> {
+    Ok(fs::fstat(file)?.into())
+}
+
+pub(super) fn facts_at(directory: BorrowedFd, path: &Path) -> io::Result<Facts> {
+    Ok(fs::statat(directory, path, AtFlags::SYMLINK_NOFOLLOW)?.into())
+}
+
+pub fn is_remote(file_system: &StatFs, _device: u64) -> bool {
+    let kind = file_system.f_fstypename.map(|letter| letter as u8);
+    CStr::from_bytes_until_nul(&kind)
+        .is_ok_and(|kind| [c"nfs", c"smbfs", c"afpfs", c"webdav"].contains(&kind))
+}
+
+pub fn mark(_directory: Option<&File>, _name: &OsStr) -> Marking {
+    Marking::Impossible
+}
+
+pub fn widen_mark(_directory: Option<&File>, _name: &OsStr) {}
+
+pub fn unmark(_directory: Option<&File>, _name: &OsStr) {}
+
+pub fn probe(_directory: Option<&File>, _name: &OsStr, file: Option<&File>) -> Probe {
+    let Some(file) = file else { return Probe::Free };
+    // SAFETY: all zeros is a valid `flock`, and means the whole file.
+    let mut range: libc::flock = unsafe { std::mem::zeroed() };
+    range.l_type = libc::F_WRLCK;
+    // SAFETY: the command takes a pointer to a `flock`, which outlives the call.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETLK, &mut range) } {
+        0 if range.l_type == libc::F_UNLCK => Probe::Free,
+        0 => Probe::Locked,
+        _ => Probe::Hidden,
+    }
+}
+
+/// There is no table to read: [`probe`] has seen every holder already.
+pub struct LockTable;
+
+impl LockTable {
+    pub fn read() -> Self {
+        Self
+    }
+
+    pub fn has(&self, _file: FileId) -> bool {
+        false
+    }
+}
+
+/// Nothing reports an unlock here, so a waiter naps.
+pub struct Watch;
+
+impl Watch {
+    pub fn new() -> Self {
+        Self
+    }
+
+    pub fn sleep(&mut self, _file: &Path, nap: Duration) -> bool {
+        std::thread::sleep(nap);
+        false
+    }
+
+    pub fn stop(&mut self) {}
+}
