@@ -34,7 +34,7 @@ impl Entry {
         let entry =
             Arc::new(Self { instance, process, thread: this_thread(), run: Mutex::new(Some(run)) });
         with_entries(|entries| {
-            HOOK.call_once(|| sys::at_exit(|code| record_exit(&[Outcome::Exit(code)])));
+            HOOK.call_once(|| sys::at_exit(exiting));
             entries.push(entry.clone());
         });
         entry
@@ -74,6 +74,11 @@ impl Entry {
         Some(run)
     }
 
+    /// Whether an exit on this thread is the run's ending, rather than its interruption.
+    fn ends_with_process(&self) -> bool {
+        self.instance.is_some() || self.thread == this_thread()
+    }
+
     fn unregister(self: &Arc<Self>) {
         with_entries(|entries| entries.retain(|entry| !Arc::ptr_eq(entry, self)));
     }
@@ -90,13 +95,22 @@ pub fn all() -> Vec<Arc<Entry>> {
 /// or when it leaves by another way.
 pub fn record_exit(outcomes: &[Outcome]) {
     for entry in all() {
-        if entry.instance.is_some() || entry.thread == this_thread() {
+        if entry.ends_with_process() {
             let recorded = entry.with(|run| {
                 outcomes.iter().for_each(|outcome| run.report(outcome));
                 run.record_ending()
             });
             recorded.unwrap_or(Ok(())).unwrap_or_else(warn);
         }
+    }
+}
+
+fn exiting(code: i64) {
+    // Windows has killed the other threads by now. To wait for a mutex that one of them had locked
+    // would hang the process, with its locks held.
+    let is_free = |entry: &Arc<Entry>| !entry.ends_with_process() || entry.run.try_lock().is_ok();
+    if cfg!(unix) || ENTRIES.try_lock().is_ok_and(|entries| entries.iter().all(is_free)) {
+        record_exit(&[Outcome::Exit(code)]);
     }
 }
 

@@ -3,11 +3,17 @@
 //! Every platform has the same names: a [`Dir`] opens, marks and probes the lock files in it, a
 //! [`LockFile`] is locked, and a [`Watch`] sleeps until one may be free.
 
+#[cfg(not(target_os = "linux"))]
+mod plain;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 #[cfg(unix)]
 pub use self::unix::*;
+#[cfg(windows)]
+pub use self::windows::*;
 
 /// What came of setting the mark that tells monitors, and later contenders, of a holder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -59,6 +59,7 @@ impl FileHold {
         if self.dir.verify() & self.file.as_mut().is_some_and(LockFile::verify) {
             return Ok(());
         }
+        #[allow(clippy::forget_non_drop, reason = "on Linux a watch has a descriptor")]
         std::mem::forget(self.spent_watch.take());
         Err(Error::lost(self.place.0.display(), "its descriptor was closed"))
     }

@@ -6,12 +6,12 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::Path;
-use std::time::Duration;
 
 use rustix::fs::{self, AtFlags, OFlags, StatFs};
 
+use super::Facts;
 pub(super) use super::register_plain_exit_hook as register_exit_hook;
-use super::{Facts, FileId};
+pub use crate::sys::plain::{LockTable, Watch};
 use crate::sys::{Marking, Probe};
 
 pub const NO_ATIME: OFlags = OFlags::empty();
@@ -52,33 +52,4 @@ pub fn probe(_directory: Option<&File>, _name: &OsStr, file: Option<&File>) -> P
         0 => Probe::Locked,
         _ => Probe::Hidden,
     }
-}
-
-/// There is no table to read: [`probe`] has seen every holder already.
-pub struct LockTable;
-
-impl LockTable {
-    pub fn read() -> Self {
-        Self
-    }
-
-    pub fn has(&self, _file: FileId) -> bool {
-        false
-    }
-}
-
-/// Nothing reports an unlock here, so a waiter naps.
-pub struct Watch;
-
-impl Watch {
-    pub fn new() -> Self {
-        Self
-    }
-
-    pub fn sleep(&mut self, _file: &Path, nap: Duration) -> bool {
-        std::thread::sleep(nap);
-        false
-    }
-
-    pub fn stop(&mut self) {}
 }
