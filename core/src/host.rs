@@ -1,5 +1,7 @@
 //! For front ends: what a binding or a wrapper needs beyond the lock itself.
 
+pub use crate::instance::{Claim, claim_adoption, claim_instance};
+pub use crate::monitor::readable_statuses;
 pub use crate::name::name_from_bytes;
 pub use crate::options::seconds;
 pub use crate::record::format_time;
@@ -8,3 +10,7 @@ pub use crate::run::Outcome;
 pub use crate::sys::SEES_EXIT_CODE;
 pub use crate::text::{age, mask_passwords, printable};
 pub use crate::warning::{set_warning_handler, warn};
+
+/// Why it is an error for work to return a coroutine or a generator.
+pub const DEFERRED_WORK: &str =
+    "the work returned a coroutine or generator, which would run after the lock is released";

@@ -2,6 +2,7 @@
 
 use crate::record::Content;
 use crate::store::{self, Look, Taken, Wait};
+use crate::warning::warn;
 use crate::{Attempt, Options, Result, Status, name};
 
 /// The status of one job. Looking takes no lock, so it never makes a real run skip.
@@ -50,4 +51,9 @@ pub fn forget(name: &str, options: &Options) -> Result<Attempt<bool>> {
         }
         Taken::Busy(look) => Attempt::busy(*look, options),
     }
+}
+
+/// [`statuses`], with a warning in place of each record that cannot be read.
+pub fn readable_statuses(options: &Options) -> Result<Vec<Status>> {
+    Ok(statuses(options)?.into_iter().filter_map(|status| status.map_err(warn).ok()).collect())
 }

@@ -21,6 +21,17 @@ pub enum Outcome {
     Error(String),
 }
 
+impl Outcome {
+    /// An exception of `class` was thrown.
+    pub fn thrown(class: &str, message: &str) -> Self {
+        Self::Error(if message.is_empty() {
+            class.to_owned()
+        } else {
+            format!("{class}: {message}")
+        })
+    }
+}
+
 pub struct Run {
     /// `None` when `fail_open` lets the work run unlocked.
     hold: Option<Box<dyn Hold>>,

@@ -1,0 +1,283 @@
+/*
+ * joblock: keep two runs of a job from overlapping. Link with -ljoblock.
+ *
+ * Strings are NUL-terminated UTF-8 (on Unix a path may be any bytes), and are copied.
+ * NULL options mean the defaults. Any other NULL is JOBLOCK_INVALID unless a function allows it.
+ * Whatever a function gives you through a pointer is yours to free or release, and is NULL on failure.
+ * Warnings go to standard error. The library installs no signal handlers.
+ *
+ * Generated from ffi/ by `make header`: do not edit.
+ */
+
+#ifndef JOBLOCK_H
+#define JOBLOCK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/**
+ * A run has failed, and none has succeeded since.
+ */
+#define JOBLOCK_ALERT_FAILED 1
+
+/**
+ * The last run ended without a word.
+ */
+#define JOBLOCK_ALERT_CRASHED 2
+
+/**
+ * The present run is older than `stalled_after`.
+ */
+#define JOBLOCK_ALERT_STALLED 4
+
+/**
+ * There has been no success for `overdue_after`.
+ */
+#define JOBLOCK_ALERT_OVERDUE 8
+
+/**
+ * What came of a call. Errors are negative. These numbers never change.
+ */
+typedef enum joblock_result {
+  /**
+   * Done.
+   */
+  JOBLOCK_OK = 0,
+  /**
+   * Another run holds the lock. `joblock_last_error` names it.
+   */
+  JOBLOCK_BUSY = 1,
+  /**
+   * A bad name, option or pointer.
+   */
+  JOBLOCK_INVALID = -1,
+  /**
+   * The store cannot be used.
+   */
+  JOBLOCK_STORE_ERROR = -2,
+  /**
+   * The lock was lost in mid-run, so another run may have overlapped this one.
+   */
+  JOBLOCK_LOST = -3,
+  /**
+   * A bug in joblock.
+   */
+  JOBLOCK_INTERNAL_ERROR = -4,
+} joblock_result;
+
+/**
+ * Where a job stands. These numbers never change.
+ */
+typedef enum joblock_state {
+  /**
+   * There is no record.
+   */
+  JOBLOCK_NEVER = 0,
+  /**
+   * The lock is held.
+   */
+  JOBLOCK_RUNNING = 1,
+  /**
+   * The last run succeeded.
+   */
+  JOBLOCK_COMPLETE = 2,
+  /**
+   * The last run failed, and said so.
+   */
+  JOBLOCK_FAILED = 3,
+  /**
+   * The last run ended without a word.
+   */
+  JOBLOCK_CRASHED = 4,
+} joblock_state;
+
+/**
+ * A held lock. Any thread may use it, and several at once, but nothing may follow its release.
+ * In a forked child it holds nothing, and releasing it only frees the handle.
+ */
+typedef struct joblock_lock joblock_lock;
+
+/**
+ * Where a lock lives and how it is taken. Threads may share one while none of them changes it.
+ *
+ * Once a setter has failed, every call that is given these options fails in the same way, so
+ * checking the setters is optional.
+ */
+typedef struct joblock_options joblock_options;
+
+/**
+ * The status of some jobs at one moment, numbered from 0. It never changes, so threads may share
+ * it. Its strings last until it is freed. A NULL report or an index past its end gives 0 or NULL.
+ */
+typedef struct joblock_report joblock_report;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * This thread's message for the last result that was not `JOBLOCK_OK`, or "". Never NULL.
+ * It lasts until the thread's next such result.
+ */
+const char *joblock_last_error(void);
+
+/**
+ * Calls `work(context)` under the job's lock, unless another run holds it.
+ *
+ * `JOBLOCK_OK` means that the work ran. Its value is put in `work_status`, which may be NULL, and
+ * anything but 0 is recorded as a failure. The work may call `exit` or throw a C++ exception, but
+ * must not `longjmp` out.
+ */
+enum joblock_result joblock_with_lock(const char *name,
+                                      const struct joblock_options *options,
+                                      int (*work)(void *context),
+                                      void *context,
+                                      int *work_status);
+
+/**
+ * Takes the job's lock and puts its handle in `lock`, unless another run holds it.
+ */
+enum joblock_result joblock_acquire(const char *name,
+                                    const struct joblock_options *options,
+                                    struct joblock_lock **lock);
+
+/**
+ * Records the run's ending, releases the lock and frees the handle, whatever the result.
+ * Does nothing to NULL.
+ */
+enum joblock_result joblock_release(struct joblock_lock *lock);
+
+/**
+ * Makes this run end as failed, with `message` as the reason. The lock stays held.
+ */
+enum joblock_result joblock_fail(const struct joblock_lock *lock, const char *message);
+
+/**
+ * Whether the lock is still ours. It is not after a lost database connection, in a forked child,
+ * when `fail_open` let the work run without it, or if `lock` is NULL.
+ */
+bool joblock_held(const struct joblock_lock *lock);
+
+/**
+ * The record's `run`, or 0 if this run could not be recorded or `lock` is NULL. Each holder's is
+ * greater than the one before, so it can serve as a fencing token.
+ */
+uint64_t joblock_run_number(const struct joblock_lock *lock);
+
+/**
+ * Takes the job's lock until the process ends. Asking again in the process that has it is
+ * `JOBLOCK_OK`. Forked children keep the lock, so a daemon can lock first and daemonise after.
+ */
+enum joblock_result joblock_single_instance(const char *name,
+                                            const struct joblock_options *options);
+
+/**
+ * After daemonising, makes this process the holder of a `joblock_single_instance` lock. If every
+ * descriptor was closed, it takes the lock again. `JOBLOCK_BUSY` means that another process was
+ * quicker, or that there is no such lock to adopt.
+ */
+enum joblock_result joblock_adopt(const char *name);
+
+/**
+ * New options, with the defaults. Never NULL.
+ */
+struct joblock_options *joblock_options_new(void);
+
+/**
+ * Frees options, or does nothing to NULL. Locks that were taken with them are not affected.
+ */
+void joblock_options_free(struct joblock_options *options);
+
+/**
+ * A directory, or a mysql://, mariadb://, postgres:// or postgresql:// URL.
+ * The default is a non-empty JOBLOCK_STORE, else /tmp (Windows: %ProgramData%\joblock).
+ */
+enum joblock_result joblock_options_set_store(struct joblock_options *options, const char *store);
+
+/**
+ * Locks exactly this file. Unless its name ends in ".lock" it is never written.
+ */
+enum joblock_result joblock_options_set_path(struct joblock_options *options, const char *path);
+
+/**
+ * In a database, uses exactly this lock name (MySQL) or decimal integer (PostgreSQL).
+ */
+enum joblock_result joblock_options_set_key(struct joblock_options *options, const char *key);
+
+/**
+ * How many seconds to wait for the holder. The default, 0, never blocks; INFINITY is allowed.
+ */
+enum joblock_result joblock_options_set_wait(struct joblock_options *options, double wait);
+
+/**
+ * If the store cannot be used, warns and runs the work unlocked. Busy is still busy.
+ */
+enum joblock_result joblock_options_set_fail_open(struct joblock_options *options, bool fail_open);
+
+/**
+ * A run older than this many seconds is stalled. A run records it; a status uses it over the record's.
+ */
+enum joblock_result joblock_options_set_stalled_after(struct joblock_options *options,
+                                                      double limit);
+
+/**
+ * No success for this many seconds is overdue. A run records it; a status uses it over the record's.
+ */
+enum joblock_result joblock_options_set_overdue_after(struct joblock_options *options,
+                                                      double limit);
+
+/**
+ * Puts a report on one job in `report`. Looking takes no lock, so it never makes a real run skip.
+ */
+enum joblock_result joblock_status(const char *name,
+                                   const struct joblock_options *options,
+                                   struct joblock_report **report);
+
+/**
+ * Puts a report on every job in the store, by name, in `report`. A record that cannot be read is
+ * left out, with a warning.
+ */
+enum joblock_result joblock_statuses(const struct joblock_options *options,
+                                     struct joblock_report **report);
+
+/**
+ * How many jobs there are in the report.
+ */
+size_t joblock_report_count(const struct joblock_report *report);
+
+/**
+ * The job's name.
+ */
+const char *joblock_report_name(const struct joblock_report *report, size_t index);
+
+/**
+ * Where the job stands.
+ */
+enum joblock_state joblock_report_state(const struct joblock_report *report, size_t index);
+
+/**
+ * The pid of the present or last run, or 0 if it is unknown.
+ */
+uint32_t joblock_report_pid(const struct joblock_report *report, size_t index);
+
+/**
+ * The job's alerts, as `JOBLOCK_ALERT_` bits.
+ */
+uint32_t joblock_report_alerts(const struct joblock_report *report, size_t index);
+
+/**
+ * The job's whole status, as the line that `joblock status --json` prints.
+ */
+const char *joblock_report_json(const struct joblock_report *report, size_t index);
+
+/**
+ * Frees a report, or does nothing to NULL.
+ */
+void joblock_report_free(struct joblock_report *report);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* JOBLOCK_H */
