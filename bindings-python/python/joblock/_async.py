@@ -1,0 +1,60 @@
+"""`async with joblock.lock(...)`: whatever may block happens on another thread."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from joblock._native import Run, lock
+
+T = TypeVar("T")
+
+
+async def enter(wanted: lock) -> Run:
+    given_up = threading.Event()
+
+    def check() -> None:
+        if given_up.is_set():
+            raise asyncio.CancelledError
+
+    attempt = _on_a_thread(lambda: wanted._enter(check), daemon=True)
+    try:
+        return await asyncio.wrap_future(attempt)
+    except BaseException as error:
+        given_up.set()
+        reason = error
+
+        def undo(late: Future[Run]) -> None:
+            if late.exception() is None:
+                wanted.__exit__(type(reason), reason, None)
+
+        attempt.add_done_callback(undo)
+        raise
+
+
+async def leave(held: lock, error: BaseException | None) -> None:
+    def release() -> None:
+        held.__exit__(None, error, None)
+
+    if isinstance(error, GeneratorExit):
+        release()  # A coroutine that is being closed may not await.
+    else:
+        await asyncio.wrap_future(_on_a_thread(release, daemon=False))
+
+
+def _on_a_thread(action: Callable[[], T], *, daemon: bool) -> Future[T]:
+    """Not the loop's executor: waiters could fill it, and keep the holder from releasing."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(action())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="joblock", daemon=daemon).start()
+    return future

@@ -1,0 +1,59 @@
+"""The `exclusive` decorator."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from joblock import Busy
+from joblock._native import lock, refuse_deferred, with_lock
+
+if TYPE_CHECKING:
+    from typing import Protocol, overload
+
+    from typing_extensions import ParamSpec, Unpack
+
+    from joblock._native import Options
+    from joblock._status import Status
+
+    P = ParamSpec("P")
+    T = TypeVar("T")
+
+    class _Decorator(Protocol):
+        """A call may be skipped, and then has on_busy's value or None."""
+
+        @overload
+        def __call__(  # type: ignore[overload-overlap]
+            self, function: Callable[P, Coroutine[Any, Any, T]], /
+        ) -> Callable[P, Coroutine[Any, Any, T | Any | None]]: ...
+        @overload
+        def __call__(self, function: Callable[P, T], /) -> Callable[P, T | Any | None]: ...
+
+
+def exclusive(
+    name: str, *, on_busy: Callable[[Status], object] | None = None, **options: Unpack[Options]
+) -> _Decorator:
+    """Make every call of a function or coroutine function behave like `with_lock`."""
+    lock(name, **options)  # A mistyped option should fail at import, not at the first call.
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: object, **kwargs: object) -> object:
+            work = functools.partial(function, *args, **kwargs)
+            return with_lock(name, work, on_busy=on_busy, **options)
+
+        async def call_async(*args: object, **kwargs: object) -> object:
+            async with AsyncExitStack() as stack:
+                try:
+                    await stack.enter_async_context(lock(name, **options))
+                except Busy as busy:
+                    answer = on_busy(busy.status) if on_busy else None
+                    return await answer if inspect.isawaitable(answer) else answer
+                return refuse_deferred(await function(*args, **kwargs))
+
+        wrapper = call_async if inspect.iscoroutinefunction(function) else call
+        return functools.wraps(function)(wrapper)
+
+    return decorate

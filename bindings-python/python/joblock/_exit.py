@@ -1,0 +1,25 @@
+"""What Python knows of a process's ending that the C library's `exit()` does not."""
+
+import atexit
+import sys
+
+from joblock import _native
+
+
+def watch() -> None:
+    """Have the end of this process recorded for its single_instance locks."""
+    atexit.unregister(_at_exit)
+    atexit.register(_at_exit)
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process():
+        # Its workers leave by os._exit, which runs no exit handlers but its own.
+        from multiprocessing.util import Finalize
+
+        Finalize(None, lambda: _native.record_exit(sys.exc_info()[1]), exitpriority=-sys.maxsize)
+
+
+def _at_exit() -> None:
+    interactive = hasattr(sys, "ps1")
+    uncaught = None if interactive else getattr(sys, "last_value", None)
+    if uncaught is not None or not _native.SEES_EXIT_CODE:
+        _native.record_exit(uncaught)
