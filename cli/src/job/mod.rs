@@ -1,0 +1,20 @@
+//! Starting the job and seeing it to its end, one module for each platform.
+
+#[cfg(unix)]
+mod unix;
+
+#[cfg(unix)]
+pub use self::unix::*;
+
+/// How a job that did start came to an end.
+pub enum Ending {
+    Exited(i32),
+    Signalled {
+        signal: i32,
+        from_terminal: bool,
+    },
+    /// We ended it at its time limit.
+    TimedOut,
+    /// We ended it because it no longer had the lock.
+    LockLost,
+}

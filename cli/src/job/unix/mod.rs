@@ -1,0 +1,143 @@
+//! The job is our child, in our own process group: so a terminal, a pipeline and a supervisor's
+//! `kill -9 -PGID` all treat it just as they would without us.
+
+mod signals;
+mod tree;
+mod witness;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use joblock::Lock;
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
+use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
+
+use self::signals::Signals;
+pub use self::signals::{die_as_the_job_did, survive_failed_writes};
+use self::tree::Tree;
+use self::witness::Witness;
+use super::Ending;
+
+/// Shell scripts use the low descriptors as they please: `exec 3>log` would close the lock.
+const FIRST_INHERITED_DESCRIPTOR: i32 = 60;
+/// How often a lock that can be lost, or a tree that is being ended, is looked at.
+const TICK: Duration = Duration::from_millis(50);
+/// A job that is over sooner than this is not worth the cost of a witness.
+const WITNESS_DELAY: Duration = Duration::from_millis(2);
+
+/// Runs `command` until it exits, reaches `time_limit` or loses `lock`.
+pub fn run(
+    mut command: Command,
+    lock: &Lock,
+    time_limit: Option<Duration>,
+    grace: Duration,
+) -> io::Result<Ending> {
+    let watched = lock.can_be_lost();
+    let tree = (watched || time_limit.is_some()).then(Tree::adopt_orphans);
+    let signals = Signals::catch();
+    let inherited: Vec<OwnedFd> = lock.descriptors()?.into_iter().map(out_of_the_way).collect();
+    let restore_signals = signals.restorer();
+    // SAFETY: the closure makes only async-signal-safe calls.
+    unsafe {
+        command.pre_exec(move || {
+            restore_signals();
+            Ok(inherited
+                .iter()
+                .try_for_each(|descriptor| fcntl_setfd(descriptor, FdFlags::empty()))?)
+        });
+    }
+    let pid = Pid::from_child(&command.spawn()?);
+    drop(command);
+
+    let start = Instant::now();
+    let mut job =
+        Job { pid, status: None, signals, witness: Witness::default(), interrupted: false };
+    job.wait(Some(time_limit.unwrap_or(WITNESS_DELAY).min(WITNESS_DELAY)));
+    let ending = loop {
+        let time_left = time_limit.map(|limit| limit.saturating_sub(start.elapsed()));
+        if let Some(status) = job.status {
+            return Ok(job.ending(status));
+        } else if time_left == Some(Duration::ZERO) {
+            break Ending::TimedOut;
+        } else if watched && !lock.held() {
+            break Ending::LockLost;
+        }
+        job.witness.summon();
+        job.wait(time_left.into_iter().chain(watched.then_some(TICK)).min());
+    };
+    if let Some(tree) = tree {
+        job.end(&tree, grace);
+    }
+    Ok(ending)
+}
+
+fn out_of_the_way(descriptor: OwnedFd) -> OwnedFd {
+    fcntl_dupfd_cloexec(&descriptor, FIRST_INHERITED_DESCRIPTOR).unwrap_or(descriptor)
+}
+
+struct Job {
+    pid: Pid,
+    status: Option<WaitStatus>,
+    signals: Signals,
+    witness: Witness,
+    /// Whether Ctrl-C was typed.
+    interrupted: bool,
+}
+
+impl Job {
+    /// Sleeps until a child ends, a signal comes or `timeout` is over, and deals with what came.
+    fn wait(&mut self, timeout: Option<Duration>) {
+        let caught = self.signals.wait(timeout);
+        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+            self.witness.note_exit_of(pid);
+            if pid == self.pid {
+                self.status = Some(status);
+            }
+        }
+        self.interrupted |=
+            caught.iter().any(|caught| caught.from_terminal && caught.signal == Signal::INT);
+        if caught.is_empty() || self.status.is_some() {
+            return;
+        }
+        let sent_to_group = self.witness.testify();
+        let in_our_group = process::getpgid(Some(self.pid)) == Ok(process::getpgrp());
+        for caught in caught {
+            let job_has_it = in_our_group && (caught.from_terminal || sent_to_group(caught.signal));
+            if !job_has_it {
+                let _ = process::kill_process(self.pid, caught.signal);
+            }
+        }
+    }
+
+    /// Sends TERM to the job and all its descendants, and KILL to those that outlast `grace`.
+    fn end(&mut self, tree: &Tree, grace: Duration) {
+        self.witness.dismiss();
+        let start = Instant::now();
+        // A stopped process would not act on its TERM.
+        tree.signal(&[Signal::TERM, Signal::CONT]);
+        loop {
+            let grace_left = grace.saturating_sub(start.elapsed());
+            let left = tree.signal(if grace_left.is_zero() { &[Signal::KILL] } else { &[] });
+            if left == 0 && self.status.is_some() {
+                return;
+            }
+            if grace_left.is_zero() && self.status.is_none() {
+                let _ = process::kill_process(self.pid, Signal::KILL);
+            }
+            self.wait(Some(if grace_left.is_zero() { TICK } else { grace_left.min(TICK) }));
+        }
+    }
+
+    fn ending(&self, status: WaitStatus) -> Ending {
+        match status.terminating_signal() {
+            Some(signal) => Ending::Signalled {
+                signal,
+                from_terminal: self.interrupted && signal == libc::SIGINT,
+            },
+            None => Ending::Exited(status.exit_status().unwrap_or_default()),
+        }
+    }
+}
