@@ -1,0 +1,90 @@
+# make demo      the four languages race for one job
+# make build     the command, C library, PHP extension and wheel, in dist/
+# make test      every test but the long and the Windows ones
+# make torture   the long torture test
+# make lint      the linters, and the check that include/joblock.h is fresh
+# make header    regenerate include/joblock.h
+#
+# Each installs the Debian and Python packages that it needs. PROFILE=dev builds faster.
+
+PROFILE ?= release
+PYTHON ?= /usr/bin/python3
+
+BUILT := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+CARGO_BUILD := cargo build --locked --profile $(PROFILE)
+VENV := $(CURDIR)/build/venv
+NEED := @scripts/need.sh
+C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
+
+# Some of these packages would wait for each other's apt lock.
+.NOTPARALLEL:
+.PHONY: build command library extension wheel demo test test-tools torture lint header clean
+
+build: command library extension wheel
+
+command:
+	$(NEED) build-essential
+	built=$$(scripts/build-command.sh $(PROFILE)) && mkdir -p dist/bin && install "$$built" dist/bin/joblock
+
+library:
+	$(NEED) build-essential
+	$(CARGO_BUILD) -p joblock-ffi
+	mkdir -p dist/lib
+	install $(BUILT)/libjoblock_ffi.so dist/lib/libjoblock.so
+	ln -sf libjoblock.so dist/lib/libjoblock.so.0
+	install -m 644 $(BUILT)/libjoblock_ffi.a dist/lib/libjoblock.a
+
+extension:
+	$(NEED) build-essential clang libclang-dev $(if $(PHP_CONFIG),,php-cli php-dev)
+	$(CARGO_BUILD) -p joblock-php
+	mkdir -p dist/php
+	install $(BUILT)/libjoblock_php.so dist/php/joblock.so
+
+wheel: $(VENV)/ready
+	$(NEED) build-essential
+	rm -f dist/joblock-*.whl
+	PATH="$(VENV)/bin:$$PATH" JOBLOCK_PROFILE=$(PROFILE) \
+		pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist .
+	$(VENV)/bin/pip install --quiet --force-reinstall --no-index dist/joblock-*.whl
+
+$(VENV)/ready: tests/requirements.txt
+	$(NEED) python3-venv
+	@echo "Installing Python's build and test tools into build/venv"
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	touch $@
+
+demo: build
+	$(CC) $(C_FLAGS) examples/demo/racer.c -Ldist/lib -ljoblock -Wl,-rpath,$(CURDIR)/dist/lib -o build/racer
+	@PATH="$(CURDIR)/dist/bin:$(VENV)/bin:$$PATH" examples/demo/race.sh build/racer dist/php/joblock.so
+
+test: build test-tools
+	cargo test --locked -p joblock -p joblock-cli
+	$(VENV)/bin/pytest $(TESTS)
+
+test-tools:
+	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
+
+torture: build test-tools
+	$(VENV)/bin/pytest --long -s tests/torture
+
+lint: $(VENV)/ready
+	$(NEED) build-essential clang libclang-dev php-cli php-dev shellcheck
+	cargo fmt --check
+	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+	cargo run --locked --quiet -p joblock-ffi --example header | diff include/joblock.h - || \
+		{ echo "include/joblock.h is stale: run make header"; exit 1; }
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	git ls-files '*.php' | xargs -n 1 php -l
+	git ls-files '*.sh' .ci/run | xargs shellcheck
+	git ls-files '*.c' | grep -v windows/ | xargs $(CC) $(C_FLAGS) -fsyntax-only
+
+header:
+	mkdir -p build
+	cargo run --locked --quiet -p joblock-ffi --example header > build/joblock.h
+	mv build/joblock.h include/joblock.h
+
+clean:
+	rm -rf build dist target

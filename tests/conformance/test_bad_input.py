@@ -1,0 +1,98 @@
+"""An error names its cause, does not run the work, and is never reported as busy."""
+
+import os
+
+import pytest
+
+from harness.fronts import ERROR
+
+
+def assert_refused(result, *words):
+    assert (result.ran, result.returncode) == (False, ERROR), result
+    assert all(str(word) in result.stderr for word in words), result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("", "empty"), ("x" * 513, "512"), ("a\r", "control"), ("a\x1b[2J", "control")],
+    ids=["empty", "long", "return", "escape"],
+)
+def test_a_bad_name(front, directory, name, cause):
+    result = front.attempt(name, store=directory, fail_open=1)
+    assert_refused(result, cause)
+    assert "\x1b" not in result.stderr
+    assert os.listdir(directory) == []
+
+
+def test_a_name_that_is_not_text(front, directory):
+    assert_refused(front.attempt(b"caf\xe9", store=directory), "UTF-8")
+
+
+@pytest.mark.parametrize("option", ["wait", "stalled_after", "overdue_after"])
+@pytest.mark.parametrize("value", ["-1", "nan"])
+def test_a_bad_duration(front, directory, option, value):
+    result = front.attempt("job", store=directory, fail_open=1, **{option: value})
+    assert_refused(result, option.split("_")[0], "zero or more")
+
+
+@pytest.mark.parametrize(
+    ("store", "cause"),
+    [
+        ("redis://me:s3cret@127.0.0.1/0", 'unknown store scheme "redis"'),
+        ("mysql:/me:s3cret@127.0.0.1/db", "mysql://"),
+        ("locks\r", "line ending"),
+        ("locks ", "space"),
+        ("~/locks", "only a shell expands"),
+        ('"postgres://me:s3cret@127.0.0.1/db"', "quotation mark"),
+    ],
+)
+def test_a_mistyped_store(front, directory, store, cause):
+    spawn = {"cwd": directory, "env": {"JOBLOCK_STORE": store}}
+    result = front.attempt("job", fail_open=1, spawn=spawn)
+    assert_refused(result, cause)
+    assert "s3cret" not in result.stderr
+    assert os.listdir(directory) == []
+
+
+def test_a_key_needs_a_database(front, directory):
+    assert_refused(front.attempt("job", store=directory, key="7"), "key", "database")
+
+
+def test_a_store_that_cannot_be_used(front, scratch):
+    (scratch / "file").touch()
+    store = scratch / "file" / "locks"
+    assert_refused(front.attempt("job", store=store), "cannot open", store)
+
+    forgiven = front.attempt("job", store=store, fail_open=1)
+    assert (forgiven.ran, forgiven.returncode) == (True, 0)
+    assert "without its lock" in forgiven.stderr
+
+
+def test_unlocked_work_can_tell(library, scratch):
+    (scratch / "file").touch()
+    run = library.hold("job", how="handle", store=scratch / "file", fail_open=1)
+    assert (run.ask("held"), run.ask("number")) == ("false", "0")
+
+
+def test_fail_open_does_not_forgive_busy(front, store):
+    front.hold("job", store=store)
+    assert not front.runs("job", store=store, fail_open=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "make"),
+    [
+        ("symlink", lambda path: path.symlink_to("target")),
+        ("FIFO", os.mkfifo),
+        ("directory", os.mkdir),
+    ],
+    ids=["symlink", "fifo", "directory"],
+)
+def test_something_else_at_the_path(front, directory, kind, make):
+    path = directory / "job.lock"
+    make(path)
+    before = path.lstat()
+    for how in ("with_lock", "status"):
+        assert_refused(front.attempt("job", how=how, store=directory), kind, path)
+    assert os.listdir(directory) == ["job.lock"]
+    assert (path.lstat().st_mode, path.lstat().st_ctime_ns) == (before.st_mode, before.st_ctime_ns)

@@ -1,0 +1,59 @@
+import os
+import shutil
+
+import pytest
+
+from harness import fronts, process, stage
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the torture tests at full length")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture(autouse=True)
+def scratch():
+    """A directory of the test's own. The test's processes are ended before it is removed."""
+    directory = stage.open_directory()
+    with process.ending_all_started():
+        yield directory
+    shutil.rmtree(directory)
+
+
+@pytest.fixture
+def directory(scratch):
+    """An empty file store."""
+    (scratch / "store").mkdir()
+    return scratch / "store"
+
+
+@pytest.fixture
+def store(directory):
+    """An empty store, for the scenarios that hold in every kind of store."""
+    return directory
+
+
+@pytest.fixture(params=fronts.FRONTS, ids=repr)
+def front(request):
+    return request.param
+
+
+@pytest.fixture(params=fronts.FRONTS, ids=repr)
+def other(request):
+    """A second front end, to make every ordered pair."""
+    return request.param
+
+
+@pytest.fixture(params=fronts.LIBRARIES, ids=repr)
+def library(request):
+    return request.param
+
+
+@pytest.fixture(params=["with_lock", "handle", "single_instance"])
+def how(request):
+    """Each way that a library has of taking a lock."""
+    return request.param

@@ -1,0 +1,125 @@
+<?php
+
+// The PHP driver: see README.md.
+
+use Joblock\Lock;
+use Joblock\LockException;
+
+[, $how, $name] = $argv;
+$options = [];
+foreach (array_slice($argv, 3) as $setting) {
+    [$key, $value] = explode('=', $setting, 2);
+    $options[lcfirst(str_replace('_', '', ucwords($key, '_')))] = match ($value) {
+        'inf' => INF,
+        'nan' => NAN,
+        default => $value,
+    };
+}
+$own = array_intersect_key($options, ['gate' => 1, 'log' => 1, 'count' => 1]);
+$options = array_diff_key($options, $own);
+
+function say($answer)
+{
+    echo is_string($answer) ? $answer : json_encode($answer), "\n";
+}
+
+function refuse($message, $code)
+{
+    fwrite(STDERR, "$message\n");
+    exit($code);
+}
+
+function work($lock = null)
+{
+    global $how, $name, $options;
+    static $children = [];
+    say('in ' . getmypid());
+    while ($line = fgets(STDIN)) {
+        [$order, $text] = explode(' ', trim($line), 2) + [1 => ''];
+        switch ($order) {
+            case 'throw':
+                throw new RuntimeException($text);
+            case 'exit':
+                exit((int) $text);
+            case 'fail':
+                $lock->fail($text);
+                say('ok');
+                break;
+            case 'held':
+                say($lock->held());
+                break;
+            case 'number':
+                say($lock->runNumber() ?? 0);
+                break;
+            case 'again':
+                say($how === 'single_instance'
+                    ? Joblock\single_instance($name, ...$options)
+                    : (bool) Joblock\with_lock($name, fn () => true, ...$options));
+                break;
+            case 'adopt':
+                say(Joblock\adopt($name));
+                break;
+            case 'fork-leave':
+                if (!pcntl_fork()) {
+                    ob_start(fn () => '');
+                    return;
+                }
+                pcntl_wait($status);
+                say($status);
+                break;
+            case 'fork-stay':
+                if (!pcntl_fork()) {
+                    say(getmypid());
+                    sleep(600);
+                }
+                break;
+            case 'spawn':
+                $children[] = proc_open(['sh', '-c', 'echo $$; exec sleep 600'], [], $pipes);
+                break;
+            case 'daemonise':
+                if (pcntl_fork() || pcntl_fork()) {
+                    exit(0);
+                }
+                say(getmypid());
+                break;
+        }
+    }
+}
+
+if (isset($own['gate'])) {
+    say('ready');
+    fgets(STDIN);
+}
+$busy = fn ($holder) => refuse('pid ' . ($holder['pid'] ?? 'unknown'), 75);
+try {
+    switch ($how) {
+        case 'with_lock':
+            Joblock\with_lock($name, 'work', $busy, ...$options);
+            say('done');
+            break;
+        case 'handle':
+            $lock = Lock::acquire($name, ...$options)
+                ?? $busy(Joblock\status($name, $options['store'] ?? null, $options['path'] ?? null));
+            work($lock);
+            $lock->release();
+            say('done');
+            break;
+        case 'single_instance':
+            Joblock\single_instance($name, ...$options) ? work() : exit(75);
+            break;
+        case 'status':
+            say(Joblock\status($name, ...$options));
+            break;
+        case 'statuses':
+            array_map('say', Joblock\statuses(...$options));
+            break;
+        case 'cycles':
+            $notes = fopen($own['log'], 'a');
+            $note = fn () => fwrite($notes, '+' . getmypid() . "\n") + fwrite($notes, '-' . getmypid() . "\n");
+            for ($cycle = 0; $cycle < $own['count']; $cycle++) {
+                Joblock\with_lock($name, $note, ...$options);
+            }
+    }
+} catch (LockException $error) {
+    refuse($error->getMessage(), 125);
+}

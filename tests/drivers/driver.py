@@ -1,0 +1,115 @@
+"""The Python driver: see README.md."""
+
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+import time
+
+import joblock
+
+how, name, *settings = sys.argv[1:]
+options = dict(setting.split("=", 1) for setting in settings)
+gate, log, count = (options.pop(key, None) for key in ("gate", "log", "count"))
+for key in options.keys() & {"wait", "stalled_after", "overdue_after"}:
+    options[key] = float(options[key])
+if "fail_open" in options:
+    options["fail_open"] = True
+
+
+def say(answer):
+    print(json.dumps(answer) if not isinstance(answer, str) else answer, flush=True)
+
+
+def work(run=None):
+    say(f"in {os.getpid()}")
+    for line in iter(sys.stdin.buffer.raw.readline, b""):
+        order, _, text = line.decode().strip().partition(" ")
+        if order == "throw":
+            raise RuntimeError(text)
+        elif order == "exit":
+            sys.exit(int(text))
+        elif order == "fail":
+            run.fail(text)
+            say("ok")
+        elif order == "held":
+            say(run.held())
+        elif order == "number":
+            say(run.run_number() or 0)
+        elif order == "again" and how == "single_instance":
+            say(joblock.single_instance(name, **options))
+        elif order == "again":
+            say(bool(joblock.with_lock(name, lambda: True, **options)))
+        elif order == "adopt":
+            say(joblock.adopt(name))
+        elif order == "fork-leave":
+            if not os.fork():
+                sys.stdout = None
+                return
+            say(os.wait()[1])
+        elif order == "fork-stay":
+            if not os.fork():
+                say(os.getpid())
+                time.sleep(600)
+        elif order == "spawn":
+            sleeper = [sys.executable, "-c", "import time; time.sleep(600)"]
+            say(subprocess.Popen(sleeper, close_fds=False).pid)
+        elif order == "daemonise":
+            if os.fork() or os.fork():
+                sys.exit(0)
+            say(os.getpid())
+        elif order == "reuse":
+            os.closerange(3, 1024)
+            say(all(os.open(text, os.O_RDWR) == number for number in range(3, 23)))
+        elif order == "reused":
+            say(all(os.path.exists(f"/proc/self/fd/{number}") for number in range(3, 23)))
+
+
+def refuse(message, code):
+    print(message, file=sys.stderr)
+    sys.exit(code)
+
+
+def show(status):
+    fields = {key: value for key, value in dataclasses.asdict(status).items() if value is not None}
+    spell = lambda time: time.isoformat(timespec="milliseconds").replace("+00:00", "Z")  # noqa: E731
+    say(json.dumps(fields, default=spell))
+
+
+def cycles():
+    notes = os.open(log, os.O_WRONLY | os.O_APPEND)
+    entry, leave = (f"{sign}{os.getpid()}\n".encode() for sign in "+-")
+
+    def note():
+        os.write(notes, entry)
+        os.write(notes, leave)
+
+    for _ in range(int(count)):
+        joblock.with_lock(name, note, **options)
+
+
+if gate:
+    say("ready")
+    sys.stdin.buffer.raw.readline()
+try:
+    if how == "with_lock":
+        joblock.with_lock(name, work, on_busy=lambda held: refuse(f"pid {held.pid}", 75), **options)
+        say("done")
+    elif how == "handle":
+        with joblock.lock(name, **options) as run:
+            work(run)
+        say("done")
+    elif how == "single_instance":
+        work() if joblock.single_instance(name, **options) else sys.exit(75)
+    elif how == "status":
+        show(joblock.status(name, **options))
+    elif how == "statuses":
+        for status in joblock.statuses(**options):
+            show(status)
+    elif how == "cycles":
+        cycles()
+except joblock.Busy as busy:
+    refuse(busy, 75)
+except joblock.Error as error:
+    refuse(error, 125)

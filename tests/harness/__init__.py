@@ -1,0 +1,1 @@
+"""What the tests share: the built programs, processes that are talked to, and front ends."""

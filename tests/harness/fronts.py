@@ -1,0 +1,96 @@
+"""The four front ends, behind one interface. tests/drivers/README.md has the protocol."""
+
+import json
+
+from harness import stage
+from harness.process import Process, run
+
+BUSY, ERROR = 75, 125
+
+
+class Front:
+    """Options are joblock's own. `spawn` is for `Process`, and `prefix` is a wrapping command."""
+
+    def __init__(self, name, driver):
+        self.name, self.driver = name, driver
+
+    def __repr__(self):
+        return self.name
+
+    def arguments(self, how, name, options):
+        return [*self.driver(), how, name, *(f"{key}={value}" for key, value in options.items())]
+
+    def start(self, name, *, how="with_lock", prefix=(), spawn=None, **options):
+        return Process([*prefix, *self.arguments(how, name, options)], **(spawn or {}))
+
+    def hold(self, name, **options):
+        """A process that is inside its work."""
+        process = self.start(name, **options)
+        assert process.entered(), process.errors
+        return process
+
+    def attempt(self, name, **options):
+        """One whole run with empty work. The result's `ran` says whether the work did."""
+        result = self.start(name, **options).result()
+        result.ran = result.stdout.startswith("in ")
+        return result
+
+    def runs(self, name, **options):
+        """True if the work ran and False if the lock was busy. Anything else fails the test."""
+        result = self.attempt(name, **options)
+        assert (result.ran, result.returncode) in [(True, 0), (False, BUSY)], result
+        return result.ran
+
+    def status(self, name, **options):
+        (status,) = self._look("status", name, options)
+        return status
+
+    def statuses(self, **options):
+        return self._look("statuses", "-", options)
+
+    def _look(self, how, name, options):
+        result = self.start(name, how=how, **options).result()
+        assert result.returncode == 0, result
+        return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+class Shell(Front):
+    """The command, wrapped round the C driver's bare work."""
+
+    def __init__(self, name, driver, command):
+        super().__init__(name, driver)
+        self.command = command
+
+    def arguments(self, how, name, options):
+        options = dict(options)
+        gate, log, count = (options.pop(key, None) for key in ("gate", "log", "count"))
+        flags = [
+            f"--{key.replace('_', '-')}" + ("" if key == "fail_open" else f"={value}")
+            for key, value in options.items()
+        ]
+        if how.startswith("status"):
+            return [*self.command(), "status", "--json", *flags, *[name][: how == "status"]]
+        line = [*self.command(), "run", name, "-E", BUSY, *flags, "--", *self.driver(), "job", "-"]
+        if how == "cycles":
+            again = f'"$@" || [ $? = {BUSY} ] || exit; n=$((n + 1))'
+            loop = f"n=0; while [ $n -lt {count} ]; do {again}; done"
+            return ["sh", "-c", loop, "-", *line, f"log={log}"]
+        return ["sh", "-c", 'echo ready; read _; exec "$@"', "-", *line] if gate else line
+
+
+PYTHON = Front("python", lambda: [*stage.python(), stage.stage() / "drivers/driver.py"])
+PHP = Front("php", lambda: [*stage.php(), stage.stage() / "drivers/driver.php"])
+C = Front("c", lambda: [stage.stage() / "drivers/driver"])
+SHELL = Shell("shell", C.driver, lambda: [stage.command()])
+
+LIBRARIES = [PYTHON, PHP, C]
+FRONTS = [*LIBRARIES, SHELL]
+
+
+def joblock(*arguments, **how):
+    """Runs the command."""
+    return run([stage.command(), *arguments], **how)
+
+
+def names_holder(message, pid):
+    return f"pid {pid} " in message.replace("\n", " ")

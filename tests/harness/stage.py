@@ -1,0 +1,65 @@
+"""What `make build` left, laid out where any user can run it."""
+
+import atexit
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DIST = ROOT / "dist"
+C_FLAGS = ["-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include"]
+
+
+def open_directory():
+    """A new temporary directory that other users may enter, unlike pytest's own."""
+    directory = Path(tempfile.mkdtemp(prefix="joblock-test-"))
+    directory.chmod(0o755)
+    return directory
+
+
+@functools.cache
+def stage():
+    directory = open_directory()
+    atexit.register(shutil.rmtree, directory)
+    for part in ("bin", "lib", "php"):
+        shutil.copytree(DIST / part, directory / part, ignore=shutil.ignore_patterns("*.a"))
+    shutil.copytree(ROOT / "tests/drivers", directory / "drivers")
+    (wheel,) = DIST.glob("joblock-*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(directory / "site")
+    _compile(directory / "drivers/driver.c", directory / "drivers/driver", directory / "lib")
+    return directory
+
+
+def command():
+    return stage() / "bin/joblock"
+
+
+def extension():
+    """JOBLOCK_EXTENSION and PHP choose another PHP version's build."""
+    return os.environ.get("JOBLOCK_EXTENSION") or stage() / "php/joblock.so"
+
+
+def php():
+    settings = [f"extension={extension()}", "display_errors=stderr", "error_log="]
+    return [os.environ.get("PHP", "php"), *(f"-d{setting}" for setting in settings)]
+
+
+def python():
+    return ["env", f"PYTHONPATH={stage()}/site", os.path.realpath(sys.executable)]
+
+
+def compile_c(source, program):
+    _compile(source, program, stage() / "lib")
+    return program
+
+
+def _compile(source, program, libraries):
+    compiler = ["c++"] if source.suffix == ".cpp" else ["cc", "-std=c99"]
+    link = [f"-L{libraries}", "-ljoblock", f"-Wl,-rpath,{libraries}", "-pthread"]
+    subprocess.run([*compiler, "-g", *C_FLAGS, source, *link, "-o", program], check=True)
