@@ -7,7 +7,7 @@ use crate::record::Failure;
 use crate::store::{Hold, Store, Taken, Wait};
 use crate::sys::{self, Process};
 use crate::warning::warn;
-use crate::{Attempt, ErrorKind, Options, Record, Result, text};
+use crate::{Attempt, Error, ErrorKind, Options, Record, Result, text};
 
 /// How long `adopt` waits when it has to retake the lock: the parent may be still on its way out.
 const PARENT_EXIT_TIME: Duration = Duration::from_secs(1);
@@ -61,19 +61,27 @@ impl Run {
         interrupted: Option<&Record>,
     ) -> Result<Attempt<Self>> {
         let mut run = Self { hold: None, record: None, failure: None, shared_since: None };
-        match store.take(name, &Wait::new(options)) {
-            Ok(Taken::Won(hold)) => {
-                let begun = run.hold.insert(hold).begin(&|previous, now| match interrupted {
-                    Some(record) if record.is_same_run(&previous) => record.clone(),
-                    _ => previous.next(name, options, process.id, now),
-                });
-                run.record = begun.unwrap_or_else(|error| {
-                    warn(format_args!(
+        let next = |previous: Record, now| match interrupted {
+            Some(record) if record.is_same_run(&previous) => record.clone(),
+            _ => previous.next(name, options, process.id, now),
+        };
+        let taken = store.take(name, &Wait::new(options)).and_then(|mut taken| {
+            if let Taken::Won(hold) = &mut taken {
+                match hold.begin(&next) {
+                    Ok(record) => run.record = record,
+                    // No work has started, so the lock might as well never have been taken.
+                    Err(error) if error.kind() == ErrorKind::Lost => {
+                        return Err(Error::new(ErrorKind::Store, error));
+                    }
+                    Err(error) => warn(format_args!(
                         "this run of \"{name}\" is locked but not recorded: {error}"
-                    ));
-                    None
-                });
+                    )),
+                }
             }
+            Ok(taken)
+        });
+        match taken {
+            Ok(Taken::Won(hold)) => run.hold = Some(hold),
             Ok(Taken::Busy(look)) => return Attempt::busy(*look, options),
             Err(error) if options.fail_open && error.kind() == ErrorKind::Store => {
                 warn(format_args!("running \"{name}\" without its lock: {error}"));

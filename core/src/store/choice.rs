@@ -39,8 +39,17 @@ pub fn choose(options: &Options) -> Result<Box<dyn Store>> {
     }))
 }
 
-fn database(scheme: &str, _url: &str, _key: Option<&str>) -> Result<Box<dyn Store>> {
-    Err(Error::invalid(format_args!("this build of joblock has no {scheme}:// store")))
+#[allow(unused_variables, reason = "a build may have no database store")]
+fn database(scheme: &str, url: &str, key: Option<&str>) -> Result<Box<dyn Store>> {
+    match scheme {
+        #[cfg(feature = "mysql")]
+        "mysql" | "mariadb" => super::db::store(&super::db::mysql::DIALECT, url, key),
+        #[cfg(feature = "postgres")]
+        "postgres" | "postgresql" => super::db::store(&super::db::postgres::DIALECT, url, key),
+        _ => Err(Error::invalid(format_args!(
+            "this build of joblock has no {scheme}:// store: see its features mysql and postgres"
+        ))),
+    }
 }
 
 /// Refuses the slips that would quietly name another directory, and so split one lock in two: a

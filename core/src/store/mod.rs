@@ -1,6 +1,8 @@
 //! Stores: places that can take, probe, read and write a job's lock.
 
 mod choice;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+mod db;
 mod file;
 mod wait;
 

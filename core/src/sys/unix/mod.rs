@@ -2,6 +2,8 @@
 
 #[cfg(not(target_os = "linux"))]
 mod bsd;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+mod connection;
 mod descriptor;
 mod dir;
 #[cfg(target_os = "linux")]
@@ -18,6 +20,8 @@ use rustix::fs::{FileType, Mode, Stat};
 
 #[cfg(not(target_os = "linux"))]
 use self::bsd as os;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+pub use self::connection::{Children, Socket, open_unshared, spawn_without_signals};
 pub use self::descriptor::{forks, generation, without_forks};
 pub use self::dir::Dir;
 #[cfg(target_os = "linux")]

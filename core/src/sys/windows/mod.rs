@@ -1,6 +1,8 @@
 //! Windows: `LockFileEx` on one byte of the file.
 
 mod byte;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+mod connection;
 mod default_store;
 mod dir;
 mod exit;
@@ -17,6 +19,8 @@ use windows_sys::Win32::System::SystemInformation::{
 };
 use windows_sys::core::BOOL;
 
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+pub use self::connection::{Children, Socket, open_unshared, spawn_without_signals};
 pub use self::default_store::default_store;
 pub use self::dir::Dir;
 pub use self::exit::{SEES_EXIT_CODE, at_exit};
