@@ -76,12 +76,9 @@ impl Dir {
         None
     }
 
-    /// The final path sees through mapped drives and links.
     pub fn is_remote(&self) -> bool {
-        self.0.canonicalize().is_ok_and(|path| match path.components().next() {
-            Some(Component::Prefix(prefix)) => matches!(prefix.kind(), Prefix::VerbatimUNC(..)),
-            _ => false,
-        })
+        // The final path sees through mapped drives and links.
+        is_on_a_share(&self.0) || self.0.canonicalize().is_ok_and(|path| is_on_a_share(&path))
     }
 
     /// Whether this is on a network share, the first time that the process meets it.
@@ -137,6 +134,11 @@ fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     } else {
         Err(io::Error::other("it is a reparse point, not a regular file"))
     }
+}
+
+fn is_on_a_share(path: &Path) -> bool {
+    let Some(Component::Prefix(prefix)) = path.components().next() else { return false };
+    matches!(prefix.kind(), Prefix::UNC(..) | Prefix::VerbatimUNC(..))
 }
 
 fn is_in_use(refusal: &io::Error) -> bool {
