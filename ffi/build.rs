@@ -6,4 +6,7 @@ fn main() {
         // The exit handler cannot be unregistered, so its code must outlive `dlclose`.
         println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     }
+    if std::env::var("TARGET").is_ok_and(|target| target.ends_with("windows-gnu")) {
+        println!("cargo::rustc-cdylib-link-arg={}/joblock.def", env!("CARGO_MANIFEST_DIR"));
+    }
 }

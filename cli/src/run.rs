@@ -1,7 +1,6 @@
 //! `joblock run`.
 
 use std::io::{self, IsTerminal};
-use std::process::Command;
 
 use joblock::host::{self, Outcome};
 use joblock::{Alert, Attempt, Lock, Status};
@@ -27,8 +26,7 @@ pub fn run(run: &Run) -> Exit {
         }
     };
 
-    let mut command = Command::new(&run.command[0]);
-    command.args(&run.command[1..]);
+    let mut command = job::command(&run.command);
     match lock.run_number() {
         Some(number) => command.env("JOBLOCK_RUN", number.to_string()),
         None => command.env_remove("JOBLOCK_RUN"),
@@ -37,6 +35,7 @@ pub fn run(run: &Run) -> Exit {
 
     let code = record(run, &lock, &ending);
     lock.release()?;
+    #[cfg(unix)]
     if let Ok(Ending::Signalled { signal, from_terminal: true }) = ending {
         job::die_as_the_job_did(signal);
     }
@@ -60,6 +59,7 @@ fn record(run: &Run, lock: &Lock, ending: &io::Result<Ending>) -> i32 {
     };
     let code = match ending {
         Ok(Ending::Exited(code)) => *code,
+        #[cfg(unix)]
         Ok(Ending::Signalled { signal, .. }) => {
             lock.fail(format_args!("killed by signal {signal}"));
             128 + signal

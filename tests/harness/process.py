@@ -82,9 +82,9 @@ class Process:
     def kill(self):
         """kill -9 for it and its children. Returns when all have died."""
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
+            os.killpg(self.popen.pid, signal.SIGKILL)
         self.wait()
-        until(lambda: not _living_members(self.pid))
+        until(lambda: not _living_members(self.popen.pid))
 
     def close(self):
         self.kill()

@@ -2,13 +2,18 @@
 
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 #[cfg(unix)]
 pub use self::unix::*;
+#[cfg(windows)]
+pub use self::windows::*;
 
 /// How a job that did start came to an end.
 pub enum Ending {
     Exited(i32),
+    #[cfg(unix)]
     Signalled {
         signal: i32,
         from_terminal: bool,

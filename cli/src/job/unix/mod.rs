@@ -5,6 +5,7 @@ mod signals;
 mod tree;
 mod witness;
 
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
@@ -27,6 +28,12 @@ const FIRST_INHERITED_DESCRIPTOR: i32 = 60;
 const TICK: Duration = Duration::from_millis(50);
 /// A job that is over sooner than this is not worth the cost of a witness.
 const WITNESS_DELAY: Duration = Duration::from_millis(2);
+
+pub fn command(words: &[OsString]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
 
 /// Runs `command` until it exits, reaches `time_limit` or loses `lock`.
 pub fn run(
