@@ -1,0 +1,44 @@
+"""Real C and C++ programs, the C ones under Valgrind."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import stage
+from harness.files import record
+from harness.fronts import BUSY, C
+from harness.process import run
+
+HERE = Path(__file__).parent
+VALGRIND = ["valgrind", "--quiet", "--leak-check=full", "--error-exitcode=99"]
+
+
+def test_the_api_keeps_its_rules(directory, scratch):
+    result = run([*VALGRIND, stage.compile_c(HERE / "api.c", scratch / "api"), directory])
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("order", ["again", "fork-leave", "adopt"])
+def test_each_way_of_locking_is_clean(directory, how, order):
+    holder = C.hold("job", how=how, store=directory, prefix=VALGRIND)
+    assert holder.ask(order) in ("true", "false", "0")
+    assert (holder.finish(), holder.errors) == (0, "")
+
+
+def test_waiting_in_vain_is_clean(directory):
+    C.hold("job", store=directory)
+    assert C.attempt("job", store=directory, wait=0.2, prefix=VALGRIND).returncode == BUSY
+
+
+def test_a_cpp_exception_goes_on_unchanged(directory, scratch):
+    program = stage.compile_c(HERE / "throw.cpp", scratch / "throw")
+    assert run([program], env={"JOBLOCK_STORE": directory}).returncode == 42
+    assert "exception" in record(directory)["error"]
+
+
+def test_the_library_exports_exactly_the_header():
+    listing = run(["nm", "-D", "--defined-only", stage.DIST / "lib/libjoblock.so"]).stdout
+    header = (stage.ROOT / "include/joblock.h").read_text()
+    symbols = [line.split()[-1] for line in listing.splitlines()]
+    assert "joblock_with_lock" in symbols
+    assert [s for s in symbols if not (s.startswith("joblock_") and f"{s}(" in header)] == []

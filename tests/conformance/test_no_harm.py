@@ -1,0 +1,77 @@
+"""A file that is not a lock file is locked, and left as it is."""
+
+import os
+import re
+
+import pytest
+
+from harness.files import record
+from harness.fronts import SHELL, C, joblock
+from harness.process import until
+
+COMPOSER = b'{\n    "content-hash": "8b3e",\n    "packages": []\n}\n'
+
+
+@pytest.mark.parametrize(
+    "data",
+    [COMPOSER, b"\xff\xfe\x00\x01", b" " * 5000 + b"data", b'{"status": "running"}' + b" " * 5000],
+    ids=["json", "binary", "late", "long"],
+)
+def test_a_data_file(front, directory, data):
+    file = directory / "composer.lock"
+    file.write_bytes(data)
+    holder = front.hold("composer", store=directory)
+    assert not SHELL.runs("composer", store=directory)
+    assert holder.finish() == 0
+    assert holder.errors.count("left as it is") == 1
+    assert joblock("forget", "composer", "--store", directory).returncode == 125
+    assert file.read_bytes() == data
+
+
+def test_data_that_the_work_itself_writes(front, directory):
+    holder = front.hold("composer", store=directory)
+    (directory / "composer.lock").write_bytes(COMPOSER)
+    assert holder.finish() == 0
+    assert "left as it is" in holder.errors
+    assert (directory / "composer.lock").read_bytes() == COMPOSER
+
+
+@pytest.mark.parametrize("data", [b"", b"4242\n"])
+def test_a_hard_link(front, directory, scratch, data):
+    (scratch / "precious").write_bytes(data)
+    os.link(scratch / "precious", directory / "job.lock")
+    holder = front.hold("job", store=directory)
+    assert not SHELL.runs("job", store=directory)
+    assert holder.finish() == 0
+    assert "hard links" in holder.errors
+    assert (scratch / "precious").read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [b"\0" * 90, b"4242\r\n", b'{"status": "complete"}', b'{"joblock":1,"na' + b"x" * 9000],
+    ids=["blank", "pid", "json", "damaged"],
+)
+def test_what_may_be_overwritten(front, directory, stamp):
+    (directory / "job.lock").write_bytes(stamp)
+    assert front.runs("job", store=directory)
+    assert (record(directory)["status"], record(directory)["run"]) == ("complete", 1)
+    assert (directory / "job.lock").stat().st_size <= 4096
+
+
+def test_a_huge_file_is_not_read(directory, scratch):
+    with (directory / "job.lock").open("wb") as file:
+        file.truncate(1 << 40)
+    trace = ["strace", "-o", scratch / "trace", "-P", directory / "job.lock", "-e", "read,pread64"]
+    assert SHELL.runs("job", store=directory, prefix=trace)
+    assert re.findall(r"= (\d+)$", (scratch / "trace").read_text(), re.M) == ["4096"]
+
+
+@pytest.mark.parametrize("front", [C, SHELL], ids=repr)
+def test_a_closed_standard_stream_never_becomes_the_lock_file(front, directory):
+    holder = front.start("job", store=directory, prefix=["sh", "-c", 'exec "$@" >&- 2>&-', "-"])
+    until(lambda: SHELL.status("job", store=directory).get("pid"))
+    for number in (1, 2):
+        assert not os.path.realpath(f"/proc/{holder.pid}/fd/{number}").startswith(str(directory))
+    assert holder.finish("number") == 0
+    assert record(directory)["status"] == "complete"

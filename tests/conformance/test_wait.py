@@ -1,0 +1,63 @@
+"""Waiting for the holder."""
+
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.fronts import BUSY, SHELL, C, names_holder
+from harness.process import until
+
+
+@pytest.mark.parametrize("end", ["finish", "kill"])
+def test_a_waiter_gets_the_lock_when_the_holder_goes(front, store, end):
+    holder = C.hold("job", store=store)
+    waiter = front.start("job", store=store, wait="inf")
+    assert not front.runs("job", store=store, wait=0.1)
+    assert SHELL.status("job", store=store)["pid"] == holder.pid
+    getattr(holder, end)()
+    assert waiter.entered()
+    assert SHELL.status("job", store=store)["pid"] == waiter.pid
+
+
+def test_a_waiter_gives_up_when_its_time_is_over(front, store):
+    holder = C.hold("job", store=store)
+    start = time.monotonic()
+    refused = front.attempt("job", store=store, wait=0.4)
+    assert time.monotonic() - start >= 0.4
+    assert (refused.ran, refused.returncode) == (False, BUSY)
+    assert names_holder(refused.stderr, holder.pid)
+
+
+def test_a_waiter_can_be_interrupted(front, store):
+    C.hold("job", store=store)
+    default_action = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    waiter = front.start("job", store=store, wait="inf", gate=1, spawn=default_action)
+    assert waiter.hear() == "ready"
+    waiter.tell("go")
+    assert not SHELL.runs("job", store=store, wait=0.3)
+    os.kill(waiter.pid, signal.SIGINT)
+    assert waiter.wait() == -signal.SIGINT
+
+
+def test_a_waiter_sleeps_and_sets_no_signal_handlers(front, directory):
+    def facts(process):
+        return dict(re.findall(r"(\w+):\s+(\S+)", Path(f"/proc/{process.pid}/status").read_text()))
+
+    def is_watching():
+        descriptors = Path(f"/proc/{waiter.pid}/fd").iterdir()
+        return any("inotify" in os.path.realpath(descriptor) for descriptor in descriptors)
+
+    holder = front.hold("job", store=directory)
+    waiter = front.start("job", store=directory, wait="inf")
+    until(is_watching)
+    before = facts(waiter)
+    time.sleep(1)
+    after = facts(waiter)
+    switches = "voluntary_ctxt_switches"
+    assert int(after[switches]) - int(before[switches]) < 30
+    assert int(after["SigCgt"], 16) & ~int(facts(holder)["SigCgt"], 16) == 0
+    assert after["Threads"] == "1"

@@ -1,0 +1,20 @@
+rule_files: [../../examples/alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'joblock_failures{name="backup"}', values: 2x20}
+      - {series: 'joblock_failures{name="sync"}', values: 0x20}
+      - {series: 'joblock_alert{name="sync",alert="stalled"}', values: 1x20}
+      - {series: 'joblock_alert{name="sync",alert="overdue"}', values: 0x20}
+      - {series: 'joblock_alert{name="report",alert="overdue"}', values: 1x20}
+      - {series: joblock_unreadable_records, values: 1x20}
+      - {series: 'node_textfile_mtime_seconds{file="/x/joblock.prom"}', values: 0x20}
+    promql_expr_test:
+      - expr: count by (alertname, name) (ALERTS)
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="JobFailing",name="backup"}', value: 1}
+          - {labels: '{alertname="JobStalled",name="sync"}', value: 1}
+          - {labels: '{alertname="JobOverdue",name="report"}', value: 1}
+          - {labels: '{alertname="JobRecordUnreadable"}', value: 1}
+          - {labels: '{alertname="JobMetricsStale"}', value: 1}

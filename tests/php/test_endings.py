@@ -1,0 +1,65 @@
+"""PHP's own ways of ending."""
+
+import pytest
+
+from harness.files import record
+
+WAYS = {
+    "with_lock": "Joblock\\with_lock('job', $work);",
+    "local handle": "(function () use ($work) { $lock = Joblock\\Lock::acquire('job'); $work(); })();",
+    "global handle": "$lock = Joblock\\Lock::acquire('job'); $work();",
+    "single_instance": "Joblock\\single_instance('job'); $work();",
+}
+ENDINGS = {
+    "exit-0": ("exit(0);", 0, None),
+    "exit-text": ("exit('bye');", 0, None),
+    "exit-4": ("exit(4);", 4, "exit code 4"),
+    "throw": ("throw new TypeError('no');", 255, "TypeError: no"),
+    "time-limit": ("set_time_limit(1); for (;;);", 255, "Maximum execution time"),
+    "memory-limit": (
+        "ini_set('memory_limit', '8M'); str_repeat('x', 1 << 26);",
+        255,
+        "Allowed memory",
+    ),
+    "compile-error": ("eval('class A {} class A {}');", 255, "Cannot "),
+    "mere-warning": ("@file('/no/such/file');", 0, None),
+}
+
+
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+@pytest.mark.parametrize(("work", "code", "error"), ENDINGS.values(), ids=ENDINGS)
+def test_the_record_and_the_exit_code(php, directory, way, work, code, error):
+    assert php(f"$work = function () {{ {work} }}; {way}").returncode == code
+    assert record(directory)["status"] == ("failed" if error else "complete")
+    assert (error or "") in record(directory).get("error", "")
+
+
+def test_a_fatal_error_releases_before_shutdown_functions_run(php):
+    result = php("""
+        register_shutdown_function(fn () => print Joblock\\status('job')['status']);
+        Joblock\\with_lock('job', fn () => eval('class A {} class A {}'));
+    """)
+    assert result.stdout == "failed"
+
+
+FIBER = """
+    $fiber = new Fiber(fn () => Joblock\\with_lock('job', fn () => Fiber::suspend()));
+    $fiber->start();
+    echo Joblock\\status('job')['status'], ' ';
+"""
+
+
+@pytest.mark.parametrize(
+    ("then", "output", "error"),
+    [
+        ("$fiber->resume(); echo Joblock\\status('job')['status'];", "complete", None),
+        ("unset($fiber); echo Joblock\\status('job')['status'];", "failed", "abandoned"),
+        ("", "", "abandoned"),
+        ("eval('class A {} class A {}');", "", "Cannot "),
+    ],
+    ids=["resumed", "dropped", "left", "fatal-elsewhere"],
+)
+def test_a_suspended_fiber(php, directory, then, output, error):
+    assert php(FIBER + then).stdout == f"running {output}"
+    assert record(directory)["status"] == ("failed" if error else "complete")
+    assert (error or "") in record(directory).get("error", "")

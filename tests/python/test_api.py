@@ -1,0 +1,149 @@
+"""What is particular to Python, in this process."""
+
+import pickle
+import threading
+import warnings
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+import joblock
+
+
+def test_values_and_exceptions_pass_through_as_the_same_objects():
+    value, error = object(), LookupError("no such account")
+    assert joblock.with_lock("job", lambda: value) is value
+
+    def work():
+        raise error
+
+    with pytest.raises(LookupError) as raised:
+        joblock.with_lock("job", work)
+    assert raised.value is error
+    assert joblock.status("job").error == "LookupError: no such account"
+
+
+def test_false_is_a_success():
+    assert joblock.with_lock("job", lambda: False) is False
+    assert joblock.status("job").status == "complete"
+
+
+def test_busy_in_each_form():
+    with joblock.lock("job"):
+        assert joblock.with_lock("job", pytest.fail) is None
+        assert joblock.with_lock("job", pytest.fail, on_busy=lambda held: held.run) == 1
+        assert joblock.exclusive("job")(pytest.fail)() is None
+        with pytest.raises(joblock.Busy, match='"job" is already running') as raised:
+            with joblock.lock("job"):
+                pytest.fail("entered")
+    assert isinstance(raised.value, joblock.Error)
+    assert pickle.loads(pickle.dumps(raised.value)).status == raised.value.status
+
+
+def test_the_decorator_keeps_the_function():
+    @joblock.exclusive("job", stalled_after=timedelta(hours=1))
+    def add(a, *, name):
+        """Adds."""
+        return a + name
+
+    assert (add(1, name=2), add.__name__, add.__doc__) == (3, "add", "Adds.")
+    assert joblock.status("job").stalled_after == 3600
+
+
+def test_a_status_has_python_types():
+    joblock.with_lock("job", int)
+    status = joblock.status("job")
+    assert isinstance(status, joblock.Status)
+    assert abs(datetime.now(timezone.utc) - status.started) < timedelta(hours=1)
+    assert (status.error, status.alerts) == (None, [])
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (KeyboardInterrupt(), ("failed", "KeyboardInterrupt", None)),
+        (SystemExit(), ("complete", None, None)),
+        (SystemExit(4), ("failed", "exit code 4", 4)),
+        (SystemExit("no disk"), ("failed", "no disk", 1)),
+        (ValueError("\udce9\0"), ("failed", "ValueError: \ufffd\ufffd\ufffd\0", None)),
+    ],
+    ids=["interrupt", "exit", "exit-4", "exit-text", "surrogate"],
+)
+def test_exceptions_of_every_kind(error, expected):
+    with pytest.raises(type(error)), joblock.lock("job"):
+        raise error
+    status = joblock.status("job")
+    assert (status.status, status.error, status.exit_code) == expected
+
+
+async def coroutine():
+    pytest.fail("ran")
+
+
+async def async_generator():
+    yield
+
+
+@pytest.mark.parametrize("work", [coroutine, async_generator, lambda: (x for x in [1])])
+def test_work_that_would_run_after_the_release(work):
+    with warnings.catch_warnings(record=True) as caught:
+        with pytest.raises(joblock.Error, match="coroutine or generator"):
+            joblock.with_lock("job", work)
+    assert (joblock.status("job").status, caught) == ("failed", [])
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "cause"),
+    [
+        (lambda: joblock.lock("job", timeout=5), TypeError, "'timeout'"),
+        (lambda: joblock.exclusive("job", wiat=5), TypeError, "'wiat'"),
+        (lambda: joblock.status("job", wait=5), TypeError, "'wait'"),
+        (lambda: joblock.lock("job", wait="5m"), TypeError, "'wait'"),
+        (lambda: joblock.lock("job", fail_open="no"), TypeError, "'fail_open'"),
+        (lambda: joblock.lock("job", wait=timedelta(seconds=-1)), ValueError, "wait"),
+        (lambda: joblock.lock(None), TypeError, "str"),
+        (lambda: joblock.with_lock("job", None), TypeError, "callable"),
+        (lambda: joblock.with_lock("", int), ValueError, "empty"),
+        (lambda: joblock.with_lock("job", int, store=""), ValueError, "empty"),
+        (lambda: joblock.with_lock("job", int, store="/dev/null/x"), OSError, "/dev/null/x"),
+    ],
+)
+def test_bad_arguments_raise_the_usual_errors(call, kind, cause):
+    with pytest.raises(kind, match=cause):
+        call()
+    assert joblock.statuses() == []
+
+
+def test_a_run_holds_nothing_after_its_block():
+    with joblock.lock("job") as run:
+        assert run.held()
+    run.fail("too late")
+    assert (run.held(), run.run_number(), joblock.status("job").status) == (False, 1, "complete")
+
+
+def test_warnings_go_to_the_logger(directory, caplog):
+    (directory / "100%25s.lock").write_text("data")
+    assert joblock.with_lock("100%s", lambda: "ran") == "ran"
+    (warning,) = caplog.records
+    assert (warning.name, warning.levelname) == ("joblock", "WARNING")
+    assert '"100%s" is locked but not recorded' in warning.getMessage()
+
+
+def test_threads_exclude_each_other_and_wait_without_the_gil():
+    shared, inside, crowds = joblock.lock("job", wait=60), [], []
+
+    def work():
+        for _ in range(50):
+            with shared:
+                inside.append(None)
+                threading.Event().wait(0.0001)
+                crowds.append(len(inside))
+                inside.pop()
+
+    threads = [threading.Thread(target=work) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert crowds == [1] * 200
+    assert joblock.status("job").run == 200

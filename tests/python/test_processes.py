@@ -1,0 +1,139 @@
+"""Python processes that fork, daemonise and exit."""
+
+import os
+import signal
+
+import pytest
+
+from harness.files import record
+from harness.fronts import SHELL
+from harness.process import is_alive, until
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_multiprocessing_workers_neither_release_nor_keep_the_lock(script, directory, method):
+    parent = script(
+        """
+        import multiprocessing, sys, time, joblock
+        if __name__ == "__main__":
+            context = multiprocessing.get_context(sys.argv[1])
+            with joblock.lock("job"):
+                with context.Pool(2) as pool:
+                    print(sum(pool.map(abs, [-1, -2])), flush=True)
+                worker = context.Process(target=time.sleep, args=(600,))
+                worker.start()
+                print(worker.pid, flush=True)
+                input()
+        """,
+        method,
+    )
+    assert parent.hear() == "3"
+    worker = int(parent.hear())
+    assert not SHELL.runs("job", store=directory)
+    parent.kill_alone()
+    assert SHELL.runs("job", store=directory, wait=60)
+    assert is_alive(worker)
+
+
+@pytest.mark.parametrize(("divisor", "ending"), [(1, "complete"), (0, "failed")])
+def test_single_instance_in_a_worker(script, directory, divisor, ending):
+    source = """
+        import multiprocessing, sys, joblock
+        work = lambda: joblock.single_instance("job") / int(sys.argv[1])
+        multiprocessing.get_context("fork").Process(target=work).start()
+    """
+    assert script(source, divisor).finish() == 0
+    assert record(directory)["status"] == ending
+
+
+def test_forking_while_other_threads_take_locks(script, directory):
+    source = """
+        import os, threading, time, joblock
+        def churn():
+            while True:
+                joblock.with_lock("job", int)
+        threading.Thread(target=churn, daemon=True).start()
+        for number in range(50):
+            if not os.fork():
+                os.write(1, b"%d\\n" % joblock.with_lock(f"child {number}", lambda: 1))
+                time.sleep(600)
+        input()
+    """
+    parent = script(source)
+    assert [parent.hear() for _ in range(50)] == ["1"] * 50
+    parent.kill_alone()
+    assert SHELL.runs("job", store=directory)
+
+
+def test_ctrl_c_ends_a_single_instance_as_failed(script, directory):
+    holder = script("""
+        import signal, time, joblock
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        print(joblock.single_instance("job"), flush=True)
+        time.sleep(600)
+    """)
+    assert holder.hear() == "True"
+    os.kill(holder.pid, signal.SIGINT)
+    assert holder.wait() == -signal.SIGINT
+    assert record(directory)["error"] == "KeyboardInterrupt"
+
+
+def test_a_single_instance_lasts_through_exit_handlers(script, directory):
+    holder = script("""
+        import atexit, joblock
+        atexit.register(input, "flushing\\n")
+        joblock.single_instance("job")
+        raise RuntimeError
+    """)
+    assert holder.hear() == "flushing"
+    assert not SHELL.runs("job", store=directory)
+    assert holder.finish("go on") == 1
+    assert (record(directory)["error"], record(directory)["failures"]) == ("RuntimeError", 1)
+
+
+def test_exit_does_not_complete_another_threads_work(script, directory):
+    source = """
+        import threading, time, joblock
+        entered = threading.Event()
+        work = lambda: (entered.set(), time.sleep(600))
+        threading.Thread(target=joblock.with_lock, args=("job", work), daemon=True).start()
+        entered.wait()
+    """
+    assert script(source).finish() == 0
+    assert SHELL.status("job", store=directory)["status"] == "crashed"
+
+
+@pytest.mark.parametrize("detach", ["detach", "stay"])
+def test_python_daemon(script, directory, scratch, detach):
+    source = """
+        import daemon, os, sys, joblock
+        assert joblock.single_instance("job")
+        streams = dict(stdin=sys.stdin, stdout=sys.stdout, stderr=sys.stderr)
+        with daemon.DaemonContext(detach_process=sys.argv[1] == "detach", **streams):
+            logs = [open(sys.argv[2], "w") for _ in range(8)]
+            print(joblock.adopt("job"), os.getpid(), flush=True)
+            sys.stdin.read()
+            for log in logs:
+                log.close()
+    """
+    starter = script(source, detach, scratch / "log")
+    adopted, pid = starter.hear().split()
+    assert adopted == "True"
+    status = SHELL.status("job", store=directory)
+    assert (status["status"], status["pid"], status["failures"]) == ("running", int(pid), 0)
+    assert not SHELL.runs("job", store=directory)
+
+    starter.finish()
+    until(lambda: not is_alive(pid))
+    assert (record(directory)["status"], record(directory)["run"]) == ("complete", 1)
+    assert ((scratch / "log").read_text(), starter.errors) == ("", "")
+
+
+def test_importing_loads_nothing_else(script):
+    source = """
+        import sys
+        before = set(sys.modules)
+        import joblock
+        print(sorted(set(sys.modules) - before))
+    """
+    assert script(source).hear() == "['joblock', 'joblock._native']"

@@ -1,0 +1,46 @@
+"""Looking never makes a run skip, and never calls a live run crashed."""
+
+import json
+
+from harness import stage
+from harness.fronts import C
+from harness.overlap import Log
+from harness.process import Process
+
+RUNS = 100_000
+MONITOR = """
+import collections, json, select, sys, joblock
+seen = collections.Counter()
+print("in monitor", flush=True)
+while not select.select([sys.stdin], [], [], 0)[0]:
+    seen[joblock.status("job", store=sys.argv[1]).status] += 1
+print(json.dumps(seen))
+"""
+
+
+def run_all(directory, scratch):
+    log = Log(scratch / "log")
+    assert C.start("job", how="cycles", count=RUNS, log=log.path, store=directory).popen.wait() == 0
+    return log.read().entries
+
+
+def test_polling_in_a_tight_loop(directory, scratch):
+    monitors = [Process([*stage.python(), "-c", MONITOR, directory]) for _ in range(2)]
+    assert all(monitor.entered() for monitor in monitors)
+    assert run_all(directory, scratch) == RUNS
+    for monitor in monitors:
+        seen = json.loads(monitor.result().stdout)
+        print(f"\n{RUNS} runs, none skipped, while a monitor saw {seen}")
+        assert "running" in seen
+        assert seen.keys() <= {"never", "running", "complete"}
+
+
+def test_probing_with_flock_does_make_runs_skip(directory, scratch):
+    Process(["sh", "-c", 'while :; do flock -sn "$0" true; done', directory / "job.lock"])
+    log = Log(scratch / "log")
+    options = {"how": "cycles", "count": 200, "log": log.path, "store": directory}
+    for batch in range(1, 1000):
+        C.attempt("job", **options)
+        if log.read().entries < batch * 200:
+            break
+    assert log.read().entries < batch * 200
