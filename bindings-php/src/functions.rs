@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::arguments::Arguments;
 use crate::arguments::Parameter::{self, *};
 use crate::engine;
-use crate::errors::{LockException, throw};
+use crate::errors::{lock_exception, throw};
 
 /// The parameters of everything that takes a lock and has no work of its own.
 pub const TAKE: &[Parameter] =
@@ -60,7 +60,7 @@ fn with_lock(Arguments { name, work, on_busy, options }: Arguments) -> PhpResult
     let stopped = match zend::try_catch(AssertUnwindSafe(work)) {
         Ok(Ok(value)) if is_generator(&value) => {
             lock.fail(host::DEFERRED_WORK);
-            return Err(PhpException::from_class::<LockException>(host::DEFERRED_WORK.into()));
+            return Err(lock_exception(host::DEFERRED_WORK.into()));
         }
         Ok(Ok(value)) => {
             return lock.release().map(|()| value.dereference().shallow_clone()).map_err(throw);

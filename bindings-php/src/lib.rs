@@ -15,18 +15,21 @@ use joblock::host;
 
 /// Declares the extension to PHP.
 #[php_module]
+#[php(startup = start)]
 pub fn module(module: ModuleBuilder) -> ModuleBuilder {
     host::set_warning_handler(engine::log);
     functions::all()
         .into_iter()
         .fold(module, ModuleBuilder::function)
         .name("joblock")
-        .class::<errors::LockException>()
-        .class::<errors::LockLostException>()
         .class::<lock::Lock>()
         .info_function(info)
         .request_startup_function(start_request)
         .request_shutdown_function(end_request)
+}
+
+fn start(_kind: i32, _module: i32) -> i32 {
+    errors::declare().map_or(-1, |()| 0)
 }
 
 extern "C" fn info(_module: *mut ModuleEntry) {

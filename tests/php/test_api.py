@@ -122,7 +122,7 @@ def test_the_stubs_match_the_extension():
             array_push($functions, ...array_filter($class->getMethods(), $own));
         }
         foreach ($functions as $f) {
-            echo $f->name, '(', implode(', ', $f->getParameters()), '): ', $f->getReturnType(), "\n";
+            echo $f->name, implode(', ', $f->getParameters()), $f->getReturnType(), "\n";
         }
     """
     stubs = stage.ROOT / "bindings-php/stubs/joblock.stub.php"

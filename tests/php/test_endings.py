@@ -6,7 +6,7 @@ from harness.files import record
 
 WAYS = {
     "with_lock": "Joblock\\with_lock('job', $work);",
-    "local handle": "(function () use ($work) { $lock = Joblock\\Lock::acquire('job'); $work(); })();",
+    "local handle": "function f($w) { $lock = Joblock\\Lock::acquire('job'); $w(); } f($work);",
     "global handle": "$lock = Joblock\\Lock::acquire('job'); $work();",
     "single_instance": "Joblock\\single_instance('job'); $work();",
 }
