@@ -1,0 +1,172 @@
+"""Measures joblock beside its peers and prints the ratios. docs/benchmarks.md has the method.
+
+python bench.py DIST SCRATCH [BENCHMARK...]
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import joblock
+
+HERE = Path(__file__).resolve().parent
+DIST = Path(sys.argv[1]).resolve()
+COMMAND = DIST / "bin/joblock"
+
+Line = Sequence[object]
+Sample = Callable[[], float]
+
+
+@dataclass
+class Result:
+    work: str
+    ours: float
+    peer: str
+    theirs: float
+    target: float
+    show: Callable[[float], str] = lambda seconds: f"{seconds * 1e6:,.1f} µs"
+
+
+def medians(rounds: int, *samples: Sample) -> list[float]:
+    """Takes one sample of each in turn, so that a change in the machine's mood hits all alike."""
+    for warm_up in samples:
+        warm_up()
+    taken = [[sample() for sample in samples] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*taken)]
+
+
+def start(*line: object) -> subprocess.Popen[str]:
+    words = [str(word) for word in line]
+    return subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def ask(process: subprocess.Popen[str], question: str = "") -> float:
+    assert process.stdin and process.stdout
+    print(question, file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def cycles(line: Line, *ways: str) -> list[float]:
+    """The program times a batch of each way that it is asked for, and answers seconds per cycle."""
+    with start(*line) as process:
+        return medians(101, *(lambda way=way: ask(process, way) for way in ways))  # type: ignore[misc]
+
+
+def whole_run(*line: object) -> Sample:
+    words = [str(word) for word in line]
+    program = shutil.which(words[0]) or words[0]
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    environment = {"PATH": "/usr/bin:/bin"}
+
+    def sample() -> float:
+        began = time.perf_counter()
+        _, status = os.waitpid(os.posix_spawn(program, words, environment, file_actions=quiet), 0)
+        assert status == 0, words[:4]
+        return time.perf_counter() - began
+
+    return sample
+
+
+def python(store: Path) -> Iterator[Result]:
+    peers = ["filelock", "portalocker", "fasteners"]
+    ours, *theirs = cycles([sys.executable, HERE / "cycle.py", store], "joblock", *peers)
+    fastest, peer = min(zip(theirs, peers))
+    yield Result("Python: take, record, release", ours, peer, fastest, 0.8)
+
+
+def php(store: Path) -> Iterator[Result]:
+    line = ["php", f"-dextension={DIST}/php/joblock.so", HERE / "cycle.php", store]
+    ours, recipe, symfony = cycles(line, "joblock", "recipe", "symfony")
+    yield Result("PHP: the same", ours, "flock + ftruncate + fwrite", recipe, 0.2)
+    yield Result("PHP: the same", ours, "Symfony FlockStore", symfony, 2.0)
+
+
+def c(store: Path) -> Iterator[Result]:
+    flags = [f"-I{HERE.parent}/include", f"-L{DIST}/lib", f"-Wl,-rpath,{DIST}/lib", "-ljoblock"]
+    subprocess.run(["cc", "-O2", HERE / "cycle.c", *flags, "-o", store / "cycle"], check=True)
+    ours, bare = cycles([store / "cycle", store], "joblock", "bare")
+    yield Result("C: the same", ours, "the bare system calls", bare, 1.25)
+
+
+def command(store: Path) -> Iterator[Result]:
+    run = [COMMAND, "run", "j", "--store", store, "--"]
+    flock = whole_run("flock", "-n", store / "f", "true")
+    ours, theirs = medians(2001, whole_run(*run, "true"), flock)
+    yield Result("`joblock run j -- true`", ours, "`flock -n f true`", theirs, 1.0)
+    with start(
+        *run, "sh", "-c", "read _; sleep 1; grep VmHWM /proc/$PPID/status | tr -dc 0-9"
+    ) as job:
+        peak = ask(job) * 1024
+    yield Result("the wrapper's peak memory", peak, "5 MB", 5e6, 1.0, lambda n: f"{n / 1e6:.1f} MB")
+
+
+def handoff(store: Path) -> Iterator[Result]:
+    def sampler(way: str) -> Sample:
+        line = [sys.executable, HERE / "handoff.py", way, store]
+        return lambda: float(subprocess.check_output([str(word) for word in line]))
+
+    ours, theirs = medians(41, sampler("joblock"), sampler("filelock"))
+    yield Result("hand-off to a waiter", ours, "filelock", theirs, 0.05)
+    with joblock.lock("held", store=store):
+        began = time.process_time()
+        joblock.with_lock("held", int, store=store, wait=5)
+        load = (time.process_time() - began) / 5
+    yield Result("a waiter's load", load, "1% of a core", 0.01, 1.0, lambda part: f"{part:.2%}")
+
+
+def importing(store: Path) -> Iterator[Result]:
+    ours, theirs = medians(
+        501, *(whole_run(sys.executable, "-c", s) for s in ("import joblock", "pass"))
+    )
+    yield Result("`python -c 'import joblock'`", ours, "`python -c pass`", theirs, 1.15)
+
+
+def status(store: Path) -> Iterator[Result]:
+    def filled(jobs: int) -> Path:
+        for number in range(jobs):
+            joblock.with_lock(f"job-{number}", int, store=store / str(jobs))
+        return store / str(jobs)
+
+    small, large = filled(10_000), filled(100_000)
+    os.sync()
+    os.chdir(small)
+    listings = [whole_run(COMMAND, "status", "--json", "--store", jobs) for jobs in (small, large)]
+    ours, larger, cat = medians(21, *listings, whole_run("cat", *os.listdir(small)))
+    os.chdir(HERE)
+
+    def show(seconds: float) -> str:
+        return f"{seconds * 1e3:,.1f} ms"
+
+    yield Result("`status --json`, 10,000 jobs", ours, "`cat` of those files", cat, 1.0, show)
+    yield Result("the same, 100,000 jobs", larger, "10 × 10,000 jobs", 10 * ours, 1.2, show)
+
+
+def main() -> None:
+    print("| work | joblock | peer | its figure | ratio | target |\n|---|---|---|---|---|---|")
+    for benchmark in (python, php, c, command, handoff, importing, status):
+        if sys.argv[3:] and benchmark.__name__ not in sys.argv[3:]:
+            continue
+        with tempfile.TemporaryDirectory(dir=Path(sys.argv[2]).resolve()) as store:
+            for result in benchmark(Path(store)):
+                ratio = result.ours / result.theirs
+                verdict = f"{result.target}" + (" MISSED" if ratio > result.target else "")
+                figures = [result.show(result.ours), result.peer, result.show(result.theirs)]
+                print(
+                    "|",
+                    " | ".join([result.work, *figures, f"{ratio:.2f}", verdict]),
+                    "|",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
