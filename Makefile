@@ -1,7 +1,8 @@
 # make demo      the four languages race for one job
 # make build     the command, C library, PHP extension and wheel, in dist/
-# make test      every test but the long and the Windows ones
-# make torture   the long torture test
+# make install   all of those but the wheel, under PREFIX: see scripts/install.mk
+# make test      the tests; test-install and torture are the slow ones
+# make bench     joblock beside its peers
 # make lint      the linters, and the check that include/joblock.h is fresh
 # make header    regenerate include/joblock.h
 #
@@ -18,9 +19,10 @@ C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 
 # Some of these packages would wait for each other's apt lock.
 .NOTPARALLEL:
-.PHONY: build command library extension wheel demo test test-tools torture lint header clean
+.PHONY: build command library extension wheel demo test test-tools test-install torture bench
+.PHONY: lint header clean
 
-build: command library extension wheel
+build: command library extension wheel dist/share/joblock.1
 
 command:
 	$(NEED) build-essential
@@ -32,7 +34,7 @@ library:
 	mkdir -p dist/lib
 	install $(BUILT)/libjoblock_ffi.so dist/lib/libjoblock.so
 	ln -sf libjoblock.so dist/lib/libjoblock.so.0
-	install -m 644 $(BUILT)/libjoblock_ffi.a dist/lib/libjoblock.a
+	scripts/seal-archive.sh $(BUILT)/libjoblock_ffi.a dist/lib/libjoblock.a
 
 extension:
 	$(NEED) build-essential clang libclang-dev $(if $(PHP_CONFIG),,php-cli php-dev)
@@ -60,13 +62,24 @@ demo: build
 
 test: build test-tools
 	cargo test --locked -p joblock -p joblock-cli
-	$(VENV)/bin/pytest $(TESTS)
+	$(VENV)/bin/pytest --ignore=tests/install $(TESTS)
 
 test-tools:
 	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
 
 torture: build test-tools
 	$(VENV)/bin/pytest --long -s tests/torture
+
+test-install: build test-tools
+	$(NEED) autoconf git man-db pkg-config
+	$(VENV)/bin/pytest tests/install $(TESTS)
+
+# A virtual environment with nothing else in it, since each package can slow Python's start.
+bench: build
+	$(NEED) php-symfony-lock util-linux
+	$(PYTHON) -m venv --clear --without-pip build/bench
+	$(VENV)/bin/pip --python build/bench install --quiet --requirement bench/requirements.txt dist/joblock-*.whl
+	build/bench/bin/python bench/bench.py dist build $(BENCHMARKS)
 
 lint: $(VENV)/ready
 	$(NEED) build-essential clang libclang-dev php-cli php-dev shellcheck
@@ -88,3 +101,5 @@ header:
 
 clean:
 	rm -rf build dist target
+
+include scripts/install.mk

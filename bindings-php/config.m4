@@ -1,0 +1,16 @@
+dnl For phpize and PIE. Cargo does the building: see Makefile.frag.
+
+PHP_ARG_ENABLE([joblock], [whether to build joblock],
+  [AS_HELP_STRING([--enable-joblock], [Build the joblock extension])], [yes])
+
+if test "$PHP_JOBLOCK" != "no"; then
+  AC_PATH_PROG([CARGO], [cargo])
+  if test -z "$CARGO"; then
+    AC_MSG_ERROR([joblock needs Rust's cargo, and libclang])
+  fi
+  JOBLOCK_PHP_CONFIG=$(command -v "$PHP_CONFIG")
+  PHP_SUBST([CARGO])
+  PHP_SUBST([JOBLOCK_PHP_CONFIG])
+  PHP_MODULES="$PHP_MODULES \$(phplibdir)/joblock.so"
+  PHP_ADD_MAKEFILE_FRAGMENT([$abs_srcdir/Makefile.frag], [$abs_srcdir], [.])
+fi

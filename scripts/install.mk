@@ -1,0 +1,57 @@
+# `make install`, and a target for each part. They build only what is missing or stale in dist/, so
+# that `make build && sudo make install` does not need Cargo as root.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+
+ASK_PHP = $(shell $(or $(PHP_CONFIG),php-config) $(1))
+# An extension loads only in the PHP version that it was built for, so each has its own directory.
+PHP_EXTENSION_DIR ?= $(PREFIX)/lib/php/$(notdir $(call ASK_PHP,--extension-dir))
+SYSTEM_INI_DIR = $(if $(filter /usr /usr/local,$(PREFIX:/=)),$(call ASK_PHP,--ini-dir))
+PHP_INI_DIR ?= $(or $(SYSTEM_INI_DIR),$(PREFIX)/etc/php/conf.d)
+
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+SOURCES_OF = Cargo.toml Cargo.lock $(shell find core $(1) -name '*.rs' -o -name '*.sql' -o -name Cargo.toml)
+
+.PHONY: install install-command install-library install-extension
+
+install: install-command install-library install-extension
+
+install-command: dist/bin/joblock dist/share/joblock.1
+	install -D dist/bin/joblock "$(DESTDIR)$(BINDIR)/joblock"
+	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/man/man1" dist/share/*.1
+	install -Dm 644 dist/share/joblock.bash "$(DESTDIR)$(DATADIR)/bash-completion/completions/joblock"
+	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/zsh/site-functions" dist/share/_joblock
+	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/fish/vendor_completions.d" dist/share/joblock.fish
+
+install-library: dist/lib/libjoblock.a
+	install -Dm 644 -t "$(DESTDIR)$(INCLUDEDIR)" include/joblock.h
+	install -Dm 644 -t "$(DESTDIR)$(LIBDIR)" dist/lib/libjoblock.a
+	install dist/lib/libjoblock.so "$(DESTDIR)$(LIBDIR)/libjoblock.so.$(VERSION)"
+	ln -sf libjoblock.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/libjoblock.so.0"
+	ln -sf libjoblock.so.0 "$(DESTDIR)$(LIBDIR)/libjoblock.so"
+	sed 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' ffi/joblock.pc.in | \
+		install -Dm 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/joblock.pc"
+	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
+
+install-extension: dist/php/joblock.so
+	install -D dist/php/joblock.so "$(DESTDIR)$(PHP_EXTENSION_DIR)/joblock.so"
+	echo 'extension="$(PHP_EXTENSION_DIR)/joblock.so"' | \
+		install -Dm 644 /dev/stdin "$(DESTDIR)$(PHP_INI_DIR)/20-joblock.ini"
+	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/php/joblock" bindings-php/stubs/joblock.stub.php
+	@echo "PHP loads joblock wherever it reads $(PHP_INI_DIR)/20-joblock.ini"
+
+dist/bin/joblock: $(call SOURCES_OF,cli)
+	$(MAKE) command
+
+dist/share/joblock.1: cli/src/args.rs cli/examples/manuals.rs Cargo.toml
+	cargo run --locked --quiet -p joblock-cli --example manuals dist/share
+
+dist/lib/libjoblock.a: $(call SOURCES_OF,ffi)
+	$(MAKE) library
+
+dist/php/joblock.so: $(call SOURCES_OF,bindings-php/src)
+	$(MAKE) extension

@@ -1,0 +1,42 @@
+"""The extension builds as PIE would build it, and passes its tests, on each supported PHP."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+from harness import stage
+
+pytestmark = pytest.mark.timeout(1800)
+MANIFEST = json.loads((stage.ROOT / "composer.json").read_text())["php-ext"]
+
+
+@pytest.fixture(params=["8.1", "system", "8.5"])
+def tools(request, sh):
+    """The directory with that version's php, phpize and php-config."""
+    if request.param == "system":
+        return "/usr/bin"
+    if not shutil.which("micromamba"):
+        pytest.skip("other versions of PHP come from conda-forge, through micromamba")
+    prefix = stage.ROOT / f"build/php-{request.param}"
+    if not (prefix / "bin/php").exists():
+        sh(f"micromamba create -qy -p {prefix} -c conda-forge 'php={request.param}'")
+    return prefix / "bin"
+
+
+def test_phpize(sh, scratch, tools):
+    sh(f"""
+        git clone -q "$ROOT" clone
+        cd clone/{MANIFEST["build-path"]}
+        {tools}/phpize && ./configure --with-php-config={tools}/php-config
+        make install INSTALL_ROOT={scratch}/staged
+        test -z "$(git status --porcelain)"
+    """)
+    (extension,) = (scratch / "staged").rglob(f"{MANIFEST['extension-name']}.so")
+    suite = f"{sys.executable} -m pytest -q -p no:cacheprovider tests/php tests/conformance"
+    sh(
+        f'cd "$ROOT"; {suite} -k "php and not mysql"',
+        PHP=f"{tools}/php",
+        JOBLOCK_EXTENSION=extension,
+    )
