@@ -74,6 +74,11 @@ fn record(run: &Run, lock: &Lock, ending: &io::Result<Ending>) -> i32 {
         Ok(Ending::LockLost) => {
             complain(format!("ended \"{}\" because its lock was lost", run.name), OWN_ERROR)
         }
+        #[cfg(unix)]
+        Ok(Ending::Unwatched) => complain(
+            format!("ended \"{}\" because joblock was stopped or its keeper killed", run.name),
+            OWN_ERROR,
+        ),
         Err(cause) => {
             let code = if cause.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
             complain(format!("cannot run {}: {cause}", run.command[0].display()), code)

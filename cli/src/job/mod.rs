@@ -10,6 +10,9 @@ pub use self::unix::*;
 #[cfg(windows)]
 pub use self::windows::*;
 
+/// The longest grace period for a job that has lost its lock, whose next run may have started.
+const UNLOCKED_GRACE: std::time::Duration = std::time::Duration::from_secs(3);
+
 /// How a job that did start came to an end.
 pub enum Ending {
     Exited(i32),
@@ -22,4 +25,7 @@ pub enum Ending {
     TimedOut,
     /// We ended it because it no longer had the lock.
     LockLost,
+    /// It was ended because nothing was left to notice the loss of its lock.
+    #[cfg(unix)]
+    Unwatched,
 }

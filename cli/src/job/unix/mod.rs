@@ -1,6 +1,7 @@
 //! The job is our child, in our own process group: so a terminal, a pipeline and a supervisor's
 //! `kill -9 -PGID` all treat it just as they would without us.
 
+mod keeper;
 mod signals;
 mod tree;
 mod witness;
@@ -8,19 +9,20 @@ mod witness;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use joblock::Lock;
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
-use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
+use rustix::process::{self, Pid, Signal, WaitOptions};
 
+use self::keeper::Keeper;
 use self::signals::Signals;
 pub use self::signals::{die_as_the_job_did, survive_failed_writes};
 use self::tree::Tree;
 use self::witness::Witness;
-use super::Ending;
+use super::{Ending, UNLOCKED_GRACE};
 
 /// Shell scripts use the low descriptors as they please: `exec 3>log` would close the lock.
 const FIRST_INHERITED_DESCRIPTOR: i32 = 60;
@@ -56,16 +58,29 @@ pub fn run(
                 .try_for_each(|descriptor| fcntl_setfd(descriptor, FdFlags::empty()))?)
         });
     }
-    let pid = Pid::from_child(&command.spawn()?);
+    let (keeper, pid) = if watched {
+        Keeper::start(&mut command, &signals, grace).map(|(keeper, pid)| (Some(keeper), pid))?
+    } else {
+        (None, Pid::from_child(&command.spawn()?))
+    };
     drop(command);
 
     let start = Instant::now();
-    let mut job =
-        Job { pid, status: None, signals, witness: Witness::default(), interrupted: false };
+    let mut job = Job {
+        pid,
+        keeper,
+        unwatched: false,
+        status: None,
+        signals,
+        witness: Witness::default(),
+        interrupted: false,
+    };
     job.wait(Some(time_limit.unwrap_or(WITNESS_DELAY).min(WITNESS_DELAY)));
     let ending = loop {
         let time_left = time_limit.map(|limit| limit.saturating_sub(start.elapsed()));
-        if let Some(status) = job.status {
+        if job.unwatched {
+            break Ending::Unwatched;
+        } else if let Some(status) = job.status {
             return Ok(job.ending(status));
         } else if time_left == Some(Duration::ZERO) {
             break Ending::TimedOut;
@@ -76,7 +91,7 @@ pub fn run(
         job.wait(time_left.into_iter().chain(watched.then_some(TICK)).min());
     };
     if let Some(tree) = tree {
-        job.end(&tree, grace);
+        job.end(&tree, grace, || watched && !lock.held());
     }
     Ok(ending)
 }
@@ -87,7 +102,11 @@ fn out_of_the_way(descriptor: OwnedFd) -> OwnedFd {
 
 struct Job {
     pid: Pid,
-    status: Option<WaitStatus>,
+    /// The job's parent, when that is not us.
+    keeper: Option<Keeper>,
+    /// Whether the keeper has gone without seeing the job to its own end.
+    unwatched: bool,
+    status: Option<ExitStatus>,
     signals: Signals,
     witness: Witness,
     /// Whether Ctrl-C was typed.
@@ -97,10 +116,15 @@ struct Job {
 impl Job {
     /// Sleeps until a child ends, a signal comes or `timeout` is over, and deals with what came.
     fn wait(&mut self, timeout: Option<Duration>) {
+        self.keeper.iter().for_each(Keeper::reassure);
         let caught = self.signals.wait(timeout);
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
             self.witness.note_exit_of(pid);
-            if pid == self.pid {
+            let status = ExitStatus::from_raw(status.as_raw());
+            if let Some(keeper) = self.keeper.take_if(|keeper| keeper.pid == pid) {
+                let report = keeper.report();
+                (self.status, self.unwatched) = (report.or(Some(status)), report.is_none());
+            } else if pid == self.pid {
                 self.status = Some(status);
             }
         }
@@ -120,12 +144,15 @@ impl Job {
     }
 
     /// Sends TERM to the job and all its descendants, and KILL to those that outlast `grace`.
-    fn end(&mut self, tree: &Tree, grace: Duration) {
+    fn end(&mut self, tree: &Tree, mut grace: Duration, is_unlocked: impl Fn() -> bool) {
         self.witness.dismiss();
         let start = Instant::now();
         // A stopped process would not act on its TERM.
         tree.signal(&[Signal::TERM, Signal::CONT]);
         loop {
+            if self.unwatched || is_unlocked() {
+                grace = grace.min(start.elapsed() + UNLOCKED_GRACE);
+            }
             let grace_left = grace.saturating_sub(start.elapsed());
             let left = tree.signal(if grace_left.is_zero() { &[Signal::KILL] } else { &[] });
             if left == 0 && self.status.is_some() {
@@ -138,13 +165,13 @@ impl Job {
         }
     }
 
-    fn ending(&self, status: WaitStatus) -> Ending {
-        match status.terminating_signal() {
+    fn ending(&self, status: ExitStatus) -> Ending {
+        match status.signal() {
             Some(signal) => Ending::Signalled {
                 signal,
                 from_terminal: self.interrupted && signal == libc::SIGINT,
             },
-            None => Ending::Exited(status.exit_status().unwrap_or_default()),
+            None => Ending::Exited(status.code().unwrap_or_default()),
         }
     }
 }
