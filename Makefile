@@ -66,6 +66,7 @@ test: build test-tools
 
 test-tools:
 	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
+	$(NEED) faketime galera-4 iproute2 mariadb-server nftables openssl pgbouncer postgresql
 
 torture: build test-tools
 	$(VENV)/bin/pytest --long -s tests/torture

@@ -1,9 +1,12 @@
+import contextlib
+import functools
 import os
 import shutil
 
 import pytest
 
 from harness import fronts, process, stage
+from harness.servers import SERVERS
 
 
 def pytest_addoption(parser):
@@ -31,10 +34,34 @@ def directory(scratch):
     return scratch / "store"
 
 
+@pytest.fixture(scope="session")
+def server_of():
+    """The server of each kind that the tests share. It is started when it is first needed."""
+    with contextlib.ExitStack() as running:
+        yield functools.cache(lambda kind: running.enter_context(SERVERS[kind]()))
+
+
 @pytest.fixture
-def store(directory):
+def new_database(server_of):
+    """Makes empty databases, which are dropped once the test's processes have ended."""
+    made = []
+
+    def make(kind):
+        made.append(server_of(kind).new_database())
+        return made[-1]
+
+    with process.ending_all_started():
+        yield make
+    for database in made:
+        database.drop()
+
+
+@pytest.fixture(params=["file", *SERVERS])
+def store(request, new_database):
     """An empty store, for the scenarios that hold in every kind of store."""
-    return directory
+    if request.param == "file":
+        return request.getfixturevalue("directory")
+    return new_database(request.param).url()
 
 
 @pytest.fixture(params=fronts.FRONTS, ids=repr)

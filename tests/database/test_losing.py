@@ -1,0 +1,163 @@
+"""A database's lock can be lost in mid-run. It is never lost for nothing, and never in silence."""
+
+import contextlib
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import stage
+from harness.fronts import ERROR, LIBRARIES, PYTHON, SHELL
+from harness.process import Process, is_alive, until
+from harness.servers import SERVERS, output
+
+STUBBORN = """
+trap '' TERM
+(setsid sh -c 'echo $$; exec sleep 600' &)
+echo $$
+while :; do sleep 1; done
+"""
+
+
+@contextlib.contextmanager
+def stubborn_job(store, *flags, prefix=()):
+    """A wrapper, and the pids of a job that ignores TERM and of an orphan in another session."""
+    run = [stage.command(), "run", "job", "--store", store, "--kill-after", "1h", *flags]
+    wrapper = Process([*prefix, *run, "--", "sh", "-c", STUBBORN])
+    pids = [int(wrapper.hear()) for _ in range(2)]
+    try:
+        yield wrapper, pids
+    finally:
+        for pid in filter(is_alive, pids):
+            os.kill(pid, signal.SIGKILL)
+
+
+def assert_successor_finds_none_alive(pids, store, **options):
+    SHELL.hold("job", store=store, wait="inf", **options)
+    assert not any(map(is_alive, pids))
+
+
+def test_a_killed_connection_is_noticed(library, database, store):
+    holder = library.hold("job", how="handle", store=store)
+    assert holder.ask("held") == "true"
+    database.kill_sessions()
+    until(lambda: holder.ask("held") == "false")
+
+    successor = SHELL.hold("job", store=store)
+    assert holder.finish() == ERROR
+    assert "lost the lock" in holder.errors and "s3cret" not in holder.errors
+    status = SHELL.status("job", store=store)
+    assert (status["status"], status["pid"], status["run"]) == ("running", successor.pid, 2)
+
+
+def test_a_release_does_not_wait_for_the_heartbeat_to_tell(front, database, store):
+    holder = front.hold("job", store=store)
+    database.kill_sessions()
+    until(lambda: not database.sessions())
+    with contextlib.suppress(BrokenPipeError):
+        holder.finish()
+    assert holder.wait() == ERROR and "lost the lock" in holder.errors
+    assert SHELL.status("job", store=store)["status"] == "crashed"
+
+
+@pytest.mark.parametrize("flags", [(), ("--time-limit", "0.2")], ids=["running", "past its limit"])
+def test_the_command_ends_a_job_that_lost_its_lock(database, store, flags):
+    with stubborn_job(store, *flags) as (wrapper, pids):
+        time.sleep(0.3)
+        database.kill_sessions()
+        assert wrapper.wait() == ERROR
+        assert not any(map(is_alive, pids))
+
+
+def test_a_restart_is_noticed(own_server):
+    store = own_server.new_database().url()
+    command = SHELL.hold("job", store=store)
+    libraries = [library.hold(library.name, how="handle", store=store) for library in LIBRARIES]
+    own_server.stop()
+    own_server.start()
+    assert command.wait() == ERROR
+    for holder in libraries:
+        until(lambda holder=holder: holder.ask("held") == "false")
+    assert SHELL.hold("job", store=store).ask("number") == "2"
+
+
+def test_short_timeouts_on_the_server_lose_nothing(own_server):
+    database = own_server.new_database()
+    if own_server.scheme == "mysql":
+        database.sql("SET GLOBAL wait_timeout = 1, GLOBAL autocommit = 0")
+    else:
+        database.sql(f"ALTER ROLE {database.name} SET idle_session_timeout = '500ms'")
+    holder = PYTHON.hold("job", how="handle", store=database.url())
+    os.kill(holder.pid, signal.SIGSTOP)
+    time.sleep(2.5)
+    assert SHELL.status("job", store=database.url())["pid"] == holder.pid
+    os.kill(holder.pid, signal.SIGCONT)
+    assert (holder.ask("held"), holder.finish()) == ("true", 0)
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["alone", "with its group"])
+def test_a_killed_wrapper_leaves_no_job_running_unlocked(store, kill):
+    with stubborn_job(store) as (wrapper, pids):
+        kill(wrapper.pid, signal.SIGKILL)
+        assert_successor_finds_none_alive(pids, store)
+
+
+def test_a_killed_keeper_leaves_no_job_running_unlocked(store):
+    with stubborn_job(store) as (wrapper, pids):
+        children = Path(f"/proc/{wrapper.pid}/task/{wrapper.pid}/children").read_text().split()
+        (keeper,) = (pid for pid in children if "keeper" in Path(f"/proc/{pid}/comm").read_text())
+        os.kill(int(keeper), signal.SIGKILL)
+        assert_successor_finds_none_alive(pids, store)
+        assert wrapper.wait() == ERROR
+
+
+def test_a_long_pause_ends_a_wrappers_job_but_not_a_librarys_lock(store):
+    library = PYTHON.hold("paused", how="handle", store=store)
+    with stubborn_job(store) as (wrapper, pids):
+        for paused in (library, wrapper):
+            os.kill(paused.pid, signal.SIGSTOP)
+        until(lambda: not any(map(is_alive, pids)))
+        assert not SHELL.runs("job", store=store)
+        for paused in (library, wrapper):
+            os.kill(paused.pid, signal.SIGCONT)
+        assert wrapper.wait() == ERROR
+    assert (library.ask("held"), library.finish()) == ("true", 0)
+
+
+@pytest.fixture
+def two_hosts():
+    """The command prefixes of two network namespaces, 10.0.0.1 and 10.0.0.2, joined by a cable."""
+    names = [f"joblock-{os.getpid()}-{number}" for number in (1, 2)]
+    with contextlib.ExitStack() as undo:
+        for name in names:
+            output("ip", "netns", "add", name)
+            undo.callback(output, "ip", "netns", "delete", name)
+        cable = ["add", "cable", "type", "veth", "peer", "cable", "netns", names[1]]
+        output("ip", "-n", names[0], "link", *cable)
+        for number, name in enumerate(names, 1):
+            setup = f"address add 10.0.0.{number}/24 dev cable\nlink set cable up\nlink set lo up"
+            output("ip", "-n", name, "-batch", "-", input=setup)
+        yield [["ip", "netns", "exec", name] for name in names]
+
+
+@pytest.mark.root
+def test_when_packets_are_dropped_the_job_ends_before_the_lock_moves(kind, two_hosts):
+    near, far = two_hosts
+    drop = """table inet cut {
+        chain in { type filter hook input priority 0; policy drop; }
+        chain out { type filter hook postrouting priority 0; policy drop; }
+    }"""
+    with SERVERS[kind](host="10.0.0.1", prefix=near) as server:
+        store = server.new_database().url()
+        # These do nothing for longer than the server waits for a silent host.
+        idle = [it.hold(it.name, how="handle", store=store, prefix=near) for it in LIBRARIES]
+        cut_off = PYTHON.hold("cut off", how="handle", store=store, prefix=far)
+        with stubborn_job(store, prefix=far) as (wrapper, pids):
+            output(*far, "nft", "-f", "-", input=drop)
+            until(lambda: cut_off.ask("held") == "false")
+            assert not SHELL.runs("cut off", store=store, prefix=near)
+            assert_successor_finds_none_alive(pids, store, prefix=near)
+            assert wrapper.wait() == ERROR and "did not answer" in wrapper.errors
+        assert [(holder.ask("held"), holder.finish()) for holder in idle] == [("true", 0)] * 3

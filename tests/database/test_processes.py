@@ -1,0 +1,117 @@
+"""The connection and its thread, among forks, daemonisers and signals."""
+
+import os
+import signal
+from pathlib import Path
+
+from harness import stage
+from harness.fronts import ERROR, PYTHON, SHELL, joblock
+from harness.process import is_alive, run, until
+
+
+def threads(pid):
+    return sorted(Path(f"/proc/{pid}/task").iterdir(), key=lambda task: task.name != str(pid))
+
+
+def test_a_file_lock_starts_no_thread(front, directory):
+    assert len(threads(front.hold("job", store=directory).pid)) == 1
+
+
+def test_the_thread_takes_no_signals(front, store):
+    _, thread = threads(front.hold("job", store=store).pid)
+    blocked = int((thread / "status").read_text().split("SigBlk:")[1].split()[0], 16)
+    catchable = set(range(1, 32)) - {signal.SIGKILL, signal.SIGSTOP}
+    assert all(blocked >> (number - 1) & 1 for number in catchable)
+
+
+def test_nothing_is_left_after_a_release(store):
+    program = """if True:
+        import joblock, os, sys
+        def usage():
+            joblock.with_lock("job", lambda: joblock.with_lock("job", int, **at), **at)
+            return len(os.listdir("/proc/self/fd"))
+        at = {"store": sys.argv[1]}
+        print(len({usage() for _ in range(20)}))
+    """
+    assert run([*stage.python(), "-c", program, store]).stdout == "1\n"
+
+
+def test_a_child_leaves_the_connection_alone(library, how, store):
+    holder = library.hold("job", how=how, store=store)
+    assert holder.ask("fork-leave") == "0"
+    assert SHELL.status("job", store=store)["pid"] == holder.pid
+    assert (holder.finish(), holder.errors) == (0, "")
+    assert SHELL.status("job", store=store)["status"] == "complete"
+
+
+def test_a_child_does_not_keep_the_connection(library, how, database, store):
+    holder = library.hold("job", how=how, store=store)
+    child = int(holder.ask("fork-stay"))
+    holder.kill_alone()
+    assert SHELL.runs("job", store=store, wait=10)
+    assert is_alive(child)
+
+
+def test_a_daemon_adopts_its_run(library, store):
+    holder = library.hold("job", how="single_instance", store=store)
+    daemon = int(holder.ask("daemonise"))
+    assert holder.wait() == 0
+    until(lambda: SHELL.status("job", store=store)["status"] == "crashed")
+
+    assert holder.ask("adopt") == "true"
+    status = SHELL.status("job", store=store)
+    assert (status["status"], status["pid"]) == ("running", daemon)
+    assert (status["run"], status["failures"]) == (1, 0)
+    assert not SHELL.runs("job", store=store)
+    holder.finish()
+    until(lambda: SHELL.status("job", store=store)["status"] == "complete")
+
+
+def test_a_daemon_that_was_overtaken_is_told(library, store):
+    holder = library.hold("job", how="single_instance", store=store)
+    holder.ask("daemonise")
+    SHELL.hold("job", store=store, wait=30)
+    assert holder.ask("adopt") == "false"
+
+
+def test_a_reused_descriptor_is_neither_written_nor_closed(store, scratch):
+    (scratch / "data").touch()
+    holder = PYTHON.hold("job", how="handle", store=store)
+    assert holder.ask(f"reuse {scratch}/data") == "true"
+    until(lambda: holder.ask("held") == "false")
+    assert holder.ask("reused") == "true"
+    assert holder.finish() == ERROR and "descriptor was closed" in holder.errors
+    assert (scratch / "data").read_bytes() == b""
+
+
+def test_a_job_ends_as_it_does_under_a_file_lock(store, scratch):
+    def code(*command):
+        return joblock("run", "job", "--store", store, *command).returncode
+
+    assert code("--", "sh", "-c", "exit 7") == 7
+    assert code("--", "sh", "-c", "kill -USR1 $$") == 128 + signal.SIGUSR1
+    assert code("--", scratch / "missing") == 127
+    assert code("--", scratch) == 126
+    assert code("--time-limit", "0.1", "--", "sleep", "600") == 124
+    assert code("--", "sh", "-c", "sleep 600 >/dev/null & exit") == 0
+    assert SHELL.runs("job", store=store)
+
+
+def test_a_signal_to_the_wrapper_reaches_the_job(store):
+    holder = SHELL.hold("job", store=store)
+    os.kill(holder.pid, signal.SIGTERM)
+    assert holder.wait() == 128 + signal.SIGTERM
+    assert SHELL.status("job", store=store)["error"] == "killed by signal 15"
+
+
+def test_a_wait_is_done_by_the_server_and_can_be_interrupted(database, store):
+    SHELL.hold("job", store=store)
+    waiter = PYTHON.start("job", store=store, wait="inf")
+    waiting = {
+        "mysql": "SELECT 1 FROM information_schema.processlist WHERE state = 'User lock'",
+        "postgres": "SELECT 1 FROM pg_locks WHERE NOT granted",
+    }
+    until(lambda: database.sql(waiting[database.server.scheme]))
+    os.kill(waiter.pid, signal.SIGINT)
+    assert not waiter.entered() and "KeyboardInterrupt" in waiter.errors
+    assert "lock timeout" not in database.server.log.read_text()

@@ -1,0 +1,76 @@
+"""Where the lock would not exclude, joblock says why and runs nothing."""
+
+import pytest
+
+from harness.fronts import ERROR, SHELL
+from harness.process import free_port
+from harness.servers import MariaDB, MySQL, PgBouncer
+
+
+def assert_refused(store, reason):
+    for how in ("with_lock", "status"):
+        result = SHELL.attempt("job", how=how, store=store)
+        assert (result.ran, result.returncode) == (False, ERROR), result
+        assert reason in result.stderr
+
+
+def test_a_read_only_server(own_server):
+    store = own_server.new_database().url()
+    holder = SHELL.hold("job", store=store)
+    if own_server.scheme == "mysql":
+        own_server.sql("SET GLOBAL read_only = ON")
+    else:
+        own_server.stop()
+        (own_server.directory / "data/standby.signal").touch()
+        own_server.start()
+    assert holder.wait() == ERROR
+    assert_refused(store, "read-only")
+
+
+def test_a_galera_node():
+    with MariaDB() as server:
+        store = server.new_database().url()
+        server.stop()
+        server.options = [
+            *("--wsrep-on", "--wsrep-provider=/usr/lib/galera/libgalera_smm.so"),
+            *("--wsrep-cluster-address=gcomm://", "--wsrep-node-address=127.0.0.1"),
+            f"--wsrep-provider-options=gmcast.listen_addr=tcp://127.0.0.1:{free_port()}"
+            ";gcache.size=1M",
+            "--binlog-format=ROW",
+        ]
+        server.start()
+        assert server.sql("SHOW STATUS LIKE 'wsrep_cluster_size'").endswith("\t1")
+        assert_refused(store, "Galera")
+
+
+@pytest.mark.skipif(not MySQL.program, reason="needs JOBLOCK_TEST_MYSQLD")
+def test_multi_primary_group_replication():
+    with MySQL(
+        *("--plugin-load-add=group_replication.so", "--group-replication-start-on-boot=OFF"),
+        "--group-replication-group-name=aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa",
+    ) as server:
+        store = server.new_database().url()
+        assert SHELL.runs("job", store=store)
+        server.sql("SET GLOBAL group_replication_single_primary_mode = OFF")
+        assert_refused(store, "multi-primary")
+
+
+@pytest.mark.parametrize("mode", ["transaction", "statement"])
+@pytest.mark.parametrize("pool", ["default_pool_size = 1", "", "server_round_robin = 1"])
+def test_a_pooler_that_shares_sessions(new_database, mode, pool):
+    database = new_database("postgres")
+    with PgBouncer(database, f"pool_mode = {mode}", pool) as pooler:
+        store = database.url(port=pooler.port)
+        assert_refused(store, "pool_mode = session")
+        crowd = [SHELL.start("job", store=store) for _ in range(16)]
+        assert [(run.entered(), run.wait()) for run in crowd] == [(False, ERROR)] * 16
+
+
+@pytest.mark.parametrize("size", [1, 20])
+def test_a_pooler_in_session_mode_is_fine(new_database, size):
+    database = new_database("postgres")
+    with PgBouncer(database, "pool_mode = session", f"default_pool_size = {size}") as pooler:
+        holder = SHELL.hold("job", store=database.url(port=pooler.port))
+        assert not SHELL.runs("job", store=database.url())
+        holder.kill()
+        assert SHELL.runs("job", store=database.url(), wait=30)

@@ -1,0 +1,208 @@
+"""The table joblock_runs, and the locks' keys."""
+
+import hashlib
+import re
+
+import pytest
+
+from harness import stage
+from harness.fronts import BUSY, ERROR, FRONTS, PYTHON, SHELL, joblock, names_holder
+from harness.process import Process, until
+
+
+def documented_sql(database, user):
+    """The DDL and grants of docs/stores.md."""
+    heading = {"mysql": "MySQL and MariaDB", "postgres": "PostgreSQL"}[database.server.scheme]
+    manual = (stage.ROOT / "docs/stores.md").read_text()
+    (sql,) = re.findall(f"```sql\n-- {heading}\n(.*?)```", manual, re.DOTALL)
+    ddl = (stage.ROOT / f"core/src/store/db/{database.server.scheme}.sql").read_text()
+    assert ddl.strip() in sql
+    return re.sub(r"\bapp\b", user, sql)
+
+
+def script(database, statement):
+    """A client of the administrator's that has run `statement`, which selected 1."""
+    client = Process(database.server.client(database.name))
+    assert client.ask(statement) == "1"
+    return client
+
+
+def test_the_record_is_in_plain_columns(database, store):
+    holder = SHELL.hold("job", store=store, stalled_after=1.5)
+    holder.finish("exit 4")
+    columns = "name, status, pid, run, exit_code, failures, stalled_after, error"
+    row = database.sql(f"SELECT {columns} FROM joblock_runs WHERE finished >= started")
+    assert row.split("\t") == [
+        "job",
+        "failed",
+        str(holder.pid),
+        "1",
+        "4",
+        "1",
+        "1.5",
+        "exit code 4",
+    ]
+
+
+def test_times_are_the_servers(store):
+    assert SHELL.runs("before", store=store)
+    assert PYTHON.runs(
+        "job", store=store, prefix=["faketime", "-m", "--exclude-monotonic", "2001-01-01"]
+    )
+    assert SHELL.runs("after", store=store)
+    after, before, job = SHELL.statuses(store=store)
+    assert before["finished"] <= job["started"] <= job["finished"] <= after["started"]
+
+
+def test_many_jobs_create_the_table_at_once(store):
+    racers = [front.start(f"job {n}", gate=1, store=store) for n, front in enumerate(FRONTS * 4)]
+    assert [racer.hear() for racer in racers] == ["ready"] * 16
+    for racer in racers:
+        racer.tell("go")
+    assert [(racer.finish(), racer.errors) for racer in racers] == [(0, "")] * 16
+    assert [status["status"] for status in SHELL.statuses(store=store)] == ["complete"] * 16
+
+
+def test_looking_creates_nothing(database, store):
+    assert SHELL.status("job", store=store)["status"] == "never"
+    assert SHELL.statuses(store=store) == []
+    assert joblock("forget", "job", "--store", store).returncode == 0
+    with pytest.raises(AssertionError, match="exist"):
+        database.sql("SELECT * FROM joblock_runs")
+
+
+def test_names_that_a_collation_would_confuse_are_separate(store):
+    names = [
+        "job",
+        "JOB",
+        "job ",
+        "jöb",
+        "😀",
+        "😁",
+        "?",
+        "$1",
+        "\\",
+        "'); DROP TABLE joblock_runs",
+    ]
+    holders = {name: SHELL.hold(name, store=store).pid for name in names}
+    assert {status["name"]: status["pid"] for status in SHELL.statuses(store=store)} == holders
+
+
+def test_an_error_may_have_any_character(store):
+    holder = PYTHON.hold("job", store=store)
+    holder.finish("throw a\0b ' \\ ? 😀")
+    assert SHELL.status("job", store=store)["error"] == "RuntimeError: a\ufffdb ' \\ ? 😀"
+
+
+def test_each_database_has_its_own_locks(store, new_database, kind):
+    SHELL.hold("job", store=store)
+    assert SHELL.runs("job", store=new_database(kind).url())
+
+
+def test_the_key_is_where_every_release_expects_it(database, store):
+    SHELL.hold("job", store=store)
+    if database.server.scheme == "mysql":
+        digest = hashlib.sha256(f"{database.name}\0job".encode()).hexdigest()
+        assert database.sql(f"SELECT GET_LOCK('joblock:{digest[:56]}', 0)") == "0"
+    else:
+        key = int.from_bytes(hashlib.sha256(b"job").digest()[:8], "big", signed=True)
+        assert database.sql(f"SELECT pg_try_advisory_lock({key})") == "f"
+
+
+def test_a_key_is_shared_with_an_existing_script(front, database, store):
+    key, take = database.server.key, database.server.take_key
+    ours = front.hold("job", store=store, key=key)
+    assert database.sql(take) == "0"
+    assert front.status("job", store=store)["pid"] == ours.pid
+    assert joblock("forget", "job", "--store", store).returncode == ERROR
+    ours.finish()
+
+    theirs = script(database, take)
+    refused = front.attempt("job", store=store, key=key)
+    assert refused.returncode == BUSY and not names_holder(refused.stderr, ours.pid)
+    for status in front.status("job", store=store), SHELL.status("new", store=store, key=key):
+        assert (status["status"], status.get("pid")) == ("running", None)
+
+    waiter = front.start("job", store=store, key=key, wait="inf")
+    until(database.sessions)
+    theirs.finish()
+    assert waiter.entered()
+
+
+def test_a_crashed_run_is_not_named_as_the_holder(database, store):
+    crashed = SHELL.hold("job", store=store, key=database.server.key)
+    crashed.kill()
+    until(lambda: not database.sessions())
+    script(database, database.server.take_key)
+    refused = SHELL.attempt("job", store=store, key=database.server.key)
+    assert refused.returncode == BUSY and "holder unknown" in refused.stderr
+
+
+def test_a_run_does_not_overwrite_a_later_one(database, store):
+    earlier = SHELL.hold("job", store=store, key=database.server.key)
+    later = SHELL.hold("job", store=store)
+    assert earlier.finish("exit 4") == 4
+    assert "deleted or replaced" in earlier.errors
+    status = SHELL.status("job", store=store)
+    assert (status["status"], status["pid"], status["run"]) == ("running", later.pid, 2)
+
+
+def test_the_run_number_survives_forget(store):
+    assert SHELL.runs("job", store=store)
+    assert joblock("forget", "job", "--store", store).returncode == 0
+    assert SHELL.statuses(store=store) == []
+    assert SHELL.hold("job", store=store).ask("number") == "2"
+
+
+def test_a_user_without_rights_still_locks(front, database):
+    user = database.server.new_user()
+    if database.server.scheme == "mysql":
+        database.sql(f"GRANT EXECUTE ON {database.name}.* TO {user}")
+    store = database.url(user=user)
+    for table_exists in (False, True):
+        if table_exists:
+            assert SHELL.runs("another", store=database.url())
+        holder = front.hold("job", how="handle", store=store)
+        assert "locked but not recorded" in holder.errors and "denied" in holder.errors
+        assert holder.ask("number") == "0"
+        assert not front.runs("job", store=store)
+        assert SHELL.status("job", store=database.url())["status"] == "running"
+        assert holder.finish() == 0
+
+
+def test_the_documented_table_and_grants_are_enough(database):
+    user = database.server.new_user()
+    database.sql(documented_sql(database, user))
+    store = database.url(user=user)
+    assert [SHELL.attempt("job", store=store).stderr for _ in range(2)] == ["", ""]
+    assert SHELL.status("job", store=store)["run"] == 2
+    assert joblock("forget", "job", "--store", store).returncode == 0
+
+
+def test_a_locked_table_costs_the_record_but_not_the_run(database, store):
+    assert SHELL.runs("job", store=store)
+    backup = {
+        "mysql": "LOCK TABLES joblock_runs READ; SELECT 1;",
+        "postgres": "BEGIN; LOCK joblock_runs IN SHARE MODE; SELECT 1;",
+    }
+    script(database, backup[database.server.scheme])
+    holder = SHELL.hold("job", store=store)
+    assert "locked but not recorded" in holder.errors
+    assert not SHELL.runs("job", store=store)
+
+
+def test_looking_disturbs_no_run_and_sees_no_crash(store, scratch):
+    log = scratch / "log"
+    log.touch()
+    watch = """if True:
+        import joblock, select, sys
+        seen = set()
+        while not select.select([0], [], [], 0)[0]:
+            seen.add(joblock.status("job", store=sys.argv[1]).status)
+        print(*sorted(seen))
+    """
+    monitors = [Process([*stage.python(), "-c", watch, store]) for _ in range(3)]
+    assert PYTHON.start("job", how="cycles", store=store, count=300, log=log).wait() == 0
+    assert log.read_text().count("+") == 300
+    seen = {state for monitor in monitors for state in monitor.ask("stop").split()}
+    assert seen - {"never"} == {"running", "complete"}
