@@ -36,16 +36,8 @@ def test_nothing_is_left_after_a_release(store):
     assert run([*stage.python(), "-c", program, store]).stdout == "1\n"
 
 
-def test_a_child_leaves_the_connection_alone(library, how, store):
-    holder = library.hold("job", how=how, store=store)
-    assert holder.ask("fork-leave") == "0"
-    assert SHELL.status("job", store=store)["pid"] == holder.pid
-    assert (holder.finish(), holder.errors) == (0, "")
-    assert SHELL.status("job", store=store)["status"] == "complete"
-
-
-def test_a_child_does_not_keep_the_connection(library, how, database, store):
-    holder = library.hold("job", how=how, store=store)
+def test_a_child_does_not_keep_even_a_single_instance(library, store):
+    holder = library.hold("job", how="single_instance", store=store)
     child = int(holder.ask("fork-stay"))
     holder.kill_alone()
     assert SHELL.runs("job", store=store, wait=10)

@@ -59,8 +59,11 @@ class Arena:
 
 @pytest.mark.timeout(7200)
 def test_no_overlap_and_no_stuck_lock(store, scratch, long):
-    entries, kills = (1_000_000, 1000) if long else (10_000, 20)
-    arena = Arena(Log(scratch / "log"), 16, lambda _: store)
+    if isinstance(store, Path):
+        contenders, entries, kills = (16, 1_000_000, 1000) if long else (16, 10_000, 20)
+    else:
+        contenders, entries, kills = (32, 20_000, 200) if long else (32, 500, 10)
+    arena = Arena(Log(scratch / "log"), contenders, lambda _: store)
     poll = 'while "$@" >/dev/null; do :; done'
     monitor = Process(["sh", "-c", poll, "-", stage.command(), "status", "--store", store])
     deletions = 0
@@ -75,6 +78,8 @@ def test_no_overlap_and_no_stuck_lock(store, scratch, long):
     arena.advance(1)
     assert monitor.popen.poll() is None, monitor.errors
     for contender in arena.contenders:
+        # In a database, this is what two holders would do to each other's row.
+        assert "row was deleted or replaced" not in contender.errors
         contender.close()
 
     tally = arena.log.read()

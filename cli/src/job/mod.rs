@@ -11,6 +11,7 @@ pub use self::unix::*;
 pub use self::windows::*;
 
 /// The longest grace period for a job that has lost its lock, whose next run may have started.
+#[cfg(unix)]
 const UNLOCKED_GRACE: std::time::Duration = std::time::Duration::from_secs(3);
 
 /// How a job that did start came to an end.
