@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import stage
 from harness.fronts import ERROR, PYTHON, SHELL, joblock
-from harness.process import is_alive, run, until
+from harness.process import Process, is_alive, run, until
 
 
 def threads(pid):
@@ -57,6 +57,22 @@ def test_a_daemon_adopts_its_run(library, store):
     assert not SHELL.runs("job", store=store)
     holder.finish()
     until(lambda: SHELL.status("job", store=store)["status"] == "complete")
+
+
+def test_a_parent_does_not_end_the_run_that_its_child_is_waiting_to_adopt(store):
+    program = """if True:
+        import joblock, os, sys
+        assert joblock.single_instance("job", store=sys.argv[1])
+        asked, tell = os.pipe()
+        if os.fork():
+            sys.exit(not os.read(asked, 1))
+        print(joblock.adopt("job"), flush=True)
+        os.write(tell, b".")
+        sys.stdin.read()
+    """
+    parent = Process([*stage.python(), "-c", program, store])
+    assert (parent.hear(), parent.wait()) == ("False", 0)
+    assert "last_success" not in SHELL.status("job", store=store)
 
 
 def test_a_daemon_that_was_overtaken_is_told(library, store):

@@ -96,6 +96,11 @@ impl Hold for DatabaseHold {
     }
 
     fn release(mut self: Box<Self>, ending: Option<&Record>) -> Result<()> {
+        if !self.link.is_ours() {
+            // A child on its way to adopt the run must not look gone, or the parent would end it.
+            std::mem::forget(self.children.take());
+            return Ok(());
+        }
         self.link.confirm().map_err(|fault| self.lost(fault))?;
         let saved = ending.map_or(Ok(()), |ending| self.save(ending.clone()));
         // Closing would free the lock too, but only some time after this has returned.

@@ -63,6 +63,11 @@ impl Link {
         Ok(Self { place, session, dialect, database, process, health, thread })
     }
 
+    /// False in a forked child, where every request fails.
+    pub fn is_ours(&self) -> bool {
+        self.process == Process::current()
+    }
+
     pub fn key_of(&self, name: &str) -> String {
         (self.dialect.key_of)(&self.database, name)
     }
@@ -106,10 +111,9 @@ impl Link {
     }
 
     fn requests(&self) -> Answer<&Sender<Request>> {
-        let (requests, _) =
-            (self.thread.as_ref())
-                .filter(|_| self.process == Process::current())
-                .ok_or_else(|| Fault::broken("its connection belongs to the parent process"))?;
+        let (requests, _) = (self.thread.as_ref())
+            .filter(|_| self.is_ours())
+            .ok_or_else(|| Fault::broken("its connection belongs to the parent process"))?;
         self.health.ended.get().map_or(Ok(requests), |cause| Err(Fault::broken(cause)))
     }
 }
@@ -117,16 +121,15 @@ impl Link {
 impl Drop for Link {
     fn drop(&mut self) {
         let Some((requests, thread)) = self.thread.take() else { return };
-        if self.process != Process::current() {
+        if !self.is_ours() {
             // The channel may have been in use at the fork, by a thread that does not exist here.
             return std::mem::forget((requests, thread));
         }
-        // A thread that is waiting for a silent server is left to end by itself.
-        let idle = self.health.ended.get().is_none();
+        // An idle thread says goodbye at once. One that waits for a silent server is left to it.
         let (reply, answer) = mpsc::channel();
         let _ = requests.send(Box::new(move |_, _| _ = reply.send(())));
         drop(requests);
-        if idle && answer.recv_timeout(LAST_CALL).is_ok() {
+        if answer.recv_timeout(LAST_CALL).is_ok() {
             let _ = thread.join();
         }
     }
