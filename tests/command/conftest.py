@@ -5,11 +5,11 @@ from harness.process import Process
 
 
 @pytest.fixture
-def wrap(directory):
+def wrap(store):
     """Starts `joblock run job OPTIONS -- COMMAND`."""
 
     def start(*command, options=(), prefix=(), **spawn):
-        line = [stage.command(), "run", "job", "--store", directory, *options, "--", *command]
+        line = [stage.command(), "run", "job", "--store", store, *options, "--", *command]
         return Process([*prefix, *line], **spawn)
 
     return start

@@ -10,6 +10,11 @@ from harness.fronts import SHELL, C, joblock
 from harness.process import Process, run, until
 
 
+@pytest.fixture
+def store(directory):
+    return directory
+
+
 def test_arguments_and_streams_are_left_alone(wrap):
     script = 'read line; printf "[%s]" "$line" "$@"; echo warning >&2'
     job = wrap("sh", "-c", script, "-", "", "a b", "--wait", "--", "*")

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from harness.files import record
 from harness.fronts import SHELL
 from harness.process import is_alive, until
 
@@ -52,19 +51,19 @@ def assert_heard_once(wrapper, send, number):
 @pytest.mark.parametrize("number", SIGNALS, ids=lambda number: number.name)
 @pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["wrapper", "group"])
 @pytest.mark.parametrize("group", ["together", "apart"])
-def test_a_signal_from_a_process(wrap, directory, number, kill, group):
+def test_a_signal_from_a_process(wrap, store, number, kill, group):
     wrapper = wrap(sys.executable, "-c", LISTENER, group)
     assert_heard_once(wrapper, lambda: kill(wrapper.pid, number), number)
-    assert record(directory)["exit_code"] == 7
+    assert SHELL.status("job", store=store)["exit_code"] == 7
 
 
-def test_a_job_that_dies_of_the_signal(wrap, directory):
+def test_a_job_that_dies_of_the_signal(wrap, store):
     wrapper = wrap("sh", "-c", "echo in job; exec sleep 600")
     assert wrapper.entered()
     family = settle(wrapper)
     os.kill(wrapper.pid, signal.SIGTERM)
     assert wrapper.wait() == 143
-    assert record(directory)["error"] == "killed by signal 15"
+    assert SHELL.status("job", store=store)["error"] == "killed by signal 15"
     assert not any(map(is_alive, family))
 
 
@@ -107,18 +106,18 @@ def test_the_job_reads_the_terminal(wrap, terminal):
     assert (wrapper.hear(), wrapper.wait()) == ("typed", 0)
 
 
-def test_ctrl_c_stops_the_calling_script_too(wrap, terminal, directory):
+def test_ctrl_c_stops_the_calling_script_too(wrap, terminal, store):
     keys, spawn = terminal
     script = ["bash", "-c", '"$@"; echo went on', "-"]
     shell = wrap("sh", "-c", "echo in job; exec sleep 600", prefix=script, **spawn)
     assert shell.entered()
     keys.write(b"\x03")
     assert (shell.hear(), shell.wait()) == (None, -signal.SIGINT)
-    assert record(directory)["exit_code"] == 130
+    assert SHELL.status("job", store=store)["exit_code"] == 130
 
 
-def test_a_terminal_is_told_of_every_skip(wrap, terminal, directory):
-    SHELL.hold("job", store=directory)
+def test_a_terminal_is_told_of_every_skip(wrap, terminal, store):
+    SHELL.hold("job", store=store)
     keys, spawn = terminal
     to_terminal = ["sh", "-c", '"$@" 2>&0', "-"]
     assert wrap("true", options=["--stalled-after=1h"], prefix=to_terminal, **spawn).wait() == 0

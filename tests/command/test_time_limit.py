@@ -2,7 +2,6 @@
 
 import time
 
-from harness.files import record
 from harness.fronts import SHELL
 from harness.process import is_alive
 
@@ -10,22 +9,23 @@ from harness.process import is_alive
 WAITS = "sh -c 'echo $$; exec cat <&9'"
 
 
-def test_descendants_get_term_wherever_they_are(wrap, directory):
+def test_descendants_get_term_wherever_they_are(wrap, store):
     script = f"exec 9<&0; {WAITS} & setsid {WAITS} & (setsid {WAITS} &); echo $$; kill -STOP $$"
     wrapper = wrap("sh", "-c", script, options=["--time-limit=1s", "--kill-after=1h"])
     family = [wrapper.hear() for _ in range(4)]
     assert wrapper.wait() == 124
     assert not any(map(is_alive, family))
-    assert (record(directory)["status"], record(directory)["exit_code"]) == ("failed", 124)
-    assert "time limit of 1s" in record(directory)["error"]
+    status = SHELL.status("job", store=store)
+    assert (status["status"], status["exit_code"]) == ("failed", 124)
+    assert "time limit of 1s" in status["error"]
 
 
-def test_the_lock_is_held_until_the_last_descendant_has_gone(wrap, directory):
+def test_the_lock_is_held_until_the_last_descendant_has_gone(wrap, store):
     tidy = "trap 'echo tidying; read _ <&9; exit' TERM; while :; do sleep 1; done"
     script = 'exec 9<&0; sh -c "$0" & wait'
     wrapper = wrap("sh", "-c", script, tidy, options=["--time-limit=1s", "--kill-after=1h"])
     assert wrapper.hear() == "tidying"
-    assert not SHELL.runs("job", store=directory)
+    assert not SHELL.runs("job", store=store)
     assert wrapper.finish("done") == 124
 
 
