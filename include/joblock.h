@@ -160,8 +160,8 @@ enum joblock_result joblock_fail(const struct joblock_lock *lock, const char *me
 bool joblock_held(const struct joblock_lock *lock);
 
 /**
- * The record's `run`, or 0 if this run could not be recorded or `lock` is NULL. Each holder's is
- * greater than the one before, so it can serve as a fencing token.
+ * The record's `run`, or 0 if this run could not be recorded or `lock` is NULL. While the record
+ * lasts, each holder's is greater than the one before: in a database, it is a fencing token.
  */
 uint64_t joblock_run_number(const struct joblock_lock *lock);
 

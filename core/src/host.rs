@@ -5,7 +5,7 @@ pub use crate::monitor::readable_statuses;
 pub use crate::name::name_from_bytes;
 pub use crate::options::seconds;
 pub use crate::record::format_time;
-pub use crate::registry::{end_request, record_exit};
+pub use crate::registry::{end_request, record_exit, report_exit};
 pub use crate::run::Outcome;
 pub use crate::sys::SEES_EXIT_CODE;
 pub use crate::text::{age, mask_passwords, printable};

@@ -32,6 +32,7 @@ pub mod host;
 mod instance;
 mod lock;
 mod monitor;
+mod mutex;
 mod name;
 mod options;
 mod record;

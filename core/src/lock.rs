@@ -121,8 +121,8 @@ impl Lock {
         self.with(Run::held).unwrap_or(false)
     }
 
-    /// The record's `run`, unless this run could not be recorded. Each holder's is greater than the
-    /// one before, so it can serve as a fencing token.
+    /// The record's `run`, unless this run could not be recorded. While the record lasts, each
+    /// holder's is greater than the one before, so in a database it can serve as a fencing token.
     pub fn run_number(&self) -> Option<u64> {
         self.with(|run| run.number())?
     }
@@ -134,7 +134,9 @@ impl Lock {
 
     /// Like [`fail`](Self::fail), for work that may end with an exit code.
     pub fn report(&self, outcome: &Outcome) {
-        self.with(|run| run.report(outcome));
+        if *outcome != Outcome::Exit(0) {
+            self.with(|run| run.report(outcome));
+        }
     }
 
     /// Records the run's ending and releases the lock. If the lock was lost in mid-run this is an

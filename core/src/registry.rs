@@ -2,9 +2,10 @@
 //!
 //! `exit()` runs no destructors, and a fatal error in PHP jumps over them.
 
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, Once};
 
 use crate::Options;
+use crate::mutex::{self, lock};
 use crate::run::{Outcome, Run};
 use crate::store::Store;
 use crate::sys::{self, Process};
@@ -56,8 +57,11 @@ impl Entry {
         &self,
         action: impl FnOnce(&mut Option<Run>) -> Option<T>,
     ) -> Option<T> {
-        let mut run = if self.is_ours() { lock(&self.run) } else { self.run.try_lock().ok()? };
-        action(&mut run)
+        if self.is_ours() {
+            action(&mut lock(&self.run))
+        } else {
+            action(&mut *self.run.try_lock().ok()?)
+        }
     }
 
     /// Takes the run out, to end it. A forked child gets nothing: its copy stays registered, so
@@ -88,20 +92,20 @@ pub fn all() -> Vec<Arc<Entry>> {
     with_entries(|entries| entries.clone())
 }
 
+/// Says why the process is about to exit, for a runtime that knows more than the exit code.
+pub fn report_exit(outcomes: &[Outcome]) {
+    for entry in all().iter().filter(|entry| entry.ends_with_process()) {
+        entry.with(|run| outcomes.iter().for_each(|outcome| run.report(outcome)));
+    }
+}
+
 /// Records the ending of this thread's runs and of every `single_instance`, and leaves their locks
 /// for the end of the process to release. Work on other threads is cut short, and reads crashed.
 ///
-/// `exit()` calls this by itself. A runtime calls it first when it knows more than the exit code,
-/// or when it leaves by another way.
-pub fn record_exit(outcomes: &[Outcome]) {
-    for entry in all() {
-        if entry.ends_with_process() {
-            let recorded = entry.with(|run| {
-                outcomes.iter().for_each(|outcome| run.report(outcome));
-                run.record_ending()
-            });
-            recorded.unwrap_or(Ok(())).unwrap_or_else(warn);
-        }
+/// `exit()` calls this by itself. A runtime calls it when it leaves by another way.
+pub fn record_exit() {
+    for entry in all().iter().filter(|entry| entry.ends_with_process()) {
+        entry.with(Run::record_ending).unwrap_or(Ok(())).unwrap_or_else(warn);
     }
 }
 
@@ -109,8 +113,11 @@ fn exiting(code: i64) {
     // Windows has killed the other threads by now. To wait for a mutex that one of them had locked
     // would hang the process, with its locks held.
     let is_free = |entry: &Arc<Entry>| !entry.ends_with_process() || entry.run.try_lock().is_ok();
-    if cfg!(unix) || ENTRIES.try_lock().is_ok_and(|entries| entries.iter().all(is_free)) {
-        record_exit(&[Outcome::Exit(code)]);
+    let orphaned =
+        cfg!(windows) && !ENTRIES.try_lock().is_ok_and(|entries| entries.iter().all(is_free));
+    if !orphaned && !mutex::any_held() {
+        report_exit(&[Outcome::Exit(code)]);
+        record_exit();
     }
 }
 
@@ -125,10 +132,6 @@ pub fn end_request(outcomes: &[Outcome]) {
 
 fn with_entries<T>(action: impl FnOnce(&mut Vec<Arc<Entry>>) -> T) -> T {
     sys::without_forks(|| action(&mut lock(&ENTRIES)))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Unlike `thread::current()`, this needs no allocation and still works in an exit handler.

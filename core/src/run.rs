@@ -14,6 +14,7 @@ const PARENT_EXIT_TIME: Duration = Duration::from_secs(1);
 
 /// How some work ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Outcome {
     /// It exited with this code. Zero changes nothing, and any other is a failure.
     Exit(i64),

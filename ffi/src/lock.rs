@@ -100,8 +100,8 @@ pub unsafe extern "C" fn joblock_held(lock: *const joblock_lock) -> bool {
     catch_unwind(AssertUnwindSafe(held)).unwrap_or(false)
 }
 
-/// The record's `run`, or 0 if this run could not be recorded or `lock` is NULL. Each holder's is
-/// greater than the one before, so it can serve as a fencing token.
+/// The record's `run`, or 0 if this run could not be recorded or `lock` is NULL. While the record
+/// lasts, each holder's is greater than the one before: in a database, it is a fencing token.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_run_number(lock: *const joblock_lock) -> u64 {
     unsafe { lock.as_ref() }.and_then(|lock| lock.0.run_number()).unwrap_or(0)

@@ -36,6 +36,12 @@ def test_a_cpp_exception_goes_on_unchanged(directory, scratch):
     assert "exception" in record(directory)["error"]
 
 
+def test_exit_from_a_signal_handler_does_not_hang(directory, scratch):
+    program = stage.compile_c(HERE / "handler.c", scratch / "handler")
+    codes = [run([program], env={"JOBLOCK_STORE": directory}).returncode for _ in range(20)]
+    assert codes == [0] * 20
+
+
 def test_the_library_exports_exactly_the_header():
     listing = run(["nm", "-D", "--defined-only", stage.DIST / "lib/libjoblock.so"]).stdout
     header = (stage.ROOT / "include/joblock.h").read_text()

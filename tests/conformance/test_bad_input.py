@@ -42,6 +42,7 @@ def test_a_bad_duration(front, directory, option, value):
         ("mysql:/me:s3cret@127.0.0.1/db", "mysql://"),
         ("locks\r", "line ending"),
         ("locks ", "space"),
+        ("\ufeff/locks", "byte order mark"),
         ("~/locks", "only a shell expands"),
         ('"postgres://me:s3cret@127.0.0.1/db"', "quotation mark"),
     ],

@@ -1,5 +1,7 @@
 """`rm job.lock` lets no second holder in."""
 
+import shutil
+
 import pytest
 
 from harness.files import record
@@ -45,6 +47,15 @@ def test_a_waiter_outwaits_a_holder_without_a_file(front, directory, end):
     assert not front.runs("job", store=directory, wait=0.1)
     getattr(holder, end)()
     assert waiter.entered()
+
+
+def test_a_holder_knows_that_its_directory_is_gone(library, directory):
+    holder = library.hold("job", how="handle", store=directory)
+    (directory / "job.lock").unlink()
+    assert holder.ask("held") == "true"
+    shutil.rmtree(directory)
+    assert holder.ask("held") == "false"
+    assert (holder.finish(), "was deleted" in holder.errors) == (0, True)
 
 
 def test_deleting_in_a_loop_against_sixteen_contenders(directory, scratch):

@@ -70,3 +70,10 @@ def test_an_unreadable_directory_cannot_be_marked(front, directory):
     holder.kill()
     assert SHELL.status("job", store=directory)["status"] == "running"
     assert SHELL.runs("job", store=directory)
+
+
+def test_root_gives_away_the_store_that_it_creates(front, directory):
+    prepare(directory, 0o755, NOBODY)
+    for user in (ROOT, GUEST):
+        assert front.runs("job", store=directory / "app/locks", spawn=user)
+    assert record(directory / "app/locks")["run"] == 2

@@ -61,6 +61,8 @@ fn check_spelling(option: &str, value: &str) -> Result<()> {
         "has a line ending or another control character in it"
     } else if value.trim() != value {
         "starts or ends with a space"
+    } else if value.starts_with('\u{feff}') {
+        "starts with a byte order mark"
     } else if value.starts_with(['"', '\'']) {
         "starts with a quotation mark"
     } else if value.starts_with(['~', '$']) {

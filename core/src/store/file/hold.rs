@@ -61,7 +61,7 @@ impl FileHold {
         }
         #[allow(clippy::forget_non_drop, reason = "on Linux a watch has a descriptor")]
         std::mem::forget(self.spent_watch.take());
-        Err(Error::lost(self.place.0.display(), "its descriptor was closed"))
+        Err(Error::lost(self.place.path.display(), "its descriptor was closed"))
     }
 
     /// Reads the file and replaces its content with what `line` makes of it. It is read every
@@ -88,7 +88,7 @@ impl FileHold {
         }
         warn(format_args!(
             "{} was deleted or replaced while it was locked",
-            self.place.0.display()
+            self.place.path.display()
         ));
         if record.is_none() {
             return Ok(());
@@ -106,7 +106,7 @@ impl FileHold {
     }
 
     fn links_at_path(&self) -> Option<u64> {
-        self.dir.links_of(self.place.file_name(), self.file.as_ref()?)
+        self.dir.links_of(&self.place.file_name, self.file.as_ref()?)
     }
 }
 
@@ -121,13 +121,13 @@ impl Hold for FileHold {
             if let Content::Damaged(cause) = &content {
                 warn(format_args!(
                     "replacing the damaged record in {}: {cause}",
-                    self.place.0.display()
+                    self.place.path.display()
                 ));
             }
             let record = next(content.into_record().unwrap_or_default(), Timestamp::now());
             begun.insert(Record { marked: (!self.marked).then_some(false), ..record }).to_json()
         })?;
-        self.dir.widen_mark(self.place.file_name(), file);
+        self.dir.widen_mark(&self.place.file_name, file);
         Ok(begun)
     }
 
@@ -153,7 +153,8 @@ impl Hold for FileHold {
     }
 
     fn held(&mut self) -> bool {
-        self.verify().is_ok() && (self.marked || self.links_at_path().is_some())
+        self.verify().is_ok()
+            && (self.links_at_path().is_some() || (self.marked && !self.dir.is_deleted()))
     }
 
     fn can_be_lost(&self) -> bool {
@@ -168,7 +169,7 @@ impl Hold for FileHold {
         let saved = self.save(ending);
         // Closing frees a lock only with the last copy of its descriptor; unlocking frees it in all.
         if let Some(file) = self.file.as_ref().filter(|_| !self.shared_with_children) {
-            self.dir.unmark(self.place.file_name(), file);
+            self.dir.unmark(&self.place.file_name, file);
             file.unlock();
         }
         saved
@@ -187,7 +188,7 @@ impl Hold for FileHold {
         let (Ok(()), Ok(bridge)) = (self.verify(), Dir::open(self.place.directory())) else {
             return false;
         };
-        let name = self.place.file_name();
+        let name = &self.place.file_name;
         let mark = |file| bridge.mark(name, &file) != Marking::Impossible;
         let bridged = self.file.take().is_some_and(mark);
         self.dir.close();
@@ -209,7 +210,7 @@ impl Hold for FileHold {
 
 /// Locks the file that the path names now.
 fn lock_anew(place: &Place, dir: &Dir, patience: Duration) -> Result<(LockFile, u64)> {
-    let name = place.file_name();
+    let name = &place.file_name;
     let locked = retry(patience, || {
         let attempt = dir.open_to_lock(name, true).and_then(|file| {
             let links = if file.try_lock()? { dir.links_of(name, &file) } else { None };

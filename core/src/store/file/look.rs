@@ -32,7 +32,7 @@ impl Sighting {
     /// last, and no two writes are alike. So if the reads agree, neither was torn, and `running`
     /// without a mark was really left behind.
     fn take(dir: &Dir, place: &Place) -> io::Result<Self> {
-        let name = place.file_name();
+        let name = &place.file_name;
         let (file, id) = match dir.open_to_read(name) {
             Err(missing) if missing.kind() == NotFound => {
                 return Ok(Self { probe: dir.probe(name, None), ..Self::NOTHING });
@@ -85,7 +85,7 @@ impl Sighting {
     }
 
     fn into_look(self, name: String, place: &Place, holder: Holder) -> Look {
-        let path = place.0.to_string_lossy().into_owned();
+        let path = place.path.to_string_lossy().into_owned();
         Look { name, path, content: self.content, holder, now: Timestamp::now() }
     }
 }
@@ -126,12 +126,12 @@ pub fn all(directory: &Path) -> Result<Vec<Result<Look>>> {
     let mut jobs = Vec::new();
     for entry in directory.read_dir().map_err(unlistable)? {
         let entry = entry.map_err(unlistable)?;
-        let place = Place(entry.path());
+        let place = Place::new(directory, entry.file_name());
         if !place.is_lock_file() || !entry.file_type().is_ok_and(|kind| kind.is_file()) {
             continue;
         }
         // No name maps to a dot file, so one that cannot be read is another program's.
-        let hidden = place.file_name().as_encoded_bytes().starts_with(b".");
+        let hidden = place.file_name.as_encoded_bytes().starts_with(b".");
         match sight(&dir, place.job_name(), place) {
             Ok(Job {
                 sighting: Sighting { content: Content::Blank | Content::Foreign, probe, .. },

@@ -5,7 +5,7 @@ mod hold;
 mod look;
 mod take;
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -26,20 +26,26 @@ impl FileStore {
     }
 
     pub fn of_file(path: &Path) -> Result<Self> {
-        let place = Place(absolute(path)?);
-        if place.0.file_name().is_none()
-            || path.to_string_lossy().ends_with(std::path::is_separator)
-        {
+        let whole = absolute(path)?;
+        let is_file = !path.to_string_lossy().ends_with(std::path::is_separator);
+        let Some((directory, file_name)) =
+            whole.parent().zip(whole.file_name()).filter(|_| is_file)
+        else {
             return Err(Error::invalid(format_args!(
                 "the path {} is a directory, not a file",
                 path.display()
             )));
-        }
-        Ok(Self { directory: place.directory().to_owned(), only: Some(place) })
+        };
+        Ok(Self {
+            directory: directory.to_owned(),
+            only: Some(Place::new(directory, file_name.into())),
+        })
     }
 
     fn place_of(&self, name: &str) -> Place {
-        self.only.clone().unwrap_or_else(|| Place(self.directory.join(name::file_name(name))))
+        self.only
+            .clone()
+            .unwrap_or_else(|| Place::new(&self.directory, name::file_name(name).into()))
     }
 }
 
@@ -47,7 +53,7 @@ impl Store for FileStore {
     fn address(&self, name: &str) -> String {
         let place = self.place_of(name);
         let directory = self.directory.canonicalize().unwrap_or_else(|_| self.directory.clone());
-        directory.join(place.file_name()).to_string_lossy().into_owned()
+        directory.join(&place.file_name).to_string_lossy().into_owned()
     }
 
     fn take(&self, name: &str, wait: &Wait) -> Result<Taken> {
@@ -76,35 +82,39 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(|cause| Error::store("find", path.display(), cause))
 }
 
-/// The absolute path of a lock file.
+/// Where a lock file is.
 #[derive(Clone)]
-struct Place(PathBuf);
+struct Place {
+    /// Absolute.
+    path: PathBuf,
+    file_name: OsString,
+}
 
 impl Place {
-    fn directory(&self) -> &Path {
-        self.0.parent().unwrap_or(&self.0)
+    fn new(directory: &Path, file_name: OsString) -> Self {
+        Self { path: directory.join(&file_name), file_name }
     }
 
-    fn file_name(&self) -> &OsStr {
-        self.0.file_name().unwrap_or_default()
+    fn directory(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
     }
 
     fn job_name(&self) -> String {
-        name::of_file(&self.file_name().to_string_lossy())
+        name::of_file(&self.file_name.to_string_lossy())
     }
 
     /// A file by any other name may be somebody's data.
     fn is_lock_file(&self) -> bool {
-        self.file_name().as_encoded_bytes().ends_with(name::SUFFIX.as_bytes())
+        self.file_name.as_encoded_bytes().ends_with(name::SUFFIX.as_bytes())
     }
 
     fn error(&self, action: &str, cause: impl Display) -> Error {
-        Error::store(action, self.0.display(), cause)
+        Error::store(action, self.path.display(), cause)
     }
 
     /// "Too many levels of symbolic links" helps nobody: say what is in the way.
     fn open_error(&self, cause: io::Error) -> Error {
-        match self.0.symlink_metadata().map(|found| found.file_type()) {
+        match self.path.symlink_metadata().map(|found| found.file_type()) {
             Ok(kind) if kind.is_symlink() => {
                 self.error("open", "it is a symlink, not a regular file")
             }

@@ -45,10 +45,10 @@ pub fn take(name: &str, place: Place, wait: &Wait) -> Result<Taken> {
                 // The kernel announces a close just before it frees the lock, and an unlock not at
                 // all. So an event starts a run of quick tries that slows to the longest nap.
                 let stirred =
-                    watch.get_or_insert_with(Watch::new).sleep(&place.0, nap.min(longest));
+                    watch.get_or_insert_with(Watch::new).sleep(&place.path, nap.min(longest));
                 nap = if stirred { SHORTEST_NAP } else { (nap * 2).min(longest).max(SHORTEST_NAP) };
                 reopenings = 0;
-                file.links_at(&place.0).is_none()
+                file.links_at(&place.path).is_none()
             }
         };
         if replaced {
@@ -69,7 +69,7 @@ fn open(place: &Place) -> Result<(Dir, LockFile)> {
     };
     let dir =
         dir.map_err(|cause| Error::store("open the directory", directory.display(), cause))?;
-    let file = dir.open_to_lock(place.file_name(), place.is_lock_file());
+    let file = dir.open_to_lock(&place.file_name, place.is_lock_file());
     Ok((dir, file.map_err(|cause| place.open_error(cause))?))
 }
 
@@ -80,13 +80,13 @@ fn contend(place: &Place, dir: &Dir, file: &LockFile) -> Result<Verdict> {
     }
     // A lock belongs to a file, not to its name: one that was deleted or replaced excludes nobody.
     // The check of the path covers our own file, and the mark covers an earlier holder's.
-    let verdict = match file.links_at(&place.0) {
+    let verdict = match file.links_at(&place.path) {
         None => Verdict::Replaced,
-        Some(links) => match dir.mark(place.file_name(), file) {
+        Some(links) => match dir.mark(&place.file_name, file) {
             Marking::Set => return Ok(Verdict::Won { marked: true, links }),
             Marking::Impossible => return Ok(Verdict::Won { marked: false, links }),
             Marking::Contested => {
-                dir.unmark(place.file_name(), file);
+                dir.unmark(&place.file_name, file);
                 Verdict::Busy
             }
         },
@@ -107,7 +107,7 @@ fn warn_of_hazards(place: &Place, dir: &Dir, file: &LockFile) {
         warn(format_args!(
             "{} belongs to another user ({owner}), who could block this job: \
              use a store that not everyone can write to",
-            place.0.display()
+            place.path.display()
         ));
     }
 }

@@ -13,10 +13,11 @@ use std::io::{self, Seek, SeekFrom};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Facts, FileId, os};
+use crate::mutex::{self, Guard};
 
 static TABLE: Mutex<Table> = Mutex::new(Table { slots: Vec::new(), tickets: 0 });
 static FORKS: AtomicU64 = AtomicU64::new(0);
@@ -152,18 +153,18 @@ pub fn without_forks<T>(action: impl FnOnce() -> T) -> T {
     action()
 }
 
-fn table() -> MutexGuard<'static, Table> {
+fn table() -> Guard<'static, Table> {
     // Not `Once`: a fork in the middle of one would leave the child waiting for ever.
     static HOOKED: AtomicBool = AtomicBool::new(false);
     if !HOOKED.load(Relaxed) && !HOOKED.swap(true, Relaxed) {
         // SAFETY: the handlers do not unwind, and the child's makes only async-signal-safe calls.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
     }
-    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
+    mutex::lock(&TABLE)
 }
 
 thread_local! {
-    static LOCKED_FOR_FORK: Cell<Option<ManuallyDrop<MutexGuard<'static, Table>>>> = const { Cell::new(None) };
+    static LOCKED_FOR_FORK: Cell<Option<ManuallyDrop<Guard<'static, Table>>>> = const { Cell::new(None) };
 }
 
 extern "C" fn before_fork() {

@@ -49,9 +49,31 @@ impl Dir {
         }
     }
 
+    /// Like `mkdir -p`, but root gives each new directory to the owner of the one it is in, who
+    /// would otherwise be locked out of their own store.
     pub fn create(path: &Path) -> io::Result<Self> {
-        std::fs::create_dir_all(path)?;
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Self::open(path);
+        };
+        let parent = match Self::open(parent) {
+            Err(missing) if missing.kind() == io::ErrorKind::NotFound => Self::create(parent),
+            opened => opened,
+        }?;
+        let (directory, new) = parent.locate(name);
+        match fs::mkdirat(directory, &*new, Mode::from_raw_mode(0o777)) {
+            Err(Errno::EXIST) => {}
+            made => {
+                made?;
+                parent.give_away(parent.open_file(name, OFlags::DIRECTORY)?);
+            }
+        }
         Self::open(path)
+    }
+
+    fn give_away(&self, created: impl AsFd) {
+        if geteuid().is_root() {
+            let _ = fchown(created, Some(self.facts.owner), None);
+        }
     }
 
     /// Opens or creates a lock file. Reading is enough to lock it, so that is what a user gets who
@@ -124,9 +146,7 @@ impl Dir {
             mode |= Mode::WGRP;
         }
         let _ = fs::fchmod(&*descriptor, mode);
-        if geteuid().is_root() {
-            let _ = fchown(&*descriptor, Some(self.facts.owner), None);
-        }
+        self.give_away(&*descriptor);
         Ok(LockFile { descriptor, read_only: None })
     }
 
@@ -155,6 +175,11 @@ impl Dir {
         let stranger =
             self.facts.mode.contains(Mode::WOTH) && owner != 0 && owner != geteuid().as_raw();
         stranger.then(|| format!("uid {owner}"))
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.handle()
+            .is_some_and(|handle| os::facts_of(handle.as_fd()).is_ok_and(|now| now.links == 0))
     }
 
     pub fn is_remote(&self) -> bool {

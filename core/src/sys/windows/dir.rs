@@ -76,6 +76,11 @@ impl Dir {
         None
     }
 
+    /// A directory with an open file in it cannot be deleted.
+    pub fn is_deleted(&self) -> bool {
+        false
+    }
+
     pub fn is_remote(&self) -> bool {
         // The final path sees through mapped drives and links.
         is_on_a_share(&self.0) || self.0.canonicalize().is_ok_and(|path| is_on_a_share(&path))
