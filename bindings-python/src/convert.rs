@@ -8,7 +8,7 @@ use joblock::host::{self, Outcome};
 use joblock::{ErrorKind, Options, Status};
 use pyo3::exceptions::{PySystemExit, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyInt, PyString};
+use pyo3::types::{PyBool, PyDict, PyInt, PyString};
 use pyo3::{import_exception, intern};
 
 import_exception!(joblock, Busy);
@@ -74,8 +74,8 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(function: &str, name: Name, options: Option<&Bound<PyDict>>) -> PyResult<Self> {
-        Ok(Self { name: name.0, options: self::options(function, Purpose::Take, options)? })
+    pub fn new(name: Name, options: Option<&Bound<PyDict>>) -> PyResult<Self> {
+        Ok(Self { name: name.0, options: self::options(Purpose::Take, options)? })
     }
 
     /// Calls `take` without the GIL. A wait ends when a signal handler or `check` raises.
@@ -89,11 +89,11 @@ impl Request {
         let options = self.options.clone().cancel_when({
             let raised = raised.clone();
             move || {
-                let checked = Python::attach(|py| {
+                let checked = Python::try_attach(|py| {
                     py.check_signals()?;
                     check.as_ref().map_or(Ok(()), |check| check.call0(py).map(drop))
                 });
-                checked.map_err(|error| raised.set(error)).is_err()
+                checked.is_some_and(|checked| checked.map_err(|error| raised.set(error)).is_err())
             }
         });
         py.detach(|| take(&self.name, &options)).map_err(|error| {
@@ -108,11 +108,7 @@ pub enum Purpose {
     Look,
 }
 
-pub fn options(
-    function: &str,
-    purpose: Purpose,
-    given: Option<&Bound<PyDict>>,
-) -> PyResult<Options> {
+pub fn options(purpose: Purpose, given: Option<&Bound<PyDict>>) -> PyResult<Options> {
     let mut options = Options::new();
     for (option, value) in given.into_iter().flat_map(|given| given.iter()) {
         let option = &*option.cast::<PyString>()?.to_string_lossy();
@@ -133,8 +129,9 @@ pub fn options(
                 |options, _, value| Ok(options.fail_open(value.extract()?))
             }
             _ => {
-                let problem = format!("{function}() got an unexpected keyword argument '{option}'");
-                return Err(PyTypeError::new_err(problem));
+                return Err(PyTypeError::new_err(format!(
+                    "unexpected keyword argument '{option}'"
+                )));
             }
         };
         if !value.is_none() {
@@ -163,6 +160,9 @@ fn key(value: &Bound<PyAny>) -> PyResult<String> {
 
 /// Seconds, or a `timedelta`.
 fn duration(option: &str, value: &Bound<PyAny>) -> PyResult<Duration> {
+    if value.is_instance_of::<PyBool>() {
+        return Err(PyTypeError::new_err("must be seconds, not a bool; math.inf is for ever"));
+    }
     let seconds = value.extract().or_else(|not_a_number: PyErr| {
         value.call_method0("total_seconds").map_err(|_| not_a_number)?.extract()
     })?;

@@ -12,10 +12,12 @@ use crate::convert::{Name, Purpose, Request, raise};
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::lock::{Lock, Run, refuse_deferred, with_lock};
+    use super::lock::{Lock, Run};
     #[pymodule_export]
-    use super::{adopt, record_exit, single_instance, status, statuses};
+    use super::{adopt, record_exit, report_exit, single_instance, status, statuses};
 
+    #[pymodule_export]
+    const DEFERRED_WORK: &str = joblock::host::DEFERRED_WORK;
     #[pymodule_export]
     const SEES_EXIT_CODE: bool = joblock::host::SEES_EXIT_CODE;
     #[pymodule_export]
@@ -40,7 +42,7 @@ fn log(message: &str) -> bool {
 #[pyfunction]
 #[pyo3(signature = (name, **options))]
 fn single_instance(py: Python, name: Name, options: Option<&Bound<PyDict>>) -> PyResult<bool> {
-    let request = Request::new("single_instance", name, options)?;
+    let request = Request::new(name, options)?;
     watch_exit(py, request.attempt(py, None, joblock::single_instance)?)
 }
 
@@ -57,11 +59,17 @@ fn watch_exit(py: Python, held: bool) -> PyResult<bool> {
     Ok(held)
 }
 
-/// Record the ending of this process's runs, given the exception that ends it, if any.
+/// Note the exception that is ending the process.
 #[pyfunction]
-fn record_exit(py: Python, error: Option<&Bound<PyAny>>) {
-    let outcomes = error.map(convert::outcomes).unwrap_or_default();
-    py.detach(|| host::record_exit(&outcomes));
+fn report_exit(error: &Bound<PyAny>) {
+    let outcomes = convert::outcomes(error);
+    error.py().detach(|| host::report_exit(&outcomes));
+}
+
+/// Record the ending of this process's runs now.
+#[pyfunction]
+fn record_exit(py: Python) {
+    py.detach(host::record_exit);
 }
 
 /// The job's status. Looking takes no lock, so it never makes a real run skip.
@@ -72,7 +80,7 @@ fn status<'py>(
     name: Name,
     options: Option<&Bound<PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let options = convert::options("status", Purpose::Look, options)?;
+    let options = convert::options(Purpose::Look, options)?;
     convert::status(py, &py.detach(|| joblock::status(&name.0, &options)).map_err(raise)?)
 }
 
@@ -83,7 +91,7 @@ fn statuses<'py>(
     py: Python<'py>,
     options: Option<&Bound<PyDict>>,
 ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-    let options = convert::options("statuses", Purpose::Look, options)?;
+    let options = convert::options(Purpose::Look, options)?;
     let all = py.detach(|| host::readable_statuses(&options)).map_err(raise)?;
     all.iter().map(|status| convert::status(py, status)).collect()
 }

@@ -40,6 +40,16 @@ def test_busy_in_each_form():
     assert pickle.loads(pickle.dumps(raised.value)).status == raised.value.status
 
 
+def test_another_locks_busy_is_the_works_own_exception():
+    with joblock.lock("inner"), pytest.raises(joblock.Busy):
+        joblock.with_lock("outer", joblock.lock("inner").__enter__)
+
+
+def test_a_lock_that_is_discarded_has_not_succeeded():
+    joblock.lock("job").__enter__()
+    assert joblock.status("job").status == "failed"
+
+
 def test_the_decorator_keeps_the_function():
     @joblock.exclusive("job", stalled_after=timedelta(hours=1))
     def add(a, *, name):
@@ -99,6 +109,7 @@ def test_work_that_would_run_after_the_release(work):
         (lambda: joblock.exclusive("job", wiat=5), TypeError, "'wiat'"),
         (lambda: joblock.status("job", wait=5), TypeError, "'wait'"),
         (lambda: joblock.lock("job", wait="5m"), TypeError, "'wait'"),
+        (lambda: joblock.lock("job", wait=True), TypeError, "math.inf"),
         (lambda: joblock.lock("job", fail_open="no"), TypeError, "'fail_open'"),
         (lambda: joblock.lock("job", wait=timedelta(seconds=-1)), ValueError, "wait"),
         (lambda: joblock.lock(None), TypeError, "str"),

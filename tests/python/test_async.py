@@ -75,3 +75,18 @@ def test_the_decorator_does_not_swallow_another_locks_busy():
     with joblock.lock("inner"), pytest.raises(joblock.Busy):
         asyncio.run(job())
     assert joblock.status("outer").status == "failed"
+
+
+def test_tasks_that_the_work_returns_are_refused_and_never_run():
+    paid = []
+
+    async def pay():
+        paid.append(1)
+
+    async def main():
+        with pytest.raises(joblock.InvalidArgument):
+            joblock.with_lock("job", lambda: asyncio.ensure_future(pay()))
+        await asyncio.sleep(0)
+
+    asyncio.run(main())
+    assert (paid, joblock.status("job").status) == ([], "failed")

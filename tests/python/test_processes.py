@@ -91,11 +91,27 @@ def test_a_single_instance_lasts_through_exit_handlers(script, directory):
     assert (record(directory)["error"], record(directory)["failures"]) == ("RuntimeError", 1)
 
 
+@pytest.mark.parametrize(
+    ("source", "error"),
+    [
+        ("held = joblock.lock('job').__enter__(); raise SystemExit(3)", "exit code 3"),
+        ("joblock.single_instance('job'); pool = multiprocessing.Pool(1); [][0]", "IndexError"),
+    ],
+    ids=["never-left", "workers-alive"],
+)
+def test_a_failure_is_recorded_at_the_very_end(script, directory, source, error):
+    assert script(f"import multiprocessing.pool, joblock; {source}").finish() != 0
+    assert error in record(directory)["error"]
+
+
 def test_exit_does_not_complete_another_threads_work(script, directory):
     source = """
         import threading, time, joblock
         entered = threading.Event()
-        work = lambda: (entered.set(), time.sleep(600))
+        def work():
+            while True:
+                entered.set()
+                time.sleep(0.0001)
         threading.Thread(target=joblock.with_lock, args=("job", work), daemon=True).start()
         entered.wait()
     """

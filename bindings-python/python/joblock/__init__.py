@@ -10,12 +10,21 @@ stalled_after and overdue_after.
 """
 
 # A short job may start every minute, so nothing else is imported until it is needed.
-from joblock._native import VERSION, Run, adopt, lock, single_instance, status, statuses, with_lock
+from joblock import _native
+from joblock._native import Run, adopt, lock, single_instance, status, statuses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from typing_extensions import TypeVar, Unpack
+
     from joblock._decorator import exclusive
+    from joblock._native import Options
     from joblock._status import Status
+
+    T = TypeVar("T")
+    B = TypeVar("B", default=None)
 else:
 
     def __getattr__(name: str) -> object:
@@ -30,7 +39,7 @@ else:
         raise AttributeError(f"module 'joblock' has no attribute {name!r}")
 
 
-__version__ = VERSION
+__version__ = _native.VERSION
 __all__ = [
     "Busy",
     "Error",
@@ -74,3 +83,36 @@ class StoreError(Error, OSError):
 
 class LockLost(Error):
     """The lock was lost in mid-run, so another run may have overlapped this one."""
+
+
+def with_lock(
+    name: str,
+    work: "Callable[[], T]",
+    *,
+    on_busy: "Callable[[Status], B] | None" = None,
+    **options: "Unpack[Options]",
+) -> "T | B":
+    """Return work(), run under the job's lock. If it is busy, return on_busy(status) or None."""
+    if not callable(work) or not (on_busy is None or callable(on_busy)):
+        raise TypeError("work and on_busy must be callable: pass f, not f()")
+    run = None
+    try:
+        with lock(name, **options) as run:
+            return _finished(work())
+    except Busy as busy:
+        if run:  # It is about some other lock, inside the work.
+            raise
+        holder = busy.status
+    return on_busy(holder) if on_busy else None  # type: ignore[return-value]
+
+
+def _finished(value: "T") -> "T":
+    """Refuse a value that is work yet to run, and keep it from running."""
+    kind = type(value)
+    if kind.__name__ in ("coroutine", "generator", "async_generator"):
+        if hasattr(value, "close"):
+            value.close()
+    # asyncio.isfuture, without importing asyncio. A future that is done cannot be cancelled.
+    elif not (hasattr(kind, "_asyncio_future_blocking") and value.cancel()):  # type: ignore[attr-defined]
+        return value
+    raise InvalidArgument(_native.DEFERRED_WORK)

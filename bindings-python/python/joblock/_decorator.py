@@ -8,8 +8,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from joblock import Busy
-from joblock._native import lock, refuse_deferred, with_lock
+from joblock import Busy, _finished, lock, with_lock
 
 if TYPE_CHECKING:
     from typing import Protocol, overload
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
         """A call may be skipped, and then has on_busy's value or None."""
 
         @overload
-        def __call__(  # type: ignore[overload-overlap]
+        def __call__(
             self, function: Callable[P, Coroutine[Any, Any, T]], /
         ) -> Callable[P, Coroutine[Any, Any, T | Any | None]]: ...
         @overload
@@ -51,7 +50,7 @@ def exclusive(
                 except Busy as busy:
                     answer = on_busy(busy.status) if on_busy else None
                     return await answer if inspect.isawaitable(answer) else answer
-                return refuse_deferred(await function(*args, **kwargs))
+                return _finished(await function(*args, **kwargs))
 
         wrapper = call_async if inspect.iscoroutinefunction(function) else call
         return functools.wraps(function)(wrapper)

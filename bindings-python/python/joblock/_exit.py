@@ -15,11 +15,18 @@ def watch() -> None:
         # Its workers leave by os._exit, which runs no exit handlers but its own.
         from multiprocessing.util import Finalize
 
-        Finalize(None, lambda: _native.record_exit(sys.exc_info()[1]), exitpriority=-sys.maxsize)
+        Finalize(None, lambda: _exiting(sys.exc_info()[1], True), exitpriority=-sys.maxsize)
 
 
 def _at_exit() -> None:
     interactive = hasattr(sys, "ps1")
     uncaught = None if interactive else getattr(sys, "last_value", None)
-    if uncaught is not None or not _native.SEES_EXIT_CODE:
-        _native.record_exit(uncaught)
+    # After Ctrl-C, Python ends by raising SIGINT and not by calling exit().
+    _exiting(uncaught, isinstance(uncaught, KeyboardInterrupt) or not _native.SEES_EXIT_CODE)
+
+
+def _exiting(uncaught: "BaseException | None", last_chance: bool) -> None:
+    if uncaught is not None:
+        _native.report_exit(uncaught)
+    if last_chance:
+        _native.record_exit()

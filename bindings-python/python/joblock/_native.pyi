@@ -2,29 +2,27 @@ from collections.abc import Callable
 from datetime import timedelta
 from os import PathLike
 from types import TracebackType
-from typing import TypedDict, TypeVar, final, overload, type_check_only
+from typing import TypedDict, final, type_check_only
 
 from typing_extensions import Unpack
 
 from joblock._status import Status
 
 __all__ = [
+    "DEFERRED_WORK",
     "SEES_EXIT_CODE",
     "VERSION",
     "Run",
     "adopt",
     "lock",
     "record_exit",
-    "refuse_deferred",
+    "report_exit",
     "single_instance",
     "status",
     "statuses",
-    "with_lock",
 ]
 
-_T = TypeVar("_T")
-_B = TypeVar("_B")
-
+DEFERRED_WORK: str
 SEES_EXIT_CODE: bool
 VERSION: str
 
@@ -48,21 +46,6 @@ class Options(LookOptions, total=False):
     fail_open: bool | None
     """If the store cannot be used, log a warning and run the work unlocked."""
 
-@overload
-def with_lock(
-    name: str, work: Callable[[], _T], *, on_busy: None = None, **options: Unpack[Options]
-) -> _T | None:
-    """Return work(), run under the job's lock, or None if another run holds it."""
-
-@overload
-def with_lock(
-    name: str,
-    work: Callable[[], _T],
-    *,
-    on_busy: Callable[[Status], _B],
-    **options: Unpack[Options],
-) -> _T | _B:
-    """Return work(), run under the job's lock, or on_busy(status) if another run holds it."""
 @final
 class lock:
     """The job's lock, for `with` or `async with`. Entering raises Busy if another run holds it."""
@@ -94,7 +77,7 @@ class Run:
         """Whether the lock is still ours."""
 
     def run_number(self) -> int | None:
-        """The record's `run`, which can serve as a fencing token, or None if it is not recorded."""
+        """The record's `run`, in a database a fencing token, or None if it is not recorded."""
 
     def fail(self, message: object) -> None:
         """Make this run end as failed, without raising. The lock stays held."""
@@ -111,5 +94,5 @@ def status(name: str, **options: Unpack[LookOptions]) -> Status:
 def statuses(**options: Unpack[LookOptions]) -> list[Status]:
     """The status of every job in the store, by name. A record that cannot be read is logged."""
 
-def record_exit(error: BaseException | None) -> None: ...
-def refuse_deferred(value: _T) -> _T: ...
+def report_exit(error: BaseException) -> None: ...
+def record_exit() -> None: ...
