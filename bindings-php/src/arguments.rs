@@ -12,6 +12,7 @@ use ext_php_rs::zend::{self, ExecuteData, ce};
 use joblock::{Options, host};
 
 use self::Parameter::*;
+use crate::engine;
 use crate::errors::throw;
 
 unsafe extern "C" {
@@ -127,7 +128,10 @@ fn read<'a>(call: &'a mut ExecuteData, parameters: &[Parameter]) -> PhpResult<Ar
             Store => read.options = read.options.store(OsStr::from_bytes(value.bytes()?)),
             Path => read.options = read.options.path(OsStr::from_bytes(value.bytes()?)),
             Key => read.options = read.options.key(value.key()?),
-            Wait => read.options = read.options.wait(value.duration()?),
+            Wait => {
+                read.options =
+                    read.options.wait(value.duration()?).cancel_when(engine::handle_signals)
+            }
             FailOpen => read.options = read.options.fail_open(value.parse(c"b", false)?),
             StalledAfter => read.options = read.options.stalled_after(value.duration()?),
             OverdueAfter => read.options = read.options.overdue_after(value.duration()?),
@@ -139,6 +143,13 @@ fn read<'a>(call: &'a mut ExecuteData, parameters: &[Parameter]) -> PhpResult<Ar
 /// Throwing this does nothing while the engine's own exception is pending.
 fn already_thrown() -> PhpException {
     "invalid arguments".into()
+}
+
+/// A method's only argument, as a string.
+pub fn text(value: &Zval) -> PhpResult<String> {
+    let mut copy = value.shallow_clone();
+    Ok(String::from_utf8_lossy(Value { value: &mut copy, name: "message", number: 1 }.bytes()?)
+        .into_owned())
 }
 
 struct Value<'a> {
@@ -162,6 +173,9 @@ impl<'a> Value<'a> {
     }
 
     fn duration(self) -> PhpResult<std::time::Duration> {
+        if self.value.is_bool() {
+            return Err(self.type_error("seconds, not a bool; INF is for ever"));
+        }
         host::seconds(self.name, self.parse(c"d", 0.0_f64)?).map_err(throw)
     }
 

@@ -3,8 +3,8 @@
 use std::ffi::{CString, c_char, c_int};
 
 use ext_php_rs::flags::ErrorType;
-use ext_php_rs::types::{ZendObject, Zval};
-use ext_php_rs::zend::{ClassEntry, ExecutorGlobals, ProcessGlobals, ce};
+use ext_php_rs::types::{ZendCallable, ZendObject, Zval};
+use ext_php_rs::zend::{self, ClassEntry, ExecutorGlobals, ProcessGlobals, ce};
 use joblock::host::Outcome;
 
 unsafe extern "C" {
@@ -49,7 +49,7 @@ pub fn ending() -> Vec<Outcome> {
         }
         // SAFETY: as above.
         Some(thrown) if !unsafe { zend_is_unwind_exit(thrown) } => {
-            vec![Outcome::thrown(&thrown.get_class_name().unwrap_or_default(), &message_of(thrown))]
+            vec![failure(thrown)]
         }
         _ => fatal_error()
             .map(Outcome::Error)
@@ -57,6 +57,50 @@ pub fn ending() -> Vec<Outcome> {
             .chain([Outcome::Exit(exit_status.into())])
             .collect(),
     }
+}
+
+pub fn failure(thrown: &ZendObject) -> Outcome {
+    Outcome::thrown(&thrown.get_class_name().unwrap_or_default(), &message_of(thrown))
+}
+
+/// The exception that a `finally` block on the call stack will throw again when it ends.
+///
+/// While the block runs the exception is not pending. It waits in a temporary variable of the frame,
+/// which the block's last instruction names.
+pub fn exception_awaiting_finally<'a>() -> Option<&'a ZendObject> {
+    const USER_FUNCTION: u8 = 2;
+    let innermost = ExecutorGlobals::get().current_execute_data;
+    // SAFETY: these are the live frames, read as the engine's own exception dispatch reads them.
+    unsafe {
+        std::iter::successors(innermost.as_ref(), |frame| frame.previous()).find_map(|frame| {
+            let code =
+                &frame.func.as_ref().filter(|function| function.type_ == USER_FUNCTION)?.op_array;
+            let position =
+                frame.opline.addr().wrapping_sub(code.opcodes.addr()) / size_of_val(&*code.opcodes);
+            let blocks =
+                (0..code.last_try_catch as usize).map(|index| &*code.try_catch_array.add(index));
+            blocks
+                .filter(|block| {
+                    (block.finally_op as usize..block.finally_end as usize).contains(&position)
+                })
+                .find_map(|block| {
+                    let offset = (*code.opcodes.add(block.finally_end as usize)).op1.var as usize;
+                    (*std::ptr::from_ref(frame).byte_add(offset).cast::<Zval>()).value.obj.as_ref()
+                })
+        })
+    }
+}
+
+/// Runs the signal handlers that `pcntl_async_signals` would have run by now, were we not in a
+/// wait. Answers whether one of them threw, exited or hit a fatal error.
+pub fn handle_signals() -> bool {
+    let call = |name| ZendCallable::try_from_name(name)?.try_call(Vec::new());
+    let dispatch = || {
+        if call("pcntl_async_signals").is_ok_and(|enabled| enabled.is_true()) {
+            let _ = call("pcntl_signal_dispatch");
+        }
+    };
+    zend::try_catch(dispatch).is_err() || ExecutorGlobals::has_exception()
 }
 
 /// No method can be called while an exception is pending, so this reads the property itself.

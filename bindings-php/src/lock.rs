@@ -1,13 +1,13 @@
 //! `Joblock\Lock`.
 
-use ext_php_rs::binary_slice::BinarySlice;
 use ext_php_rs::builders::ClassBuilder;
 use ext_php_rs::convert::IntoZval;
 use ext_php_rs::flags::{ClassFlags, MethodFlags};
 use ext_php_rs::prelude::*;
-use ext_php_rs::types::Zval;
+use ext_php_rs::types::{ZendObject, Zval};
+use ext_php_rs::zend::ce;
 
-use crate::arguments::Arguments;
+use crate::arguments::{self, Arguments};
 use crate::engine;
 use crate::errors::throw;
 use crate::functions::{TAKE, function};
@@ -17,6 +17,8 @@ use crate::functions::{TAKE, function};
 pub struct Lock {
     lock: Option<joblock::Lock>,
     number: Option<i64>,
+    /// An exception that was already on its way out before this lock was taken: not its failure.
+    earlier_exception: Option<u32>,
 }
 
 fn declare_acquire(class: ClassBuilder) -> ClassBuilder {
@@ -29,6 +31,7 @@ fn acquire(arguments: Arguments) -> PhpResult<Zval> {
     let lock = attempt.won().map(|lock| Lock {
         number: lock.run_number().and_then(|number| number.try_into().ok()),
         lock: Some(lock),
+        earlier_exception: engine::exception_awaiting_finally().map(ZendObject::get_id),
     });
     Ok(lock.into_zval(false)?)
 }
@@ -36,11 +39,26 @@ fn acquire(arguments: Arguments) -> PhpResult<Zval> {
 #[php_impl]
 impl Lock {
     pub fn release(&mut self) -> PhpResult<()> {
-        self.lock.take().map_or(Ok(()), joblock::Lock::release).map_err(throw)
+        let Some(lock) = self.lock.take() else { return Ok(()) };
+        match engine::exception_awaiting_finally() {
+            // It goes on unchanged, so then a lost lock only warns.
+            Some(thrown) if Some(thrown.get_id()) != self.earlier_exception => {
+                lock.report(&engine::failure(thrown));
+                Ok(())
+            }
+            _ => lock.release().map_err(throw),
+        }
     }
 
-    pub fn fail(&self, message: BinarySlice<u8>) {
-        self.lock.iter().for_each(|lock| lock.fail(String::from_utf8_lossy(&message)));
+    pub fn fail(&self, message: &Zval) -> PhpResult<()> {
+        let Some(lock) = &self.lock else { return Ok(()) };
+        // Even a bad argument must not let a failed run pass for complete.
+        lock.fail("failed");
+        match message.object().filter(|object| object.instance_of(ce::throwable())) {
+            Some(thrown) => lock.report(&engine::failure(thrown)),
+            None => lock.fail(arguments::text(message)?),
+        }
+        Ok(())
     }
 
     pub fn held(&self) -> bool {

@@ -123,7 +123,8 @@ final class Lock
     }
 
     /**
-     * Records the run's ending and releases the lock. A second call does nothing.
+     * Records the run's ending and releases the lock. In a `finally` block that an exception is
+     * passing through, the run has failed. A second call does nothing.
      *
      * @throws LockLostException
      */
@@ -131,8 +132,12 @@ final class Lock
     {
     }
 
-    /** Makes this run end as failed. The lock stays held. */
-    public function fail(string $message): void
+    /**
+     * Makes this run end as failed. The lock stays held.
+     *
+     * @param string|\Throwable $message
+     */
+    public function fail(mixed $message): void
     {
     }
 
@@ -141,7 +146,7 @@ final class Lock
     {
     }
 
-    /** The record's `run`, which can serve as a fencing token, or null if this run is not recorded. */
+    /** The record's `run`, in a database a fencing token, or null if this run is not recorded. */
     public function runNumber(): ?int
     {
     }

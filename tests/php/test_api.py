@@ -60,6 +60,7 @@ def test_every_kind_of_callable(php):
     [
         ("Joblock\\with_lock('job', 'time', timeout: 5)", "Error", "$timeout"),
         ("Joblock\\with_lock('job', 'time', wait: '5m')", "TypeError", "$wait"),
+        ("Joblock\\with_lock('job', 'time', wait: true)", "TypeError", "INF"),
         ("Joblock\\with_lock('job', 'no_such_function')", "TypeError", "$work"),
         ("Joblock\\with_lock('job')", "ArgumentCountError", "at least 2"),
         ("Joblock\\Lock::acquire([])", "TypeError", "$name"),
@@ -94,6 +95,15 @@ def test_a_handle_cannot_be_forged_or_copied(php, misuse):
         try {{ {misuse}; }} catch (Throwable) {{ echo 'refused ', $lock->held(); }}
     """)
     assert result.stdout == "refused 1"
+
+
+@pytest.mark.parametrize(
+    ("reason", "error"),
+    [("42", "42"), ("new LogicException('no')", "LogicException: no"), ("[]", "failed")],
+)
+def test_fail_records_whatever_it_is_given(php, directory, reason, error):
+    php(f"$l = Joblock\\Lock::acquire('job'); try {{ $l->fail({reason}); }} catch (Error) {{}}")
+    assert record(directory)["error"] == error
 
 
 def test_a_generator_would_run_after_the_release(php, directory):

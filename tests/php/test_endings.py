@@ -3,11 +3,13 @@
 import pytest
 
 from harness.files import record
+from harness.fronts import C
 
 WAYS = {
     "with_lock": "Joblock\\with_lock('job', $work);",
     "local handle": "function f($w) { $lock = Joblock\\Lock::acquire('job'); $w(); } f($work);",
     "global handle": "$lock = Joblock\\Lock::acquire('job'); $work();",
+    "finally": "$l = Joblock\\Lock::acquire('job'); try { $work(); } finally { $l->release(); }",
     "single_instance": "Joblock\\single_instance('job'); $work();",
 }
 ENDINGS = {
@@ -40,6 +42,39 @@ def test_a_fatal_error_releases_before_shutdown_functions_run(php):
         Joblock\\with_lock('job', fn () => eval('class A {} class A {}'));
     """)
     assert result.stdout == "failed"
+
+
+@pytest.mark.parametrize(
+    ("source", "ending"),
+    [
+        ("$l = take(); try { throw new Error; } finally { (fn () => $l->release())(); }", "failed"),
+        (
+            "$l = take(); try { throw new Error; } catch (Error) {} finally { $l->release(); }",
+            "complete",
+        ),
+        ("$l = take(); try { return 1; } finally { $l->release(); }", "complete"),
+        ("try { throw new Error; } finally { take()->release(); }", "complete"),
+    ],
+    ids=["through-a-call", "caught", "returning", "taken-afterwards"],
+)
+def test_a_release_in_finally(php, directory, source, ending):
+    php(f"function take() {{ return Joblock\\Lock::acquire('job'); }} {source}")
+    assert record(directory)["status"] == ending
+
+
+@pytest.mark.parametrize(
+    ("handler", "code"),
+    [("exit(7)", 7), ("throw new Error", 255), ("eval('class A {} class A {}')", 255)],
+)
+def test_a_signal_handler_can_end_a_wait(php, directory, handler, code):
+    holder = C.hold("job", store=directory)
+    result = php(f"""
+        pcntl_async_signals(true);
+        pcntl_signal(SIGALRM, fn () => {handler});
+        pcntl_alarm(1);
+        Joblock\\with_lock('job', fn () => print 'ran', wait: INF);
+    """)
+    assert (result.returncode, result.stdout, record(directory)["pid"]) == (code, "", holder.pid)
 
 
 FIBER = """
