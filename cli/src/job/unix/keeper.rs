@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind::WouldBlock, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{self, AssertUnwindSafe};
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
@@ -22,6 +22,9 @@ use crate::job::UNLOCKED_GRACE;
 /// [`UNLOCKED_GRACE`] fit in between.
 const PATIENCE: Duration = Duration::from_secs(15);
 
+/// Starts the job.
+type Launch<'a> = &'a mut dyn FnMut() -> io::Result<Pid>;
+
 pub struct Keeper {
     pub pid: Pid,
     /// We send a byte now and then. It sends the job's pid (or minus `errno`), and then its status.
@@ -30,12 +33,8 @@ pub struct Keeper {
 
 impl Keeper {
     /// Starts a keeper, and answers the pid of the job that it has started. The keeper holds on to
-    /// `command`, and so to the lock's descriptors in it.
-    pub fn start(
-        command: &mut Command,
-        signals: &Signals,
-        grace: Duration,
-    ) -> io::Result<(Self, Pid)> {
+    /// `launch`, and so to the lock's descriptors in it.
+    pub fn start(launch: Launch, signals: &Signals, grace: Duration) -> io::Result<(Self, Pid)> {
         let (line, keepers_end) = UnixStream::pair()?;
         // SAFETY: the only other thread is the lock's own. The child shares no mutex with it but
         // the allocator's, which `fork` leaves usable, and it never returns from here.
@@ -43,7 +42,7 @@ impl Keeper {
             -1 => return Err(io::Error::last_os_error()),
             0 => {
                 drop(line);
-                let keep = || keep(command, &keepers_end, signals, grace.min(UNLOCKED_GRACE));
+                let keep = || keep(launch, &keepers_end, signals, grace.min(UNLOCKED_GRACE));
                 let _ = panic::catch_unwind(AssertUnwindSafe(keep));
                 // SAFETY: it ends the process, and leaves the exit handlers to the wrapper.
                 unsafe { libc::_exit(0) }
@@ -76,13 +75,14 @@ fn receive(mut line: &UnixStream) -> io::Result<i32> {
 }
 
 /// The keeper's life. Signals other than KILL do nothing to it.
-fn keep(command: &mut Command, mut line: &UnixStream, signals: &Signals, grace: Duration) {
+fn keep(launch: Launch, mut line: &UnixStream, signals: &Signals, grace: Duration) {
     // So that `killall joblock` does not take both of us.
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::set_name(c"job-keeper");
-    let tree = Tree::adopt_orphans();
-    let job = match line.set_nonblocking(true).and_then(|()| command.spawn()) {
-        Ok(job) => Pid::from_child(&job),
+    let tree = Tree::before_the_job();
+    Tree::adopt_orphans();
+    let job = match line.set_nonblocking(true).and_then(|()| launch()) {
+        Ok(job) => job,
         Err(cause) => {
             let errno = cause.raw_os_error().unwrap_or(libc::EINVAL);
             return drop(line.write_all(&(-errno).to_ne_bytes()));

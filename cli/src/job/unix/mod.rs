@@ -3,14 +3,16 @@
 
 mod keeper;
 mod signals;
+mod spawn;
 mod tree;
 mod witness;
 
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use joblock::Lock;
@@ -45,25 +47,29 @@ pub fn run(
     grace: Duration,
 ) -> io::Result<Ending> {
     let watched = lock.can_be_lost();
-    let tree = (watched || time_limit.is_some()).then(Tree::adopt_orphans);
+    let tree = Tree::before_the_job();
+    if watched || time_limit.is_some() {
+        Tree::adopt_orphans();
+    }
     let signals = Signals::catch();
-    let inherited: Vec<OwnedFd> = lock.descriptors()?.into_iter().map(out_of_the_way).collect();
-    let restore_signals = signals.restorer();
-    // SAFETY: the closure makes only async-signal-safe calls.
-    unsafe {
-        command.pre_exec(move || {
+    let inherited: Arc<[OwnedFd]> = lock.descriptors()?.into_iter().map(out_of_the_way).collect();
+    let mut launch = || {
+        let (inherited, restore_signals) = (inherited.clone(), signals.restorer());
+        let prepare = move || {
             restore_signals();
             Ok(inherited
                 .iter()
                 .try_for_each(|descriptor| fcntl_setfd(descriptor, FdFlags::empty()))?)
-        });
-    }
-    let (keeper, pid) = if watched {
-        Keeper::start(&mut command, &signals, grace).map(|(keeper, pid)| (Some(keeper), pid))?
-    } else {
-        (None, Pid::from_child(&command.spawn()?))
+        };
+        // SAFETY: `prepare` is only `sigaction`, `pthread_sigmask` and `fcntl`, in that order.
+        unsafe { spawn::spawn(&mut command, prepare) }
     };
-    drop(command);
+    let (keeper, pid) = if watched {
+        Keeper::start(&mut launch, &signals, grace).map(|(keeper, pid)| (Some(keeper), pid))?
+    } else {
+        (None, launch()?)
+    };
+    drop((command, inherited));
 
     let start = Instant::now();
     let mut job = Job {
@@ -74,6 +80,7 @@ pub fn run(
         signals,
         witness: Witness::default(),
         interrupted: false,
+        relayed: Vec::new(),
     };
     job.wait(Some(time_limit.unwrap_or(WITNESS_DELAY).min(WITNESS_DELAY)));
     let ending = loop {
@@ -81,6 +88,10 @@ pub fn run(
         if job.unwatched {
             break Ending::Unwatched;
         } else if let Some(status) = job.status {
+            // A shell that dies of a relayed signal leaves the real work running under it.
+            if status.signal().is_some_and(|signal| job.relayed.contains(&signal)) {
+                break job.ending(status);
+            }
             return Ok(job.ending(status));
         } else if time_left == Some(Duration::ZERO) {
             break Ending::TimedOut;
@@ -90,9 +101,7 @@ pub fn run(
         job.witness.summon();
         job.wait(time_left.into_iter().chain(watched.then_some(TICK)).min());
     };
-    if let Some(tree) = tree {
-        job.end(&tree, grace, || watched && !lock.held());
-    }
+    job.end(&tree, grace, || watched && !lock.held());
     Ok(ending)
 }
 
@@ -111,6 +120,8 @@ struct Job {
     witness: Witness,
     /// Whether Ctrl-C was typed.
     interrupted: bool,
+    /// The signals that reached the job through us, and so missed its descendants.
+    relayed: Vec<i32>,
 }
 
 impl Job {
@@ -138,6 +149,8 @@ impl Job {
         for caught in caught {
             let job_has_it = in_our_group && (caught.from_terminal || sent_to_group(caught.signal));
             if !job_has_it {
+                Tree::adopt_orphans();
+                self.relayed.push(caught.signal.as_raw());
                 let _ = process::kill_process(self.pid, caught.signal);
             }
         }

@@ -8,10 +8,13 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// Call this before the job starts. On Linux its orphans then become our children, not init's.
-    pub fn adopt_orphans() -> Self {
+    /// From now on the job's orphans become our children, not init's. Only Linux can do this.
+    pub fn adopt_orphans() {
         #[cfg(target_os = "linux")]
         let _ = process::set_child_subreaper(Some(process::getpid()));
+    }
+
+    pub fn before_the_job() -> Self {
         let unreaped = process::WaitIdOptions::EXITED
             | process::WaitIdOptions::NOHANG
             | process::WaitIdOptions::NOWAIT;
