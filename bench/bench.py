@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import joblock
@@ -58,7 +59,7 @@ def ask(process: subprocess.Popen[str], question: str = "") -> float:
 def cycles(line: Line, *ways: str) -> list[float]:
     """The program times a batch of each way that it is asked for, and answers seconds per cycle."""
     with start(*line) as process:
-        return medians(101, *(lambda way=way: ask(process, way) for way in ways))  # type: ignore[misc]
+        return medians(101, *(partial(ask, process, way) for way in ways))
 
 
 def whole_run(*line: object) -> Sample:

@@ -10,7 +10,7 @@ from harness import stage
 
 @pytest.fixture
 def sh(scratch):
-    """Runs a shell line in the test's directory, for as long as it takes, and answers its output."""
+    """Runs a shell line in the test's directory, however long it takes, and answers its output."""
     # One target directory for all of them, so that the dependencies are compiled once.
     target = os.environ.get("CARGO_TARGET_DIR", stage.ROOT / "target")
     settings = {"CARGO_TARGET_DIR": target, "JOBLOCK_STORE": scratch / "locks", "ROOT": stage.ROOT}
