@@ -8,7 +8,7 @@ use crate::Options;
 use crate::mutex::{self, lock};
 use crate::run::{Outcome, Run};
 use crate::store::Store;
-use crate::sys::{self, Process};
+use crate::sys::{self, Exit, Process};
 use crate::warning::warn;
 
 static ENTRIES: Mutex<Vec<Arc<Entry>>> = Mutex::new(Vec::new());
@@ -104,21 +104,41 @@ pub fn report_exit(outcomes: &[Outcome]) {
 ///
 /// `exit()` calls this by itself. A runtime calls it when it leaves by another way.
 pub fn record_exit() {
+    record_endings(|_, _| true);
+}
+
+fn exiting(exit: Exit) {
+    // To wait for a mutex that this thread or a dead one holds would hang with the locks held.
+    if mutex::any_held() || (matches!(exit, Exit::Late(_)) && !is_at_rest()) {
+        return;
+    }
+    if let Exit::With(code) | Exit::Late(code) = exit {
+        report_exit(&[Outcome::Exit(code)]);
+    }
+    record_endings(|entry, run| {
+        // A database is reached through a thread, so its record cannot be left until late.
+        let in_database = run.hold().is_some_and(|hold| hold.can_be_lost());
+        // Without the code, work that calls `exit()` is left to read crashed: it may have failed.
+        match exit {
+            Exit::With(_) => true,
+            Exit::Hidden => entry.instance.is_some(),
+            Exit::Early => entry.instance.is_some() && in_database,
+            Exit::Late(_) => !in_database,
+        }
+    });
+}
+
+fn record_endings(wanted: impl Fn(&Entry, &Run) -> bool) {
     for entry in all().iter().filter(|entry| entry.ends_with_process()) {
-        entry.with(Run::record_ending).unwrap_or(Ok(())).unwrap_or_else(warn);
+        let recorded = entry.with(|run| wanted(entry, run).then(|| run.record_ending()));
+        recorded.flatten().unwrap_or(Ok(())).unwrap_or_else(warn);
     }
 }
 
-fn exiting(code: i64) {
-    // Windows has killed the other threads by now. To wait for a mutex that one of them had locked
-    // would hang the process, with its locks held.
+/// Whether every mutex that an exit needs is free.
+fn is_at_rest() -> bool {
     let is_free = |entry: &Arc<Entry>| !entry.ends_with_process() || entry.run.try_lock().is_ok();
-    let orphaned =
-        cfg!(windows) && !ENTRIES.try_lock().is_ok_and(|entries| entries.iter().all(is_free));
-    if !orphaned && !mutex::any_held() {
-        report_exit(&[Outcome::Exit(code)]);
-        record_exit();
-    }
+    ENTRIES.try_lock().is_ok_and(|entries| entries.iter().all(is_free))
 }
 
 /// Ends and releases every run that this thread started, for a server whose process lives on.

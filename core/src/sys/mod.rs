@@ -50,6 +50,20 @@ impl Probe {
     }
 }
 
+/// What the hook that was given to [`at_exit`] is told.
+#[derive(Debug, Clone, Copy)]
+#[allow(dead_code, reason = "no platform gives every answer")]
+pub enum Exit {
+    /// The process is exiting with this code.
+    With(i64),
+    /// It is exiting, and the C library keeps the code to itself.
+    Hidden,
+    /// It has begun to exit, and `Late` will bring the code.
+    Early,
+    /// It is exiting with this code, and its other threads have been killed wherever they stood.
+    Late(i64),
+}
+
 /// Tells one process from its forked children, even from one with the same pid in a new namespace.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Process {

@@ -28,6 +28,7 @@ pub use self::dir::Dir;
 use self::linux as os;
 pub use self::lock_file::LockFile;
 pub use self::os::{LockTable, SEES_EXIT_CODE, Watch};
+use super::Exit;
 
 /// Tells one file from every other on this host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -78,24 +79,24 @@ pub fn write_from_start(file: &File, bytes: &[u8]) -> io::Result<()> {
     file.write_all_at(bytes, 0)
 }
 
-static EXIT_HOOK: OnceLock<fn(i64)> = OnceLock::new();
+static EXIT_HOOK: OnceLock<fn(Exit)> = OnceLock::new();
 
-/// Has `exit()` call `hook` with the exit code, or with 0 where [`SEES_EXIT_CODE`] is false.
-pub fn at_exit(hook: fn(i64)) {
+/// Has `exit()` call `hook` with the exit code, or without it where [`SEES_EXIT_CODE`] is false.
+pub fn at_exit(hook: fn(Exit)) {
     if EXIT_HOOK.set(hook).is_ok() {
         os::register_exit_hook();
     }
 }
 
-fn run_exit_hook(code: libc::c_int) {
-    // The parent sees only the low byte, and a panic must not unwind into C.
-    let _ = std::panic::catch_unwind(|| EXIT_HOOK.get().map(|hook| hook(i64::from(code & 0xff))));
+fn run_exit_hook(exit: Exit) {
+    // A panic must not unwind into C.
+    let _ = std::panic::catch_unwind(|| EXIT_HOOK.get().map(|hook| hook(exit)));
 }
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn register_plain_exit_hook() {
     extern "C" fn hook() {
-        run_exit_hook(0);
+        run_exit_hook(Exit::Hidden);
     }
     // SAFETY: `hook` takes nothing and does not unwind.
     unsafe { libc::atexit(hook) };

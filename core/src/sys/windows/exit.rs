@@ -1,47 +1,74 @@
 //! Learning that the process is exiting, and with what code.
 //!
-//! `atexit` will not do. It is not told the code, and in a DLL it also runs after Ctrl-C and
-//! `abort()`, which would then read as complete. Every way out but a kill goes through
-//! `ExitProcess`, which ends all other threads with the process's exit code and then notifies each
-//! module. So the hook is that notification, and a thread that never runs witnesses the code.
+//! `atexit` is not told the code, and in a DLL it also runs after Ctrl-C and `abort()`, which would
+//! then read as complete. But every way out except a kill goes through `ExitProcess`, which ends
+//! all other threads with the process's exit code and then notifies each module. So that is when
+//! the hook runs, and a thread that never starts witnesses the code.
+//!
+//! What needs another thread cannot wait so long. For that, the program's own `exit()` runs the
+//! hook early.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 use std::ptr::{null, null_mut};
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
-use windows_sys::Win32::Foundation::WAIT_OBJECT_0;
+use windows_sys::Win32::Foundation::{FARPROC, WAIT_OBJECT_0};
 use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
+    GetModuleHandleW, GetProcAddress,
 };
 use windows_sys::Win32::System::SystemServices::DLL_PROCESS_DETACH;
 use windows_sys::Win32::System::Threading::{
     CREATE_SUSPENDED, CreateThread, GetExitCodeThread, STACK_SIZE_PARAM_IS_A_RESERVATION,
     WaitForSingleObject,
 };
+use windows_sys::core::{s, w};
+
+use crate::sys::Exit;
 
 /// Whether the exit hook is told the exit code.
 pub const SEES_EXIT_CODE: bool = true;
 
-static EXIT_HOOK: OnceLock<(fn(i64), OwnedHandle)> = OnceLock::new();
+type AtExit = unsafe extern "C" fn(extern "C" fn()) -> c_int;
+
+static EXIT_HOOK: OnceLock<(fn(Exit), OwnedHandle)> = OnceLock::new();
 
 /// The loader calls what is in the `.CRT$XL*` sections, of a program or a DLL, in the order of
 /// their names. This comes before `.CRT$XLB`, where `std` destroys the thread-locals.
 #[used]
 #[unsafe(link_section = ".CRT$XLAJ")]
-static CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = notified;
+static CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = late;
 
-/// Has `ExitProcess` call `hook` with the exit code. By then no other thread is alive.
-pub fn at_exit(hook: fn(i64)) {
-    // SAFETY: the address is in this module, which `FreeLibrary` will now leave in place. Using it
-    // also keeps the linker from dropping the callback.
+/// Has `exit()` call `hook` with [`Exit::Early`], and `ExitProcess` with [`Exit::Late`].
+pub fn at_exit(hook: fn(Exit)) {
+    let Some(witness) = suspended_thread() else { return };
+    EXIT_HOOK.get_or_init(|| (hook, witness));
+    // SAFETY: the address is in this module, which `FreeLibrary` will now leave in place for the
+    // hooks' sake. Using it also keeps the linker from dropping the callback.
     unsafe {
         let flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN;
         GetModuleHandleExW(flags, (&raw const CALLBACK).cast(), &mut null_mut());
     }
-    if let Some(witness) = suspended_thread() {
-        EXIT_HOOK.get_or_init(|| (hook, witness));
+    for register in c_runtimes() {
+        // SAFETY: `early` takes nothing and does not unwind.
+        unsafe { register(early) };
     }
+}
+
+/// The `atexit` of each C runtime that the program may be using: the one linked in, and the two
+/// shared ones.
+fn c_runtimes() -> impl Iterator<Item = AtExit> {
+    unsafe extern "C" {
+        fn atexit(hook: extern "C" fn()) -> c_int;
+    }
+    let shared = [(w!("ucrtbase.dll"), s!("_crt_atexit")), (w!("msvcrt.dll"), s!("atexit"))];
+    // SAFETY: the names end in NUL, and both functions are of the type `AtExit`.
+    let find = |(library, function)| unsafe {
+        let library = Some(GetModuleHandleW(library)).filter(|library| !library.is_null())?;
+        std::mem::transmute::<FARPROC, Option<AtExit>>(GetProcAddress(library, function))
+    };
+    shared.into_iter().filter_map(find).chain([atexit as AtExit])
 }
 
 fn suspended_thread() -> Option<OwnedHandle> {
@@ -59,21 +86,34 @@ fn suspended_thread() -> Option<OwnedHandle> {
     thread.try_into().ok()
 }
 
-extern "system" fn notified(_module: *mut c_void, reason: u32, _reserved: *mut c_void) {
-    if reason == DLL_PROCESS_DETACH
-        && let Some((hook, witness)) = EXIT_HOOK.get()
-        && let Some(code) = exit_code(witness)
-    {
-        // A panic must not unwind into the loader.
-        let _ = std::panic::catch_unwind(|| hook(code.into()));
+/// A runtime that is not the program's own calls this only when it is no longer early.
+extern "C" fn early() {
+    static ONCE: Once = Once::new();
+    if exit_code().is_none() {
+        ONCE.call_once(|| run_hook(Exit::Early));
     }
 }
 
-fn exit_code(thread: &OwnedHandle) -> Option<u32> {
-    let (thread, mut code) = (thread.as_raw_handle(), 0);
+extern "system" fn late(_module: *mut c_void, reason: u32, _reserved: *mut c_void) {
+    if reason == DLL_PROCESS_DETACH
+        && let Some(code) = exit_code()
+    {
+        run_hook(Exit::Late(code.into()));
+    }
+}
+
+fn run_hook(exit: Exit) {
+    // A panic must not unwind into C.
+    let _ = std::panic::catch_unwind(|| EXIT_HOOK.get().map(|(hook, _)| hook(exit)));
+}
+
+/// The code that the witness was ended with, if it has been.
+fn exit_code() -> Option<u32> {
+    let (witness, mut code) = (EXIT_HOOK.get()?.1.as_raw_handle(), 0);
     // SAFETY: the handle is open, and `code` outlives the call.
     let ended = unsafe {
-        WaitForSingleObject(thread, 0) == WAIT_OBJECT_0 && GetExitCodeThread(thread, &mut code) != 0
+        WaitForSingleObject(witness, 0) == WAIT_OBJECT_0
+            && GetExitCodeThread(witness, &mut code) != 0
     };
     ended.then_some(code)
 }
