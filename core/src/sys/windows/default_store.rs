@@ -11,20 +11,12 @@ use windows_sys::Win32::Security::Authorization::{
     ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
 };
 use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
-use windows_sys::Win32::Storage::FileSystem::CreateDirectoryW;
+use windows_sys::Win32::Storage::FileSystem::{
+    CreateDirectoryW, FILE_ADD_FILE, FILE_GENERIC_EXECUTE, FILE_GENERIC_READ, FILE_GENERIC_WRITE,
+};
 use windows_sys::Win32::System::SystemInformation::GetSystemWindowsDirectoryW;
 
 use super::check;
-
-/// With the rights that it would inherit, a file could be written only by the account that made
-/// it, and nobody else's runs would be recorded.
-const RIGHTS: &str = concat!(
-    "D:P",
-    "(A;OICI;FA;;;SY)",       // The system may do anything,
-    "(A;OICI;FA;;;BA)",       // and so may administrators.
-    "(A;;0x1200ab;;;WD)",     // Everyone may list the directory and add files to it,
-    "(A;OIIO;0x12019f;;;WD)", // and read and write those files, but not delete them.
-);
 
 pub fn default_store() -> PathBuf {
     let named = std::env::var_os("ProgramData").map(PathBuf::from);
@@ -40,7 +32,7 @@ pub fn is(path: &Path) -> bool {
 /// Makes the directory and sets its rights in one step, so that no file is created in between.
 pub fn create() -> io::Result<()> {
     let path: Vec<u16> = default_store().as_os_str().encode_wide().chain([0]).collect();
-    let rights: Vec<u16> = RIGHTS.encode_utf16().chain([0]).collect();
+    let rights: Vec<u16> = rights().encode_utf16().chain([0]).collect();
     let mut security = SECURITY_ATTRIBUTES {
         nLength: size_of::<SECURITY_ATTRIBUTES>() as u32,
         ..Default::default()
@@ -61,6 +53,15 @@ pub fn create() -> io::Result<()> {
         Err(raced) if raced.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         created => created,
     }
+}
+
+/// With the rights that it would inherit, a file could be written only by the account that made it,
+/// and nobody else's runs would be recorded. So everyone (`WD`) may add files, and read and write
+/// them all. Only the system (`SY`) and administrators (`BA`) may do more, such as delete one.
+fn rights() -> String {
+    let directory = FILE_GENERIC_READ | FILE_GENERIC_EXECUTE | FILE_ADD_FILE;
+    let files = FILE_GENERIC_READ | FILE_GENERIC_WRITE;
+    format!("D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;;{directory:#x};;;WD)(A;OIIO;{files:#x};;;WD)")
 }
 
 fn windows_directory() -> PathBuf {
