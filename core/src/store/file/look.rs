@@ -14,8 +14,9 @@ use crate::store::{Holder, Look};
 use crate::sys::{self, Dir, FileId, LockTable, Probe};
 use crate::{Error, Result, State};
 
-/// How long a refused run gives the winner to write its record.
-const STAMPING_TIME: Duration = Duration::from_millis(20);
+/// How long a refused run gives the winner to write its record. On Windows the winner has monitors
+/// to outwait first, and a virus scanner may look at what it writes.
+const STAMPING_TIME: Duration = Duration::from_millis(if cfg!(windows) { 500 } else { 20 });
 const MOST_READS: u32 = 50;
 
 /// A file's content, and the mark that stood while the file had that content.
