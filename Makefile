@@ -1,7 +1,7 @@
 # make demo      the four languages race for one job
 # make build     the command, C library, PHP extension and wheel, in dist/
 # make install   all of those but the wheel, under PREFIX: see scripts/install.mk
-# make test      the tests; test-install and torture are the slow ones
+# make test      the tests; test-install, test-windows and torture are the slow ones
 # make bench     joblock beside its peers
 # make lint      the linters, and the check that include/joblock.h is fresh
 # make header    regenerate include/joblock.h
@@ -20,7 +20,7 @@ C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 # Some of these packages would wait for each other's apt lock.
 .NOTPARALLEL:
 .PHONY: build command library extension wheel demo test test-tools test-install torture bench
-.PHONY: lint header clean
+.PHONY: windows test-windows check-platforms lint header clean
 
 build: command library extension wheel dist/share/joblock.1
 
@@ -81,6 +81,18 @@ bench: build
 	$(PYTHON) -m venv --clear --without-pip build/bench
 	$(VENV)/bin/pip --python build/bench install --quiet --requirement bench/requirements.txt dist/joblock-*.whl
 	build/bench/bin/python bench/bench.py dist build $(BENCHMARKS)
+
+windows: $(VENV)/ready
+	$(NEED) build-essential gcc-mingw-w64-x86-64
+	PATH="$(VENV)/bin:$$PATH" scripts/windows/build.sh $(PROFILE)
+
+test-windows: windows
+	$(NEED) mariadb-server openssl postgresql util-linux wine wine64
+	PATH="$(VENV)/bin:$$PATH" scripts/windows/test.sh $(TESTS)
+
+check-platforms:
+	$(NEED) build-essential
+	scripts/check-platforms.sh
 
 lint: $(VENV)/ready
 	$(NEED) build-essential clang libclang-dev php-cli php-dev shellcheck
