@@ -98,6 +98,7 @@ impl Hold for DatabaseHold {
     fn release(mut self: Box<Self>, ending: Option<&Record>) -> Result<()> {
         if !self.link.is_ours() {
             // A child on its way to adopt the run must not look gone, or the parent would end it.
+            #[allow(clippy::forget_non_drop, reason = "on Unix it has a descriptor")]
             std::mem::forget(self.children.take());
             return Ok(());
         }
