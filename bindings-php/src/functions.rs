@@ -106,7 +106,7 @@ fn statuses(arguments: Arguments) -> PhpResult<Zval> {
 
 /// The status as `json_decode` would give it.
 fn array(status: &Status) -> PhpResult<Zval> {
-    Ok(from_json(serde_json::to_value(status).map_err(|cause| cause.to_string())?)?)
+    Ok(from_json(serde_json::from_str(&status.to_json()).map_err(|cause| cause.to_string())?)?)
 }
 
 fn from_json(value: Value) -> ext_php_rs::error::Result<Zval> {

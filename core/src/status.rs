@@ -4,15 +4,13 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Serialize;
 
 use crate::record::{Content, format_time};
 use crate::store::{Holder, Look};
 use crate::{Error, Options, Record, Result, State, text};
 
 /// Something about a job that wants attention.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Alert {
     /// A run has failed, and none has succeeded since.
     Failed,
@@ -43,16 +41,14 @@ impl Alert {
 ///
 /// While the job is running, `pid`, `host` and `started` are the present holder's, or absent if
 /// the holder is unknown.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Status {
-    #[serde(flatten)]
     record: Record,
     /// The lock file, or the database's URL without its password.
     pub path: String,
     /// What wants attention.
     pub alerts: Vec<Alert>,
     /// The time of the look, by the store's clock.
-    #[serde(skip)]
     now: Timestamp,
 }
 
@@ -146,7 +142,10 @@ impl Status {
 
     /// The status as one line of JSON.
     pub fn to_json(&self) -> String {
-        let json = serde_json::to_string(self).expect("a status has only plain values");
+        let alerts: Vec<_> = self.alerts.iter().map(|alert| alert.as_str()).collect();
+        let object = self.record.to_object().value("path", Some(&self.path));
+        let json = object.value("alerts", Some(alerts)).close();
+        let json = String::from_utf8(json).expect("JSON is text");
         text::escape_unprintable(&json, |c| format!("\\u{:04x}", u32::from(c))).into_owned()
     }
 }

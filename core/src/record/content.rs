@@ -31,12 +31,15 @@ impl Content {
         if text.is_empty() {
             return Self::Blank;
         }
-        match serde_json::from_slice::<Record>(text) {
+        let parsed = str::from_utf8(text).map_err(|cause| cause.to_string());
+        match parsed.and_then(|text| {
+            serde_json::from_str::<Record>(text).map_err(|cause| cause.to_string())
+        }) {
             // An editor may have indented a record, and so lost its signature.
             Ok(record) if record.joblock.is_some() && text.starts_with(b"{") => {
                 Self::Record(record)
             }
-            Err(cause) if signed => Self::Damaged(cause.to_string()),
+            Err(cause) if signed => Self::Damaged(cause),
             _ => stamp::parse(text).map_or(Self::Foreign, Self::Stamp),
         }
     }

@@ -1,10 +1,14 @@
 //! A record as one line of JSON.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
-use serde::Serializer;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{LIMIT, Record};
+
+const TIME_FORMAT: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
 
 impl Record {
     /// The JSON, with its error text cut so that it leaves room for a newline within [`LIMIT`].
@@ -23,38 +27,85 @@ impl Record {
     }
 
     fn serialized(&self) -> Vec<u8> {
-        let mut json = Vec::with_capacity(512);
-        serde_json::to_writer(&mut json, self).expect("a record has only plain values");
-        json
+        self.to_object().close()
+    }
+
+    pub(crate) fn to_object(&self) -> Object {
+        Object(Vec::with_capacity(512))
+            .value("joblock", self.joblock)
+            .value("name", Some(&self.name))
+            .value("status", Some(self.status.as_str()))
+            .value("pid", self.pid)
+            .value("host", self.host.as_ref())
+            .value("run", self.run)
+            .time("started", self.started)
+            .time("finished", self.finished)
+            .value("error", self.error.as_ref())
+            .value("exit_code", self.exit_code)
+            .value("failures", Some(self.failures))
+            .time("last_success", self.last_success)
+            .time("first_started", self.first_started)
+            .seconds("stalled_after", self.stalled_after)
+            .seconds("overdue_after", self.overdue_after)
+            .value("marked", self.marked)
+    }
+}
+
+/// A JSON object in the making. Keys with no value are left out. Keys and times need no escaping,
+/// and sparing them it is a good part of the time that a run spends outside the kernel.
+pub struct Object(Vec<u8>);
+
+impl Object {
+    pub fn value(self, key: &str, value: Option<impl Serialize>) -> Self {
+        self.member(key, value, |json, value| {
+            serde_json::to_writer(json, &value).expect("it is a plain value")
+        })
+    }
+
+    fn time(self, key: &str, time: Option<Timestamp>) -> Self {
+        self.member(key, time, |json, time| {
+            json.push(b'"');
+            TIME_FORMAT.print_timestamp(&time, &mut *json).expect("a Vec takes any write");
+            json.push(b'"');
+        })
+    }
+
+    fn seconds(self, key: &str, duration: Option<Duration>) -> Self {
+        match duration {
+            Some(whole) if whole.subsec_nanos() == 0 => self.value(key, Some(whole.as_secs())),
+            _ => self.value(key, duration.as_ref().map(Duration::as_secs_f64)),
+        }
+    }
+
+    fn member<T>(
+        mut self,
+        key: &str,
+        value: Option<T>,
+        write: impl FnOnce(&mut Vec<u8>, T),
+    ) -> Self {
+        if let Some(value) = value {
+            self.0.extend(if self.0.is_empty() { b"{\"" } else { b",\"" });
+            self.0.extend(key.as_bytes());
+            self.0.extend(b"\":");
+            write(&mut self.0, value);
+        }
+        self
+    }
+
+    pub fn close(mut self) -> Vec<u8> {
+        self.0.push(b'}');
+        self.0
     }
 }
 
 /// A time as records spell it: UTC, to the millisecond.
 pub fn format_time(time: Timestamp) -> String {
-    const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
-    PRINTER.timestamp_to_string(&time)
+    TIME_FORMAT.timestamp_to_string(&time)
 }
 
-pub fn time<S: Serializer>(time: &Option<Timestamp>, to: S) -> Result<S::Ok, S::Error> {
-    to.serialize_some(&time.map(format_time))
-}
-
-pub mod seconds {
-    use std::time::Duration;
-
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(value: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
-        match value {
-            Some(whole) if whole.subsec_nanos() == 0 => to.serialize_u64(whole.as_secs()),
-            _ => to.serialize_some(&value.map(|value| value.as_secs_f64())),
-        }
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-        let seconds = Option::<f64>::deserialize(from)?;
-        Ok(seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))
-    }
+pub fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    let seconds = Option::<f64>::deserialize(from)?;
+    Ok(seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ mod stamp;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 pub(crate) use self::content::Content;
 pub use self::json::format_time;
@@ -18,7 +18,7 @@ pub(crate) const LIMIT: usize = 4096;
 const VERSION: u32 = 1;
 
 /// Where a job stands.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     /// The lock is held.
@@ -50,11 +50,10 @@ impl State {
 }
 
 /// What a store keeps about a job. The fields are the keys of its JSON, in order.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[non_exhaustive]
 pub struct Record {
     /// The format version. A hand-written stamp has none.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub joblock: Option<u32>,
     /// The job's name.
     #[serde(default)]
@@ -62,43 +61,33 @@ pub struct Record {
     /// Where the job stands.
     pub status: State,
     /// The process that took the lock.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
     /// The host that it ran on.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
     /// Counts runs, from 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<u64>,
     /// When the run started.
-    #[serde(serialize_with = "json::time", skip_serializing_if = "Option::is_none")]
     pub started: Option<Timestamp>,
     /// When the run finished.
-    #[serde(serialize_with = "json::time", skip_serializing_if = "Option::is_none")]
     pub finished: Option<Timestamp>,
     /// Why the latest finished run failed. It is kept while the next one runs.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// The exit code that goes with `error`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i64>,
     /// Failed or crashed runs since the last success. A crash is counted by the next run.
     #[serde(default)]
     pub failures: u64,
     /// When the last complete run finished.
-    #[serde(serialize_with = "json::time", skip_serializing_if = "Option::is_none")]
     pub last_success: Option<Timestamp>,
     /// When the first run started, until there is a `last_success`.
-    #[serde(serialize_with = "json::time", skip_serializing_if = "Option::is_none")]
     pub first_started: Option<Timestamp>,
     /// A run older than this is stalled.
-    #[serde(default, with = "json::seconds", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "json::seconds")]
     pub stalled_after: Option<Duration>,
     /// No success for this long is overdue.
-    #[serde(default, with = "json::seconds", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "json::seconds")]
     pub overdue_after: Option<Duration>,
     /// `Some(false)` if the run could not mark its directory, so that monitors may not see its lock.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub marked: Option<bool>,
 }
 

@@ -31,7 +31,7 @@ const FIRST_INHERITED_DESCRIPTOR: i32 = 60;
 /// How often a lock that can be lost, or a tree that is being ended, is looked at.
 const TICK: Duration = Duration::from_millis(50);
 /// A job that is over sooner than this is not worth the cost of a witness.
-const WITNESS_DELAY: Duration = Duration::from_millis(2);
+const WITNESS_DELAY: Duration = Duration::from_millis(5);
 
 pub fn command(words: &[OsString]) -> Command {
     let mut command = Command::new(&words[0]);

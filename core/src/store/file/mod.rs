@@ -92,7 +92,9 @@ struct Place {
 
 impl Place {
     fn new(directory: &Path, file_name: OsString) -> Self {
-        Self { path: directory.join(&file_name), file_name }
+        let mut path = PathBuf::with_capacity(directory.as_os_str().len() + 1 + file_name.len());
+        path.extend([directory, file_name.as_ref()]);
+        Self { path, file_name }
     }
 
     fn directory(&self) -> &Path {
