@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.fronts import ERROR, SHELL
-from harness.process import free_port
-from harness.servers import MariaDB, MySQL, PgBouncer
+from harness.fronts import ERROR, PYTHON, SHELL
+from harness.process import Process, free_port, until
+from harness.servers import SERVERS, MariaDB, MySQL, PgBouncer
 
 
 def assert_refused(store, reason):
@@ -25,6 +25,25 @@ def test_a_read_only_server(own_server):
         own_server.start()
     assert holder.wait() == ERROR
     assert_refused(store, "read-only")
+
+
+def test_a_moment_of_read_only_does_not_free_the_lock():
+    with MariaDB() as server:
+        store = server.new_database().url()
+        holder = PYTHON.hold("job", how="handle", store=store)
+        server.sql("SET GLOBAL read_only = ON")
+        until(lambda: holder.ask("held") == "false")
+        server.sql("SET GLOBAL read_only = OFF")
+        assert not SHELL.runs("job", store=store)
+
+
+def test_a_standby_that_is_down_does_not_hold_up_the_lock():
+    with SERVERS["postgres"]() as server:
+        store = server.new_database().url()
+        server.sql("ALTER SYSTEM SET synchronous_standby_names = 'absent'")
+        server.sql("SELECT pg_reload_conf()")
+        until(lambda: server.sql("SHOW synchronous_standby_names") == "absent")
+        assert [SHELL.runs("job", store=store) for _ in range(2)] == [True, True]
 
 
 def test_a_galera_node():
@@ -64,6 +83,16 @@ def test_a_pooler_that_shares_sessions(new_database, mode, pool):
         assert_refused(store, "pool_mode = session")
         crowd = [SHELL.start("job", store=store) for _ in range(16)]
         assert [(run.entered(), run.wait()) for run in crowd] == [(False, ERROR)] * 16
+
+
+def test_a_pooler_that_is_too_busy_to_answer_at_once(new_database):
+    database = new_database("postgres")
+    with PgBouncer(database, "pool_mode = transaction", "default_pool_size = 1") as pooler:
+        store = database.url(port=pooler.port)
+        Process(["psql", store, *["-c", "SELECT pg_sleep(1.1)"] * 60])
+        until(lambda: database.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+        result = SHELL.attempt("job", store=store)
+        assert (result.ran, result.returncode) == (False, ERROR), result
 
 
 @pytest.mark.parametrize("size", [1, 20])

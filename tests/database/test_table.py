@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import time
 
 import pytest
 
@@ -139,12 +140,20 @@ def test_a_crashed_run_is_not_named_as_the_holder(database, store):
 
 
 def test_a_run_does_not_overwrite_a_later_one(database, store):
-    earlier = SHELL.hold("job", store=store, key=database.server.key)
-    later = SHELL.hold("job", store=store)
+    earlier = SHELL.hold("job", store=store)
+    database.sql("UPDATE joblock_runs SET run = 2, status = 'complete'")
     assert earlier.finish("exit 4") == 4
     assert "deleted or replaced" in earlier.errors
     status = SHELL.status("job", store=store)
-    assert (status["status"], status["pid"], status["run"]) == ("running", later.pid, 2)
+    assert (status["status"], status["run"]) == ("complete", 2)
+
+
+def test_a_run_that_forgets_the_key_is_stopped(database, store):
+    holder = SHELL.hold("job", store=store, key=database.server.key)
+    result = SHELL.attempt("job", store=store)
+    assert (result.ran, result.returncode, "another key" in result.stderr) == (False, ERROR, True)
+    holder.finish()
+    assert SHELL.runs("job", store=store)
 
 
 def test_the_run_number_survives_forget(store):
@@ -179,16 +188,36 @@ def test_the_documented_table_and_grants_are_enough(database):
     assert joblock("forget", "job", "--store", store).returncode == 0
 
 
+BACKUP = {
+    "mysql": "LOCK TABLES joblock_runs READ; SELECT 1;",
+    "postgres": "BEGIN; LOCK joblock_runs IN SHARE MODE; SELECT 1;",
+}
+
+
 def test_a_locked_table_costs_the_record_but_not_the_run(database, store):
     assert SHELL.runs("job", store=store)
-    backup = {
-        "mysql": "LOCK TABLES joblock_runs READ; SELECT 1;",
-        "postgres": "BEGIN; LOCK joblock_runs IN SHARE MODE; SELECT 1;",
-    }
-    script(database, backup[database.server.scheme])
+    script(database, BACKUP[database.server.scheme])
     holder = SHELL.hold("job", store=store)
     assert "locked but not recorded" in holder.errors
     assert not SHELL.runs("job", store=store)
+
+
+def test_an_ending_outwaits_a_short_backup(database, store):
+    holder = SHELL.hold("job", store=store)
+    backup = script(database, BACKUP[database.server.scheme])
+    holder.popen.stdin.close()
+    time.sleep(7)  # Longer than two statements are given.
+    backup.finish()
+    assert (holder.wait(), holder.errors) == (0, "")
+    assert SHELL.status("job", store=store)["status"] == "complete"
+
+
+def test_an_error_that_the_encoding_cannot_hold(new_database):
+    database = new_database("mariadb")
+    assert SHELL.runs("job", store=database.url())
+    database.sql("ALTER TABLE joblock_runs MODIFY error TEXT CHARACTER SET ascii")
+    PYTHON.hold("job", store=database.url()).finish("throw 5 €")
+    assert SHELL.status("job", store=database.url())["error"] == r"RuntimeError: 5 \u{20ac}"
 
 
 def test_looking_disturbs_no_run_and_sees_no_crash(store, scratch):

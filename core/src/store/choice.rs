@@ -1,6 +1,7 @@
 //! Which store the options mean. Nothing is probed: every process must reach the same answer.
 
 use std::ffi::OsStr;
+use std::path::Path;
 
 use super::Store;
 use super::file::FileStore;
@@ -71,15 +72,15 @@ fn check_spelling(option: &str, value: &str) -> Result<()> {
         return Ok(());
     };
     // A malformed URL could keep its password from being masked.
-    let shown = if value.contains("://") { "URL".into() } else { format!("\"{value}\"") };
-    Err(Error::invalid(format_args!("the {option} {shown} {problem}")))
+    let shown =
+        if value.contains([':', '@', '=']) { String::new() } else { format!(" \"{value}\"") };
+    Err(Error::invalid(format_args!("the {option}{shown} {problem}")))
 }
 
 /// The scheme of a database URL, or `None` for a directory.
 fn scheme_of(store: &str) -> Result<Option<&'static str>> {
-    let Some((start, rest)) = store.split_once(':') else {
-        return Ok(None);
-    };
+    let (start, rest) = store.split_once(':').unwrap_or_default();
+    let is_plainly_a_path = store.starts_with('.') || Path::new(store).has_root();
     match (
         SCHEMES.into_iter().find(|scheme| scheme.eq_ignore_ascii_case(start)),
         rest.starts_with("//"),
@@ -94,6 +95,11 @@ fn scheme_of(store: &str) -> Result<Option<&'static str>> {
                 SCHEMES.join(", ")
             )))
         }
+        // As a directory, a connection string would give each host a lock of its own.
+        (None, _) if store.contains([':', '@', '=']) && !is_plainly_a_path => Err(Error::invalid(
+            "the store looks like a connection string: write a URL such as \
+             postgres://USER:PASSWORD@HOST/DATABASE, or start a directory with ./",
+        )),
         (None, _) => Ok(None),
     }
 }

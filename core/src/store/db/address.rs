@@ -33,7 +33,8 @@ impl Address {
     /// The error completes "the store URL ...". It quotes nothing that may be part of a password.
     pub fn parse(url: &str, default_port: u16) -> Result<Self, String> {
         // `user@/database?host=/run/postgresql` is usual, but no URL has a user without a host.
-        let url = Url::parse(&url.replacen("@/", "@localhost/", 1))
+        let (place, options) = url.split_at(url.find('?').unwrap_or(url.len()));
+        let url = Url::parse(&(place.replacen("@/", "@localhost/", 1) + options))
             .map_err(|cause| format!("is malformed ({cause}): {ESCAPING}"))?;
         if url.fragment().is_some() || url.path().contains('@') {
             return Err(format!("is malformed: {ESCAPING}"));
@@ -67,8 +68,13 @@ impl Address {
                 "socket" | "unixsocket" => address.socket = Some(value),
                 "sslmode" => tls = Some(wants_tls(&value)?),
                 "sslrootcert" | "sslca" => address.ca_file = Some(value.into()),
+                // Frameworks put these in a URL that joblock may be given too. They change nothing.
+                "charset" | "serverversion" | "applicationname" | "connecttimeout" => {}
                 _ => return Err(unknown_option(name, option)),
             }
+        }
+        if address.to_string().to_ascii_lowercase().contains("password=") {
+            return Err("is malformed: options start with ? and are joined by &".into());
         }
         address.tls = tls.unwrap_or(address.ca_file.is_some()) && address.socket.is_none();
         Ok(address)
@@ -162,6 +168,7 @@ mod tests {
             ("mysql://app:a%2F%3F%23%25%40b@db/shop", "a/?#%@b"),
             ("mysql://app:p@ss:w+rd ü 100%@db/shop", "p@ss:w+rd ü 100%"),
             ("postgres://db/shop?password=a+b%26c=", "a+b&c="),
+            ("postgres://db/shop?charset=utf8&password=a@/b", "a@/b"),
         ] {
             assert_eq!(parsed(url).password.unwrap(), password);
         }
@@ -189,6 +196,8 @@ mod tests {
             ("mysql://app:12#SECRET@db/shop", "%23"),
             ("mysql://app:12/x?SECRET=y@db/shop", "unknown option"),
             ("mysql://db/shop?password=x&SECRET", "unknown option"),
+            ("mysql://db/shop;user=app;password=SECRET", "joined by &"),
+            ("mysql://db/shop?user=app?password=SECRET", "joined by &"),
             ("mysql://app:SECRET%ff@db/shop", "%25"),
             ("mysql://app:SECRET@db", "no database"),
             ("mysql://app:SECRET@db/shop?sslmode=prefer", "verify-full"),

@@ -1,13 +1,19 @@
 //! A database lock that is held: its row, and its release.
 
+use std::time::{Duration, Instant};
+
 use jiff::Timestamp;
 
 use super::link::Link;
-use super::server::{Answer, Fault, Server};
+use super::server::{Answer, Fault, STATEMENT_TIME, Server};
 use super::table::{self, Row};
 use crate::store::Hold;
 use crate::sys::Children;
-use crate::{Error, Record, Result};
+use crate::warning::warn;
+use crate::{Error, ErrorKind, Record, Result};
+
+/// How long a run's ending waits for a table that is locked.
+const ENDING_TIME: Duration = Duration::from_secs(30);
 
 pub struct DatabaseHold {
     link: Link,
@@ -53,17 +59,49 @@ impl DatabaseHold {
         self.row = Some(self.ask(write)?);
         Ok(())
     }
+
+    /// An ending that is not written reads crashed, so it is worth some trouble: it outwaits a
+    /// short backup, and does without characters that the database's encoding lacks.
+    fn save_ending(&mut self, ending: &Record) -> Result<()> {
+        let start = Instant::now();
+        loop {
+            let attempt = Instant::now();
+            match self.save(ending.clone()) {
+                Err(failed) if failed.kind() == ErrorKind::Store => {}
+                saved => return saved,
+            }
+            if attempt.elapsed() < STATEMENT_TIME / 2 || start.elapsed() > ENDING_TIME {
+                let error = ending.error.as_ref().map(|error| error.escape_default().to_string());
+                return self.save(Record { error, ..ending.clone() });
+            }
+        }
+    }
+
+    /// Runs that disagree about the job's `key` do not exclude each other, but the row shows it.
+    fn running_under_another_key(&self) -> Result<Option<String>> {
+        let Some(row) = self.row.as_ref().filter(|row| row.key != self.key) else {
+            return Ok(None);
+        };
+        let key = row.key.clone();
+        let holder = self.ask(move |server| server.holders(&[&key]))?.remove(&row.key);
+        let problem = || format!("\"{}\" is running under another key, {}", self.name, row.key);
+        Ok((holder == Some(row.session)).then(problem))
+    }
 }
 
 impl Hold for DatabaseHold {
     fn begin(&mut self, next: &dyn Fn(Record, Timestamp) -> Record) -> Result<Option<Record>> {
-        let record = next(self.load()?, self.ask(|server| server.pulse())?.now);
+        let previous = self.load()?;
+        if let Some(problem) = self.running_under_another_key()? {
+            return Err(Error::new(ErrorKind::Lost, problem));
+        }
+        let record = next(previous, self.ask(|server| server.pulse())?.now);
         self.save(record.clone()).map(|()| Some(record))
     }
 
     fn update(&mut self, record: &Record) -> Result<()> {
         self.link.confirm().map_err(|fault| self.lost(fault))?;
-        self.save(record.clone())
+        self.save_ending(record)
     }
 
     fn read(&mut self) -> Option<Record> {
@@ -74,10 +112,11 @@ impl Hold for DatabaseHold {
     /// Keeps the run number: a fencing token that started again would be refused for ever.
     fn erase(&mut self) -> Result<()> {
         let Record { name, run, .. } = self.load()?;
-        let Some(key) = self.row.as_ref().map(|row| row.key.clone()) else { return Ok(()) };
-        let problem = format!("\"{name}\" is running under the key {key}");
-        if key != self.key && !self.ask(move |server| server.holders(&[&key]))?.is_empty() {
+        if let Some(problem) = self.running_under_another_key()? {
             return Err(Error::store("forget a job in", &self.link.place, problem));
+        }
+        if self.row.is_none() {
+            return Ok(());
         }
         self.save(Record { name, run, ..Record::default() })
     }
@@ -103,7 +142,7 @@ impl Hold for DatabaseHold {
             return Ok(());
         }
         self.link.confirm().map_err(|fault| self.lost(fault))?;
-        let saved = ending.map_or(Ok(()), |ending| self.save(ending.clone()));
+        let saved = ending.map_or(Ok(()), |ending| self.save_ending(ending));
         // Closing would free the lock too, but only some time after this has returned.
         let key = self.key.clone();
         let _ = self.link.ask(move |server| server.unlock(&key));
@@ -116,7 +155,14 @@ impl Hold for DatabaseHold {
     }
 
     fn reclaim(&mut self) -> bool {
-        self.children.replace(Children::from_now_on()).is_none_or(Children::are_gone)
+        let alone = self.children.replace(Children::from_now_on()).is_none_or(Children::are_gone);
+        if !alone {
+            warn(format_args!(
+                "a forked child has no lock on \"{}\" until it calls adopt",
+                self.name
+            ));
+        }
+        alone
     }
 
     #[cfg(unix)]

@@ -175,8 +175,8 @@ fn connect(dialect: &Dialect, address: &Address) -> Answer<(Box<dyn Server>, Ses
     Ok((server, session, database))
 }
 
-/// The thread's life. It outlasts the holder's patience: should the network come back, the lock
-/// still covers work that has not stopped yet.
+/// The thread's life. It outlasts the holder's patience: should the network come back, or the
+/// server turn writable again, the lock still covers work that has not stopped yet.
 fn serve(
     mut server: Box<dyn Server>,
     session: Session,
@@ -195,7 +195,7 @@ fn serve(
             Err(RecvTimeoutError::Disconnected) => return,
             Err(RecvTimeoutError::Timeout) => {
                 if let Err(fault) = health.beat(&mut *server, session) {
-                    return drop(health.end(fault));
+                    health.end(fault);
                 }
             }
         }

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::error::Error as _;
 use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -59,7 +60,9 @@ fn key_of(_database: &str, name: &str) -> String {
 fn connect(address: &Address) -> Answer<Box<dyn Server>> {
     let mut server = Postgres::open(address)?;
     // Before any setting, which would stay behind in a session that others go on to use.
-    if server.is_pooled()? && server.shares_sessions(&Postgres::open(address)?)? {
+    if server.is_pooled()?
+        && (server.has_locks()? || server.shares_sessions(&Postgres::open(address)?)?)
+    {
         return Err(Fault::broken(
             "a pooler shares each session, and so each lock, among its clients: \
              connect directly, or use PgBouncer's pool_mode = session",
@@ -113,28 +116,44 @@ impl Postgres {
         Ok(self.query_row(sql, &[])? != ["client".into()])
     }
 
+    /// A session is granted any lock that it has, even one that another client took through it.
+    fn has_locks(&mut self) -> Answer<bool> {
+        let sql =
+            "SELECT 1::bigint FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()";
+        Ok(!self.query(sql, &[])?.is_empty())
+    }
+
     /// A pool that lends a session for one transaction lends either the next one in turn, which
     /// changes ours, or the one that it last got back, which gives ours to the `twin`.
     fn shares_sessions(&self, twin: &Self) -> Answer<bool> {
-        let session = |of: &Self, limit| -> Answer<i32> {
-            let request = of.client.query_typed_one("SELECT pg_backend_pid()", &[]);
-            Ok(of.driver.run(limit, request)?.try_get(0)?)
+        const SQL: &str = "SELECT pg_backend_pid()";
+        let session = || -> Answer<i32> {
+            Ok(self
+                .driver
+                .run(SERVER_PATIENCE, self.client.query_typed_one(SQL, &[]))?
+                .try_get(0)?)
         };
-        let ours = session(self, SERVER_PATIENCE)?;
-        let moved = || Ok(session(self, SERVER_PATIENCE)? != ours);
+        let ours = session()?;
         for _ in 0..POOL_ROUNDS {
-            match (moved()?, session(twin, POOL_TIME)) {
-                (false, Ok(theirs)) if theirs != ours => {}
-                // The twin is first in the queue, so if we are served, the session is ours alone.
-                (false, Err(_)) => break,
-                _ => return Ok(true),
+            let mut request = pin!(twin.client.query_typed_one(SQL, &[]));
+            let moved = session()? != ours;
+            let early = twin.driver.within(POOL_TIME, &mut request);
+            if moved || session()? != ours {
+                return Ok(true);
+            }
+            // The twin was ahead of us in any queue. If it still has no answer, we were not in one.
+            match early.or_else(|| twin.driver.within(GOODBYE_TIME, request)) {
+                Some(Ok(theirs)) if theirs.try_get::<_, i32>(0)? == ours => return Ok(true),
+                Some(Ok(_)) => {}
+                _ => break,
             }
         }
-        moved()
+        Ok(false)
     }
 
     /// Keepalives free the lock of a vanished host. A stopped process keeps it, as its kernel
-    /// answers them. Older servers lack some of the settings.
+    /// answers them. A local commit keeps a run number from being given again after a crash, and
+    /// the lock from being held up by a standby that is down. Older servers lack some settings.
     fn set_up(&mut self) -> Answer<()> {
         let (silent, blocked) = (SERVER_PATIENCE.as_secs(), STATEMENT_TIME.as_secs());
         let sql = format!(
@@ -142,7 +161,7 @@ impl Postgres {
                 ('tcp_keepalives_idle', '{third}'), ('tcp_keepalives_interval', '{third}'),
                 ('tcp_keepalives_count', '2'), ('tcp_user_timeout', '{silent}s'),
                 ('idle_session_timeout', '0'), ('statement_timeout', '{blocked}s'),
-                ('default_transaction_isolation', 'read committed')
+                ('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'local')
             ) AS settings (name, value) WHERE current_setting(name, true) IS NOT NULL",
             third = silent / 3
         );
@@ -218,8 +237,13 @@ impl Driver {
     where
         Fault: From<E>,
     {
-        let answer = self.runtime.block_on(async { timeout(limit, request).await });
-        Ok(answer.map_err(|_| Fault::broken("the server did not answer"))??)
+        Ok(self
+            .within(limit, request)
+            .ok_or_else(|| Fault::broken("the server did not answer"))??)
+    }
+
+    fn within<T>(&self, limit: Duration, request: impl Future<Output = T>) -> Option<T> {
+        self.runtime.block_on(async { timeout(limit, request).await }).ok()
     }
 }
 
@@ -227,7 +251,7 @@ impl Driver {
 impl Drop for Driver {
     fn drop(&mut self) {
         if let Some(connection) = self.connection.take() {
-            let _ = self.runtime.block_on(async { timeout(GOODBYE_TIME, connection).await });
+            self.within(GOODBYE_TIME, connection);
         }
     }
 }
