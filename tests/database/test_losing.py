@@ -104,6 +104,18 @@ def test_a_killed_wrapper_leaves_no_job_running_unlocked(store, kill):
         assert_successor_finds_none_alive(pids, store)
 
 
+def test_nor_does_one_that_is_killed_in_a_grace_period(store):
+    script = """sh -c 'trap "echo $$" TERM; while :; do sleep 1; done' & echo $$; wait"""
+    limits = ["--time-limit=1s", "--kill-after=1h"]
+    wrapper = Process(
+        [stage.command(), "run", "job", "--store", store, *limits, "--", "sh", "-c", script]
+    )
+    job, descendant = wrapper.hear(), wrapper.hear()
+    until(lambda: not Path(f"/proc/{job}").exists())
+    wrapper.kill_alone()
+    assert_successor_finds_none_alive([descendant], store)
+
+
 def test_a_killed_keeper_leaves_no_job_running_unlocked(store):
     with stubborn_job(store) as (wrapper, pids):
         children = Path(f"/proc/{wrapper.pid}/task/{wrapper.pid}/children").read_text().split()

@@ -25,9 +25,12 @@ const PATIENCE: Duration = Duration::from_secs(15);
 /// Starts the job.
 type Launch<'a> = &'a mut dyn FnMut() -> io::Result<Pid>;
 
+const ALIVE: u8 = 0;
+const WHOLE_TREE: u8 = 1;
+
 pub struct Keeper {
     pub pid: Pid,
-    /// We send a byte now and then. It sends the job's pid (or minus `errno`), and then its status.
+    /// We send the two bytes above. It sends the job's pid (or minus `errno`), and then its status.
     line: UnixStream,
 }
 
@@ -60,7 +63,12 @@ impl Keeper {
 
     /// Tells it that we are still watching the lock.
     pub fn reassure(&self) {
-        let _ = (&self.line).write(&[0]);
+        let _ = (&self.line).write(&[ALIVE]);
+    }
+
+    /// Tells it to stay for the job's last descendant, and not just for the job.
+    pub fn keep_whole_tree(&self) {
+        let _ = (&self.line).write(&[WHOLE_TREE]);
     }
 
     /// Once it has exited: how the job ended, unless the keeper gave up on us or was killed.
@@ -92,9 +100,17 @@ fn keep(launch: Launch, mut line: &UnixStream, signals: &Signals, grace: Duratio
     let _ = process::setsid();
     let _ = line.write_all(&job.as_raw_pid().to_ne_bytes());
 
-    let mut heard = Instant::now();
+    let (mut heard, mut status, mut whole_tree) = (Instant::now(), None, false);
     while heard.elapsed() < PATIENCE {
-        if let Some(status) = reap(job) {
+        status = status.or(reap(job));
+        let mut words = [ALIVE; 256];
+        match line.read(&mut words) {
+            Ok(1..) => heard = Instant::now(),
+            Err(nothing) if nothing.kind() == WouldBlock => {}
+            _ => break,
+        }
+        whole_tree |= words.contains(&WHOLE_TREE);
+        if let Some(status) = status.filter(|_| !(whole_tree && has_children())) {
             // The same KILL may have hit the wrapper, whose end of the line is not closed yet.
             let is_orderly = status.terminating_signal() != Some(libc::SIGKILL);
             if line.write_all(&status.as_raw().to_ne_bytes()).is_ok() && is_orderly {
@@ -103,11 +119,6 @@ fn keep(launch: Launch, mut line: &UnixStream, signals: &Signals, grace: Duratio
             break;
         }
         signals.wait(Some(TICK));
-        match line.read(&mut [0; 256]) {
-            Ok(1..) => heard = Instant::now(),
-            Err(nothing) if nothing.kind() == WouldBlock => {}
-            _ => break,
-        }
     }
 
     let start = Instant::now();

@@ -159,6 +159,7 @@ impl Job {
     /// Sends TERM to the job and all its descendants, and KILL to those that outlast `grace`.
     fn end(&mut self, tree: &Tree, mut grace: Duration, is_unlocked: impl Fn() -> bool) {
         self.witness.dismiss();
+        self.keeper.iter().for_each(Keeper::keep_whole_tree);
         let start = Instant::now();
         // A stopped process would not act on its TERM.
         tree.signal(&[Signal::TERM, Signal::CONT]);
