@@ -67,6 +67,17 @@ def test_the_time_limit_ends_the_job_and_its_descendants(directory):
     assert (record(directory)["status"], record(directory)["exit_code"]) == ("failed", 124)
 
 
+def test_a_descendant_cannot_break_away(directory):
+    script = """
+import subprocess, sys
+try:
+    subprocess.call([sys.executable, "-c", ""], creationflags=subprocess.CREATE_BREAKAWAY_FROM_JOB)
+except PermissionError:
+    print("refused")
+"""
+    assert WineProcess(wrapped(directory, script)).hear() == "refused"
+
+
 def test_the_job_and_its_descendants_die_with_a_killed_wrapper(directory):
     run = WineProcess(wrapped(directory, WITH_A_CHILD.format("wait")))
     assert run.hear() == "started"

@@ -15,6 +15,8 @@ use windows_sys::Win32::System::Environment::GetCommandLineW;
 pub fn command(words: &[OsString]) -> Command {
     let (program, arguments) = (&words[0], &words[1..]);
     let mut command = Command::new(program);
+    // Unless it is given a PATH, `std` looks beside joblock.exe first, where a Python may be.
+    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     // Our caller quoted for a program, not for a shell: `std` keeps `a&b` from being two commands.
     if arguments.is_empty() || is_batch_file(program) {
         command.args(arguments);

@@ -6,6 +6,7 @@
 use std::io;
 use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle, RawHandle};
 use std::ptr::{null, null_mut};
+use std::time::Duration;
 
 use windows_sys::Win32::Foundation::FALSE;
 use windows_sys::Win32::System::JobObjects::{
@@ -21,6 +22,8 @@ use windows_sys::Win32::System::Threading::{
 
 use super::{LONGEST_WAIT, ends_within};
 
+const LAST_WRITES: Duration = Duration::from_secs(5);
+
 /// The handle is never closed, since that would end us too: our own end closes it.
 pub struct Tree(RawHandle);
 
@@ -33,7 +36,8 @@ struct Listing {
 }
 
 impl Tree {
-    /// From now on, whatever we start is killed when we end, however we end.
+    /// From now on, whatever we start is killed when we end, however we end. Nothing may break
+    /// away: Cygwin and MSYS would do so for every program that a script starts.
     pub fn enter() -> io::Result<Self> {
         // SAFETY: null asks for an object with no name, whose handle is not inherited.
         let tree = Self(unsafe { CreateJobObjectW(null(), null()) });
@@ -46,7 +50,7 @@ impl Tree {
 
     /// Lets what the job has left behind live on.
     pub fn spare(self) {
-        self.set_limits(0);
+        self.set_limits(JOB_OBJECT_LIMIT_BREAKAWAY_OK);
     }
 
     /// Kills every member but us, and returns when they are dead. One that we may not kill is left
@@ -54,8 +58,15 @@ impl Tree {
     pub fn end(self) {
         loop {
             let mut dying = self.others();
-            // SAFETY: the handle is open.
-            dying.retain(|member| unsafe { TerminateProcess(member.as_raw_handle(), 1) } != FALSE);
+            dying.retain(|member| {
+                // SAFETY: the handle is open.
+                let killed = unsafe { TerminateProcess(member.as_raw_handle(), 1) } != FALSE;
+                // It is also refused for a process that is on its way out, with writes pending.
+                if !killed {
+                    ends_within(member, LAST_WRITES);
+                }
+                killed
+            });
             if dying.is_empty() {
                 break;
             }
@@ -65,8 +76,7 @@ impl Tree {
 
     fn set_limits(&self, flags: u32) -> bool {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
-        // A program that asks to break away would otherwise fail to start.
-        limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_BREAKAWAY_OK;
+        limits.BasicLimitInformation.LimitFlags = flags;
         let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
         // SAFETY: `limits` is of the type that `class` names.
         unsafe { SetInformationJobObject(self.0, class, (&raw const limits).cast(), size) != FALSE }

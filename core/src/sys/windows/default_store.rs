@@ -26,7 +26,7 @@ pub fn default_store() -> PathBuf {
 }
 
 pub fn is(path: &Path) -> bool {
-    path.ends_with("joblock") && path == default_store()
+    path.components().as_path().as_os_str().eq_ignore_ascii_case(default_store())
 }
 
 /// Makes the directory and sets its rights in one step, so that no file is created in between.
@@ -57,7 +57,7 @@ pub fn create() -> io::Result<()> {
 
 /// With the rights that it would inherit, a file could be written only by the account that made it,
 /// and nobody else's runs would be recorded. So everyone (`WD`) may add files, and read and write
-/// them all. Only the system (`SY`) and administrators (`BA`) may do more, such as delete one.
+/// them all. The system (`SY`) and administrators (`BA`) may do more, such as delete one.
 fn rights() -> String {
     let directory = FILE_GENERIC_READ | FILE_GENERIC_EXECUTE | FILE_ADD_FILE;
     let files = FILE_GENERIC_READ | FILE_GENERIC_WRITE;
