@@ -9,6 +9,8 @@ mod duration;
 mod job;
 mod report;
 mod run;
+#[cfg(all(unix, not(test), target_env = "gnu", target_feature = "crt-static"))]
+mod static_glibc;
 
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -34,7 +36,10 @@ extern "C" fn main(count: libc::c_int, arguments: *const *const libc::c_char) ->
     // SAFETY: the C runtime passes `count` strings.
     let argument =
         |index| unsafe { std::ffi::CStr::from_ptr(*arguments.add(index)) }.to_bytes().to_vec();
-    let arguments = (0..count as usize).map(|index| OsString::from_vec(argument(index))).collect();
+    let arguments: Vec<_> =
+        (0..count as usize).map(|index| OsString::from_vec(argument(index))).collect();
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    static_glibc::keep_lookups_built_in(&arguments);
     std::panic::catch_unwind(|| execute(arguments)).unwrap_or(OWN_ERROR)
 }
 
