@@ -1,29 +1,29 @@
-/* leaver HOW STORE: takes a single_instance lock, and leaves in a way that the driver cannot. */
+/* leaver HOW: takes a lock, and leaves in a way that the driver cannot. */
 
 #include <joblock.h>
 #include <stdlib.h>
 #include <windows.h>
 
-static joblock_options *options;
+static volatile LONG answers;
 
-static DWORD WINAPI keep_asking(void *unused) {
-    (void)unused;
-    while (joblock_single_instance("job", options) == JOBLOCK_OK) continue;
+/* This touches no file: Wine itself can hang if a thread is killed in the middle of that. */
+static DWORD WINAPI keep_asking(void *lock) {
+    while (joblock_held(lock)) answers++;
     abort();
 }
 
-int wmain(int argc, wchar_t **argv) {
-    char store[MAX_PATH];
-    if (argc != 3) return 2;
-    WideCharToMultiByte(CP_UTF8, 0, argv[2], -1, store, sizeof store, NULL, NULL);
-    joblock_options_set_store(options = joblock_options_new(), store);
-    if (joblock_single_instance("job", options) != JOBLOCK_OK) return 75;
-
-    if (wcscmp(argv[1], L"abort") == 0) abort();
-    if (wcscmp(argv[1], L"ExitProcess") == 0) ExitProcess(0xC0000409);
-    if (wcscmp(argv[1], L"threads") == 0) {
-        for (int count = 0; count < 8; count++) CreateThread(NULL, 0, keep_asking, NULL, 0, NULL);
-        for (int count = 0; count < 50; count++) joblock_single_instance("job", options);
-    }
+static int leave_a_thread_inside_joblock(void) {
+    joblock_lock *lock;
+    if (joblock_acquire("job", NULL, &lock) != JOBLOCK_OK) return 75;
+    CreateThread(NULL, 0, keep_asking, lock, 0, NULL);
+    while (answers < 1000) SwitchToThread();
     return 0;
+}
+
+int wmain(int argc, wchar_t **argv) {
+    if (argc != 2) return 2;
+    if (wcscmp(argv[1], L"thread") == 0) return leave_a_thread_inside_joblock();
+    if (joblock_single_instance("job", NULL) != JOBLOCK_OK) return 75;
+    if (wcscmp(argv[1], L"abort") == 0) abort();
+    ExitProcess(0xC0000409);
 }

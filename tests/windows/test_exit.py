@@ -9,13 +9,17 @@ from windows.wine import PYTHON_EXE, STAGE, WineProcess, interrupted, python
 CONTROL_C_EXIT = 0xC000013A
 
 
+def leave(how, directory):
+    return WineProcess([STAGE / "leaver.exe", how], env={"JOBLOCK_STORE": directory}).wait()
+
+
 def ending(directory):
     return record(directory)["status"], record(directory).get("exit_code")
 
 
 @pytest.mark.parametrize(("how", "code"), [("abort", 3), ("ExitProcess", 0xC0000409)])
 def test_leaving_without_exit_is_a_failure(directory, how, code):
-    WineProcess([STAGE / "leaver.exe", how, directory]).wait()
+    leave(how, directory)
     assert ending(directory) == ("failed", code)
 
 
@@ -35,7 +39,7 @@ while True:
 
 def test_a_thread_that_is_killed_inside_joblock_does_not_hang_the_exit(directory):
     for _ in range(20):
-        assert WineProcess([STAGE / "leaver.exe", "threads", directory]).wait() == 0
+        assert leave("thread", directory) == 0
     assert SHELL.runs("job", store=directory)
 
 
