@@ -6,7 +6,6 @@
 
 static volatile LONG answers;
 
-/* This touches no file: Wine itself can hang if a thread is killed in the middle of that. */
 static DWORD WINAPI keep_asking(void *lock) {
     while (joblock_held(lock)) answers++;
     abort();
@@ -15,9 +14,13 @@ static DWORD WINAPI keep_asking(void *lock) {
 static int leave_a_thread_inside_joblock(void) {
     joblock_lock *lock;
     if (joblock_acquire("job", NULL, &lock) != JOBLOCK_OK) return 75;
-    CreateThread(NULL, 0, keep_asking, lock, 0, NULL);
-    while (answers < 1000) SwitchToThread();
-    return 0;
+    HANDLE thread = CreateThread(NULL, 0, keep_asking, lock, 0, NULL);
+    while (answers < 10) SwitchToThread();
+    /* Wine can hang on a mutex of its own when it kills a running thread. So it is stopped first,
+     * and asking for its registers waits for that. */
+    SuspendThread(thread);
+    GetThreadContext(thread, &(CONTEXT){.ContextFlags = CONTEXT_CONTROL});
+    ExitProcess(0);
 }
 
 int wmain(int argc, wchar_t **argv) {

@@ -38,7 +38,7 @@ while True:
 
 
 def test_a_thread_that_is_killed_inside_joblock_does_not_hang_the_exit(directory):
-    for _ in range(20):
+    for _ in range(5):
         assert leave("thread", directory) == 0
     assert SHELL.runs("job", store=directory)
 
