@@ -74,6 +74,7 @@ impl Run {
                     Err(error) if error.kind() == ErrorKind::Lost => {
                         return Err(Error::new(ErrorKind::Store, error));
                     }
+                    Err(error) if error.kind() == ErrorKind::Invalid => return Err(error),
                     Err(error) => warn(format_args!(
                         "this run of \"{name}\" is locked but not recorded: {error}"
                     )),

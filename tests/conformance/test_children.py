@@ -3,7 +3,7 @@
 import pytest
 
 from harness.files import record
-from harness.fronts import PHP, SHELL, C, names_holder
+from harness.fronts import PHP, SHELL, C, await_server, names_holder
 from harness.process import is_alive, until
 
 
@@ -15,6 +15,7 @@ def test_a_child_that_leaves_the_work_changes_nothing(library, how, store):
     assert not SHELL.runs("job", store=store)
 
     assert holder.finish() == 0
+    await_server(store)
     assert SHELL.status("job", store=store)["status"] == "complete"
     assert holder.errors == ""
 
@@ -25,6 +26,7 @@ def test_a_child_does_not_keep_a_killed_holders_lock(library, how, store, child)
     holder = library.hold("job", how=how, store=store)
     survivor = int(holder.ask(child))
     holder.kill_alone()
+    await_server(store)
     assert SHELL.status("job", store=store)["status"] == "crashed"
     assert SHELL.runs("job", store=store)
     assert is_alive(survivor)
@@ -34,6 +36,7 @@ def test_a_spawned_program_does_not_keep_a_single_instance(library, store):
     holder = library.hold("job", how="single_instance", store=store)
     survivor = int(holder.ask("spawn"))
     assert holder.finish() == 0
+    await_server(store)
     assert SHELL.status("job", store=store)["status"] == "complete"
     assert is_alive(survivor)
 

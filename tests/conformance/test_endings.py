@@ -7,8 +7,7 @@ import socket
 import pytest
 
 from harness.files import record
-from harness.fronts import SHELL
-from harness.process import until
+from harness.fronts import SHELL, await_server
 
 
 def test_a_run_is_running_and_then_complete(front, store):
@@ -43,6 +42,7 @@ def test_a_failure_is_kept_until_a_success(front, store):
 
 def test_work_that_throws_has_failed(library, how, store):
     assert library.hold("job", how=how, store=store).finish("throw the bank is offline") != 0
+    await_server(store)
     status = SHELL.status("job", store=store)
     assert (status["status"], status["failures"]) == ("failed", 1)
     returns_a_code = library.name == "c" and how != "handle"
@@ -52,7 +52,8 @@ def test_work_that_throws_has_failed(library, how, store):
 @pytest.mark.parametrize(("code", "ending"), [(0, "complete"), (4, "failed")])
 def test_exit_inside_the_work(library, how, store, code, ending):
     assert library.hold("job", how=how, store=store).finish(f"exit {code}") == code
-    status = until(lambda: (s := SHELL.status("job", store=store))["status"] != "running" and s)
+    await_server(store)
+    status = SHELL.status("job", store=store)
     assert (status["status"], status.get("exit_code", 0)) == (ending, code)
 
 
@@ -77,6 +78,7 @@ def test_the_work_knows_its_run_number(front, store):
 def test_a_killed_run_is_crashed_and_blocks_nobody(front, store):
     holder = front.hold("job", store=store)
     holder.kill()
+    await_server(store)
     status = front.status("job", store=store)
     assert (status["status"], status["pid"]) == ("crashed", holder.pid)
     assert status["alerts"] == ["crashed"]
@@ -91,6 +93,7 @@ def test_the_libraries_leave_signals_alone(library, store):
     holder = library.hold("job", store=store)
     os.kill(holder.pid, signal.SIGTERM)
     assert holder.wait() == -signal.SIGTERM
+    await_server(store)
     assert SHELL.status("job", store=store)["status"] == "crashed"
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.fronts import BUSY, FRONTS, names_holder
+from harness.fronts import BUSY, FRONTS, await_server, names_holder
 
 
 def test_every_pair_excludes(front, other, store, scratch):
@@ -28,6 +28,7 @@ def test_every_way_of_taking_excludes(library, how, store):
     assert (refused.ran, refused.returncode) == (False, BUSY)
     assert names_holder(refused.stderr, holder.pid)
     holder.finish()
+    await_server(store)
     assert library.runs("job", how=how, store=store)
 
 
@@ -52,7 +53,7 @@ def assert_one_winner(starters, store):
 def test_simultaneous_starters_have_one_winner(front, store, after_a_crash):
     if after_a_crash:
         front.hold("job", store=store).kill()
-        front.runs("another", store=store)
+        await_server(store)
     assert assert_one_winner([front] * 16, store).finish() == 0
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.files import ago, plant
-from harness.fronts import SHELL, C
+from harness.fronts import SHELL, C, await_server
 from harness.process import until
 
 
@@ -11,6 +11,7 @@ def test_a_whole_store_reads_the_same_everywhere(front, store):
     C.hold("running", store=store, stalled_after=0, overdue_after=3600.5)
     C.hold("failed", store=store).finish("exit 4")
     C.hold("crashed", store=store).kill()
+    await_server(store, "crashed")
     C.runs("complete", store=store, overdue_after=0)
 
     statuses = front.statuses(store=store)

@@ -150,7 +150,7 @@ def test_a_run_does_not_overwrite_a_later_one(database, store):
 
 def test_a_run_that_forgets_the_key_is_stopped(database, store):
     holder = SHELL.hold("job", store=store, key=database.server.key)
-    result = SHELL.attempt("job", store=store)
+    result = SHELL.attempt("job", store=store, fail_open=1)
     assert (result.ran, result.returncode, "another key" in result.stderr) == (False, ERROR, True)
     holder.finish()
     assert SHELL.runs("job", store=store)

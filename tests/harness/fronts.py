@@ -1,9 +1,10 @@
 """The four front ends, behind one interface. tests/drivers/README.md has the protocol."""
 
 import json
+import os
 
 from harness import stage
-from harness.process import Process, run
+from harness.process import Process, run, until
 
 BUSY, ERROR = 75, 125
 
@@ -90,6 +91,12 @@ FRONTS = [*LIBRARIES, SHELL]
 def joblock(*arguments, **how):
     """Runs the command."""
     return run([stage.command(), *arguments], **how)
+
+
+def await_server(store, name="job"):
+    """A database frees a dead holder's lock a moment after its death; the kernel does so first."""
+    if not isinstance(store, os.PathLike):
+        until(lambda: SHELL.status(name, store=store)["status"] != "running")
 
 
 def names_holder(message, pid):

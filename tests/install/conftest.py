@@ -15,6 +15,9 @@ def sh(scratch):
     target = os.environ.get("CARGO_TARGET_DIR", stage.ROOT / "target")
     settings = {"CARGO_TARGET_DIR": target, "JOBLOCK_STORE": scratch / "locks", "ROOT": stage.ROOT}
 
+    # `make build` has made the optimised builds. These are about everything else, and are many.
+    settings["JOBLOCK_PROFILE"] = "dev"
+
     def execute(line, **more):
         environment = {key: str(value) for key, value in {**os.environ, **settings, **more}.items()}
         line = ["bash", "-euo", "pipefail", "-c", line]

@@ -6,7 +6,7 @@ pytestmark = pytest.mark.timeout(1800)
 
 
 def test_cargo_install(sh):
-    sh('cargo install --locked --git "file://$ROOT" --root .')
+    sh('cargo install --debug --locked --git "file://$ROOT" --root .')
     assert sh("bin/joblock run job -- echo ran") == "ran\n"
 
 

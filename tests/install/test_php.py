@@ -36,7 +36,7 @@ def test_phpize(sh, scratch, tools):
     (extension,) = (scratch / "staged").rglob(f"{MANIFEST['extension-name']}.so")
     suite = f"{sys.executable} -m pytest -q -p no:cacheprovider tests/php tests/conformance"
     sh(
-        f'cd "$ROOT"; {suite} -k "php and not mysql"',
+        f'cd "$ROOT"; {suite} -k "php and not (mariadb or postgres)"',
         PHP=f"{tools}/php",
         JOBLOCK_EXTENSION=extension,
     )

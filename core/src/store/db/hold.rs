@@ -93,7 +93,7 @@ impl Hold for DatabaseHold {
     fn begin(&mut self, next: &dyn Fn(Record, Timestamp) -> Record) -> Result<Option<Record>> {
         let previous = self.load()?;
         if let Some(problem) = self.running_under_another_key()? {
-            return Err(Error::new(ErrorKind::Lost, problem));
+            return Err(Error::invalid(problem));
         }
         let record = next(previous, self.ask(|server| server.pulse())?.now);
         self.save(record.clone()).map(|()| Some(record))
