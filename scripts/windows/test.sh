@@ -6,7 +6,9 @@ target=x86_64-pc-windows-gnu
 need_target $target
 conda_create build/windows/python --platform win-64 python=3.11
 
-cargo clippy --locked --target $target --workspace --exclude joblock-php --all-targets -- -D warnings
+# That one lint misfires on this target when the standard library is built from source.
+cargo clippy --locked --target $target --workspace --exclude joblock-php --all-targets -- \
+    -D warnings -A clippy::missing_const_for_thread_local
 compile() {
     x86_64-w64-mingw32-gcc -std=c99 -Wall -Wextra -Werror -Iinclude "$@"
 }
