@@ -32,7 +32,6 @@ type Exit = Result<i32, Box<dyn std::error::Error>>;
 extern "C" fn main(count: libc::c_int, arguments: *const *const libc::c_char) -> libc::c_int {
     use std::os::unix::ffi::OsStringExt;
 
-    job::survive_failed_writes();
     // SAFETY: the C runtime passes `count` strings.
     let argument =
         |index| unsafe { std::ffi::CStr::from_ptr(*arguments.add(index)) }.to_bytes().to_vec();
@@ -49,6 +48,8 @@ fn main() {
 }
 
 fn execute(arguments: Vec<OsString>) -> i32 {
+    #[cfg(unix)]
+    job::survive_failed_writes();
     let command = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli.command,
         Err(help) if !help.use_stderr() => return help.print().map_or(0, |()| 0),

@@ -124,7 +124,6 @@ fn set_handler(signal: c_int, handler: libc::sighandler_t) -> Disposition {
 }
 
 /// Makes a write to a closed pipe, or past `ulimit -f`, an error and not the end of the process.
-#[cfg_attr(test, allow(dead_code))]
 pub fn survive_failed_writes() {
     WRITE_SIGNALS.get_or_init(|| {
         [libc::SIGPIPE, libc::SIGXFSZ].map(|signal| set_handler(signal, libc::SIG_IGN))
