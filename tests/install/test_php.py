@@ -34,9 +34,8 @@ def test_phpize(sh, scratch, tools):
         test -z "$(git status --porcelain)"
     """)
     (extension,) = (scratch / "staged").rglob(f"{MANIFEST['extension-name']}.so")
+    wanted = "php and not (mariadb or postgres or mysql)"
+    if "pcntl" not in sh(f"{tools}/php -m"):
+        wanted += " and not (child_that_leaves or fork-stay or daemon or signal_handler)"
     suite = f"{sys.executable} -m pytest -q -p no:cacheprovider tests/php tests/conformance"
-    sh(
-        f'cd "$ROOT"; {suite} -k "php and not (mariadb or postgres)"',
-        PHP=f"{tools}/php",
-        JOBLOCK_EXTENSION=extension,
-    )
+    sh(f'cd "$ROOT"; {suite} -k "{wanted}"', PHP=f"{tools}/php", JOBLOCK_EXTENSION=extension)
