@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from joblock._native import Options
     from joblock._status import Status
 
-    T = TypeVar("T")
-    B = TypeVar("B", default=None)
+    _T = TypeVar("_T")
+    _B = TypeVar("_B", default=None)
 else:
 
     def __getattr__(name: str) -> object:
@@ -87,11 +87,11 @@ class LockLost(Error):
 
 def with_lock(
     name: str,
-    work: "Callable[[], T]",
+    work: "Callable[[], _T]",
     *,
-    on_busy: "Callable[[Status], B] | None" = None,
+    on_busy: "Callable[[Status], _B] | None" = None,
     **options: "Unpack[Options]",
-) -> "T | B":
+) -> "_T | _B":
     """Return work(), run under the job's lock. If it is busy, return on_busy(status) or None."""
     if not callable(work) or not (on_busy is None or callable(on_busy)):
         raise TypeError("work and on_busy must be callable: pass f, not f()")
@@ -106,7 +106,7 @@ def with_lock(
     return on_busy(holder) if on_busy else None  # type: ignore[return-value]
 
 
-def _finished(value: "T") -> "T":
+def _finished(value: "_T") -> "_T":
     """Refuse a value that is work yet to run, and keep it from running."""
     kind = type(value)
     if kind.__name__ in ("coroutine", "generator", "async_generator"):

@@ -18,18 +18,18 @@ if TYPE_CHECKING:
     from joblock._native import Options
     from joblock._status import Status
 
-    P = ParamSpec("P")
-    T = TypeVar("T")
+    _P = ParamSpec("_P")
+    _T = TypeVar("_T")
 
     class _Decorator(Protocol):
         """A call may be skipped, and then has on_busy's value or None."""
 
         @overload
         def __call__(
-            self, function: Callable[P, Coroutine[Any, Any, T]], /
-        ) -> Callable[P, Coroutine[Any, Any, T | Any | None]]: ...
+            self, function: Callable[_P, Coroutine[Any, Any, _T]], /
+        ) -> Callable[_P, Coroutine[Any, Any, _T | Any | None]]: ...
         @overload
-        def __call__(self, function: Callable[P, T], /) -> Callable[P, T | Any | None]: ...
+        def __call__(self, function: Callable[_P, _T], /) -> Callable[_P, _T | Any | None]: ...
 
 
 def exclusive(
