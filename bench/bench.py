@@ -99,8 +99,12 @@ def c(store: Path) -> Iterator[Result]:
 
 
 def command(store: Path) -> Iterator[Result]:
-    run = [COMMAND, "run", "j", "--store", store, "--"]
-    flock = whole_run("flock", "-n", store / "f", "true")
+    # How a program's file lies in the page cache moves this by several percent, so both are copied.
+    programs = [
+        shutil.copy(path, store) for path in (COMMAND, Path(shutil.which("flock") or "flock"))
+    ]
+    run = [programs[0], "run", "j", "--store", store, "--"]
+    flock = whole_run(programs[1], "-n", store / "f", "true")
     ours, theirs = medians(2001, whole_run(*run, "true"), flock)
     yield Result("`joblock run j -- true`", ours, "`flock -n f true`", theirs, 1.0)
     with start(
