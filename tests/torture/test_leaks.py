@@ -54,6 +54,6 @@ def test_nothing_grows(language, directory, long):
 
     batches = 100 if long else 5
     warm, later = after(1), after(batches)
-    print(f"\n{language}: descriptors and KiB {warm}, and {batches}0,000 cycles later {later}")
+    print(f"\n{language}: descriptors and KiB {warm}, then {later} after {batches * 10_000:,}")
     assert later[0] == warm[0]
     assert later[1] - warm[1] < 256

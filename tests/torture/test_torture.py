@@ -49,6 +49,8 @@ class Arena:
                     seat = [contender.pid for contender in self.contenders].index(group)
                     os.killpg(group, signal.SIGKILL)
                     return [seat]
+            except ProcessLookupError:  # It ended before the freeze had reached it.
+                return None
             finally:
                 signal_all(signal.SIGCONT)
 
