@@ -28,6 +28,7 @@
 #![deny(unsafe_code)]
 
 mod error;
+#[doc(hidden)]
 pub mod host;
 mod instance;
 mod lock;
@@ -53,6 +54,7 @@ pub use monitor::{forget, status, status_of_each, statuses};
 pub use options::Options;
 pub use record::{Record, State};
 pub use status::{Alert, Status};
+pub use warning::set_warning_handler;
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

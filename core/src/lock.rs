@@ -104,7 +104,10 @@ pub fn with_lock<T, E: Display>(
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use = "the lock is released when this is dropped"]
-pub struct Lock(Option<Arc<Entry>>);
+pub struct Lock {
+    entry: Option<Arc<Entry>>,
+    number: Option<u64>,
+}
 
 impl Lock {
     /// Takes the job's lock and records the start of a run, unless another run holds it.
@@ -112,7 +115,10 @@ impl Lock {
         name::check(name)?;
         let process = Process::current();
         let attempt = Run::start(&*store::choose(options)?, name, options, process)?;
-        Ok(attempt.map(|run| Self(Some(Entry::register(run, process, None)))))
+        Ok(attempt.map(|run| Self {
+            number: run.number(),
+            entry: Some(Entry::register(run, process, None)),
+        }))
     }
 
     /// Whether the lock is still ours. It is not after a lost database connection, in a forked
@@ -124,7 +130,7 @@ impl Lock {
     /// The record's `run`, unless this run could not be recorded. While the record lasts, each
     /// holder's is greater than the one before, so in a database it can serve as a fencing token.
     pub fn run_number(&self) -> Option<u64> {
-        self.with(|run| run.number())?
+        self.number
     }
 
     /// Makes this run end as failed, with `error` as the reason. The lock stays held.
@@ -133,6 +139,7 @@ impl Lock {
     }
 
     /// Like [`fail`](Self::fail), for work that may end with an exit code.
+    #[doc(hidden)]
     pub fn report(&self, outcome: &Outcome) {
         if *outcome != Outcome::Exit(0) {
             self.with(|run| run.report(outcome));
@@ -147,6 +154,7 @@ impl Lock {
 
     /// Whether the lock can be lost in mid-run, as a database's can, so that [`held`](Self::held) is
     /// worth watching.
+    #[doc(hidden)]
     pub fn can_be_lost(&self) -> bool {
         self.with(|run| run.hold().is_some_and(|hold| hold.can_be_lost())).unwrap_or(false)
     }
@@ -154,6 +162,7 @@ impl Lock {
     /// Copies of the descriptors that carry the lock, for a wrapper to pass to its job. Whoever has
     /// them keeps the lock if this process is killed, but not past its release.
     #[cfg(unix)]
+    #[doc(hidden)]
     pub fn descriptors(&self) -> std::io::Result<Vec<std::os::fd::OwnedFd>> {
         self.with(|run| run.hold().map(|hold| hold.descriptors()))
             .flatten()
@@ -161,11 +170,11 @@ impl Lock {
     }
 
     fn with<T>(&self, action: impl FnOnce(&mut Run) -> T) -> Option<T> {
-        self.0.as_ref()?.with(action)
+        self.entry.as_ref()?.with(action)
     }
 
     fn end(&mut self) -> Result<()> {
-        self.0.take().and_then(|entry| entry.take()).map_or(Ok(()), Run::end)
+        self.entry.take().and_then(|entry| entry.take()).map_or(Ok(()), Run::end)
     }
 }
 

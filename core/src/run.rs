@@ -107,7 +107,9 @@ impl Run {
 
     pub fn fail(&mut self, error: impl Display) {
         let exit_code = self.failure.as_ref().and_then(|failure| failure.exit_code);
-        self.failure = Some(Failure { error: text::mask_passwords(&error.to_string()), exit_code });
+        let message = text::mask_passwords(&error.to_string());
+        let error = if message.is_empty() { "failed".to_owned() } else { message };
+        self.failure = Some(Failure { error, exit_code });
     }
 
     /// An exit code says less than a message does, so it leaves an earlier one in place.

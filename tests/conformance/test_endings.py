@@ -49,9 +49,9 @@ def test_work_that_throws_has_failed(library, how, store):
     assert ("exit code 3" if returns_a_code else "the bank is offline") in status["error"]
 
 
-@pytest.mark.parametrize(("code", "ending"), [(0, "complete"), (4, "failed")])
+@pytest.mark.parametrize(("code", "ending"), [(0, "complete"), (4, "failed"), (256, "failed")])
 def test_exit_inside_the_work(library, how, store, code, ending):
-    assert library.hold("job", how=how, store=store).finish(f"exit {code}") == code
+    assert library.hold("job", how=how, store=store).finish(f"exit {code}") % 256 == code % 256
     await_server(store)
     status = SHELL.status("job", store=store)
     assert (status["status"], status.get("exit_code", 0)) == (ending, code)

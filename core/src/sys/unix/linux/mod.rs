@@ -95,8 +95,7 @@ pub(super) fn register_exit_hook() {
         fn on_exit(hook: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
     extern "C" fn hook(code: c_int, _: *mut c_void) {
-        // The parent sees only the low byte.
-        super::run_exit_hook(crate::sys::Exit::With(i64::from(code & 0xff)));
+        super::run_exit_hook(crate::sys::Exit::With(code.into()));
     }
     // SAFETY: `hook` does not unwind. It must outlive `dlclose`, so the shared libraries that
     // hold this crate are linked with `-z nodelete`.
