@@ -17,7 +17,7 @@ use joblock::host;
 #[php_module]
 #[php(startup = start)]
 pub fn module(module: ModuleBuilder) -> ModuleBuilder {
-    host::set_warning_handler(engine::log);
+    joblock::set_warning_handler(engine::log);
     functions::all()
         .into_iter()
         .fold(module, ModuleBuilder::function)

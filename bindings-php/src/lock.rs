@@ -5,7 +5,8 @@ use ext_php_rs::convert::IntoZval;
 use ext_php_rs::flags::{ClassFlags, MethodFlags};
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::{ZendObject, Zval};
-use ext_php_rs::zend::ce;
+use ext_php_rs::zend::{ExecutorGlobals, ce};
+use joblock::host::Outcome;
 
 use crate::arguments::{self, Arguments};
 use crate::engine;
@@ -19,6 +20,8 @@ pub struct Lock {
     number: Option<i64>,
     /// An exception that was already on its way out before this lock was taken: not its failure.
     earlier_exception: Option<u32>,
+    /// Likewise, how the request had ended if the lock was taken in a shutdown function.
+    earlier_ending: Vec<Outcome>,
 }
 
 fn declare_acquire(class: ClassBuilder) -> ClassBuilder {
@@ -32,6 +35,7 @@ fn acquire(arguments: Arguments) -> PhpResult<Zval> {
         number: lock.run_number().and_then(|number| number.try_into().ok()),
         lock: Some(lock),
         earlier_exception: engine::exception_awaiting_finally().map(ZendObject::get_id),
+        earlier_ending: engine::ending(),
     });
     Ok(lock.into_zval(false)?)
 }
@@ -53,7 +57,7 @@ impl Lock {
     pub fn fail(&self, message: &Zval) -> PhpResult<()> {
         let Some(lock) = &self.lock else { return Ok(()) };
         // Even a bad argument must not let a failed run pass for complete.
-        lock.fail("failed");
+        lock.fail("");
         match message.object().filter(|object| object.instance_of(ce::throwable())) {
             Some(thrown) => lock.report(&engine::failure(thrown)),
             None => lock.fail(arguments::text(message)?),
@@ -73,8 +77,10 @@ impl Lock {
 /// A handle that goes out of scope may be doing so because of an exception or an `exit`.
 impl Drop for Lock {
     fn drop(&mut self) {
-        if let Some(lock) = &self.lock {
-            engine::ending().iter().for_each(|outcome| lock.report(outcome));
+        let Some(lock) = &self.lock else { return };
+        let ending = engine::ending();
+        if ExecutorGlobals::has_exception() || ending != self.earlier_ending {
+            ending.iter().for_each(|outcome| lock.report(outcome));
         }
     }
 }

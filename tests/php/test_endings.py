@@ -36,6 +36,17 @@ def test_the_record_and_the_exit_code(php, directory, way, work, code, error):
     assert (error or "") in record(directory).get("error", "")
 
 
+@pytest.mark.parametrize("way", ["with_lock", "local handle", "finally"])
+@pytest.mark.parametrize("earlier", ["exit(4);", "throw new Error;"])
+@pytest.mark.parametrize(("work", "ending"), [("", "complete"), ("exit(5);", "failed")])
+def test_a_run_in_a_shutdown_function_has_its_own_ending(
+    php, directory, way, earlier, work, ending
+):
+    run = f"$work = function () {{ {work} }}; {WAYS[way]}"
+    php(f"register_shutdown_function(function () {{ {run} }}); {earlier}")
+    assert record(directory)["status"] == ending
+
+
 def test_a_fatal_error_releases_before_shutdown_functions_run(php):
     result = php("""
         register_shutdown_function(fn () => print Joblock\\status('job')['status']);
