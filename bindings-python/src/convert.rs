@@ -38,9 +38,6 @@ pub fn status<'py>(py: Python<'py>, status: &Status) -> PyResult<Bound<'py, PyAn
 
 /// What an exception that ends some work means for its record.
 pub fn outcomes(error: &Bound<PyAny>) -> Vec<Outcome> {
-    let text = |value: &Bound<PyAny>| {
-        value.str().map(|text| text.to_string_lossy().into_owned()).unwrap_or_default()
-    };
     if error.is_instance_of::<PySystemExit>()
         && let Ok(code) = error.getattr("code")
     {
@@ -49,8 +46,17 @@ pub fn outcomes(error: &Bound<PyAny>) -> Vec<Outcome> {
             Err(_) => vec![Outcome::Error(text(&code)), Outcome::Exit(1)],
         };
     }
+    vec![thrown(error)]
+}
+
+pub fn thrown(error: &Bound<PyAny>) -> Outcome {
     let class = error.get_type().name().map(|name| name.to_string()).unwrap_or_default();
-    vec![Outcome::thrown(&class, &text(error))]
+    Outcome::thrown(&class, &text(error))
+}
+
+/// `str(value)`, or nothing if that raises: a failure is recorded whatever its message does.
+pub fn text(value: &Bound<PyAny>) -> String {
+    value.str().map(|text| text.to_string_lossy().into_owned()).unwrap_or_default()
 }
 
 /// A job's name.
@@ -75,6 +81,7 @@ pub struct Request {
 
 impl Request {
     pub fn new(name: Name, options: Option<&Bound<PyDict>>) -> PyResult<Self> {
+        host::check_name(&name.0).map_err(raise)?;
         Ok(Self { name: name.0, options: self::options(Purpose::Take, options)? })
     }
 
@@ -151,7 +158,7 @@ fn naming(py: Python, option: &str, error: PyErr) -> PyErr {
 }
 
 fn key(value: &Bound<PyAny>) -> PyResult<String> {
-    if value.is_instance_of::<PyInt>() {
+    if value.is_instance_of::<PyInt>() && !value.is_instance_of::<PyBool>() {
         Ok(value.extract::<i128>()?.to_string())
     } else {
         value.extract()

@@ -25,7 +25,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(_module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        joblock::host::set_warning_handler(super::log);
+        joblock::set_warning_handler(super::log);
         Ok(())
     }
 }

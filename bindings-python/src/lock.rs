@@ -4,9 +4,11 @@
 //! their stacks, which aborts the process if a Rust frame is on one.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 
 use joblock::Attempt;
 use joblock::host::Outcome;
+use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -16,7 +18,21 @@ use crate::convert::{self, Name, Request, raise};
 #[pyclass(frozen, name = "lock", module = "joblock")]
 pub struct Lock {
     request: Request,
-    entered: Mutex<Vec<Run>>,
+    /// Several blocks can be inside at once, when all but one run unlocked or have lost the lock.
+    entered: Mutex<Vec<(Owner, Run)>>,
+}
+
+/// Who entered a block.
+#[derive(PartialEq)]
+enum Owner {
+    Thread(ThreadId),
+    Task(usize),
+}
+
+impl Owner {
+    fn new(task: Option<usize>) -> Self {
+        task.map_or_else(|| Self::Thread(thread::current().id()), Self::Task)
+    }
 }
 
 #[pymethods]
@@ -28,18 +44,18 @@ impl Lock {
     }
 
     fn __enter__(&self, py: Python) -> PyResult<Run> {
-        self._enter(py, None)
+        self._enter(py, None, None)
     }
 
-    /// Like `__enter__`, but a wait ends when check() raises.
-    fn _enter(&self, py: Python, check: Option<Py<PyAny>>) -> PyResult<Run> {
+    /// Like `__enter__`, on behalf of the task with this id. A wait ends when check() raises.
+    fn _enter(&self, py: Python, task: Option<usize>, check: Option<Py<PyAny>>) -> PyResult<Run> {
         let run = match self.request.attempt(py, check, joblock::Lock::acquire)? {
             Attempt::Won(lock) => {
                 Run(Arc::new(Held { number: lock.run_number(), lock: Mutex::new(Some(lock)) }))
             }
             Attempt::Busy(holder) => return Err(convert::busy(py, &holder)),
         };
-        locked(&self.entered).push(run.clone());
+        locked(&self.entered).push((Owner::new(task), run.clone()));
         Ok(run)
     }
 
@@ -51,7 +67,12 @@ impl Lock {
         error: Option<&Bound<PyAny>>,
         _traceback: Py<PyAny>,
     ) -> PyResult<()> {
-        let run = locked(&self.entered).pop();
+        self._exit(py, None, error)
+    }
+
+    /// Like `__exit__`, on behalf of the task with this id.
+    fn _exit(&self, py: Python, task: Option<usize>, error: Option<&Bound<PyAny>>) -> PyResult<()> {
+        let run = self.leave(&Owner::new(task));
         let outcomes = error.map(convert::outcomes);
         py.detach(|| {
             let Some(lock) = run.and_then(|run| run.lock().take()) else { return Ok(()) };
@@ -78,6 +99,16 @@ impl Lock {
 
     fn __repr__(&self, py: Python) -> PyResult<String> {
         Ok(format!("<joblock.lock {}>", (&self.request.name).into_pyobject(py)?.repr()?))
+    }
+}
+
+impl Lock {
+    /// The run that `owner` entered last. A block may also be left by another than who entered it.
+    fn leave(&self, owner: &Owner) -> Option<Run> {
+        let mut entered = locked(&self.entered);
+        let own = entered.iter().rposition(|(entered_by, _)| entered_by == owner);
+        let index = own.or(entered.len().checked_sub(1))?;
+        Some(entered.remove(index).1)
     }
 }
 
@@ -124,10 +155,13 @@ impl Run {
     }
 
     /// Make this run end as failed, without raising. The lock stays held.
-    fn fail(&self, message: &Bound<PyAny>) -> PyResult<()> {
-        let outcome = Outcome::Error(message.str()?.to_string_lossy().into_owned());
+    fn fail(&self, message: &Bound<PyAny>) {
+        let outcome = if message.is_instance_of::<PyBaseException>() {
+            convert::thrown(message)
+        } else {
+            Outcome::Error(convert::text(message))
+        };
         message.py().detach(|| self.lock().iter().for_each(|lock| lock.report(&outcome)));
-        Ok(())
     }
 }
 

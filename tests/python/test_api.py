@@ -3,6 +3,7 @@
 import pickle
 import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -112,6 +113,9 @@ def test_work_that_would_run_after_the_release(work):
         (lambda: joblock.lock("job", wait=True), TypeError, "math.inf"),
         (lambda: joblock.lock("job", fail_open="no"), TypeError, "'fail_open'"),
         (lambda: joblock.lock("job", wait=timedelta(seconds=-1)), ValueError, "wait"),
+        (lambda: joblock.lock("job", key=True), TypeError, "'key'"),
+        (lambda: joblock.exclusive("job", on_busy=3), TypeError, "callable"),
+        (lambda: joblock.exclusive(""), ValueError, "empty"),
         (lambda: joblock.lock(None), TypeError, "str"),
         (lambda: joblock.with_lock("job", None), TypeError, "callable"),
         (lambda: joblock.with_lock("", int), ValueError, "empty"),
@@ -123,6 +127,25 @@ def test_bad_arguments_raise_the_usual_errors(call, kind, cause):
     with pytest.raises(kind, match=cause):
         call()
     assert joblock.statuses() == []
+
+
+class Unprintable:
+    def __str__(self):
+        raise RuntimeError
+
+
+@pytest.mark.parametrize(
+    ("message", "error"),
+    [(KeyError("id"), "KeyError: 'id'"), (404, "404"), ("", "failed"), (Unprintable(), "failed")],
+)
+def test_fail_takes_any_message(message, error):
+    with joblock.lock("job") as run:
+        run.fail(message)
+    assert (joblock.status("job").status, joblock.status("job").error) == ("failed", error)
+
+
+def test_dir_lists_the_names_that_load_late():
+    assert {"exclusive", "Status", "with_lock"} <= set(dir(joblock))
 
 
 def test_a_run_holds_nothing_after_its_block():
@@ -158,3 +181,16 @@ def test_threads_exclude_each_other_and_wait_without_the_gil():
         thread.join()
     assert crowds == [1] * 200
     assert joblock.status("job").run == 200
+
+
+def test_a_thread_that_ran_unlocked_does_not_release_anothers_lock(scratch):
+    (scratch / "store").write_text("not a directory")
+    shared = joblock.lock("job", store=scratch / "store", fail_open=True)
+    with ThreadPoolExecutor(1) as other:
+        with shared as unlocked:
+            assert not unlocked.held()
+            (scratch / "store").unlink()
+            holder = other.submit(shared.__enter__).result()
+        assert holder.held()
+        other.submit(shared.__exit__, None, None, None).result()
+    assert not holder.held()

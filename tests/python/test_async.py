@@ -25,6 +25,29 @@ def test_waiters_block_neither_the_loop_nor_each_other():
     assert asyncio.run(main()) == ["in", "out"] * 40
 
 
+def test_a_task_that_ran_unlocked_does_not_release_anothers_lock(scratch):
+    (scratch / "store").write_text("not a directory")
+    shared = joblock.lock("job", store=scratch / "store", fail_open=True)
+
+    async def hold(entered, left):
+        async with shared as run:
+            entered.set()
+            await left.wait()
+            return run.held()
+
+    async def main():
+        entered, left = asyncio.Event(), asyncio.Event()
+        async with shared as unlocked:
+            assert not unlocked.held()
+            (scratch / "store").unlink()
+            holder = asyncio.create_task(hold(entered, left))
+            await entered.wait()
+        left.set()
+        return await holder
+
+    assert asyncio.run(main())
+
+
 def test_a_cancelled_waiter_stops_waiting():
     async def main():
         async with joblock.lock("job"):

@@ -104,6 +104,15 @@ def test_a_failure_is_recorded_at_the_very_end(script, directory, source, error)
     assert error in record(directory)["error"]
 
 
+def test_an_exception_that_a_console_handled_is_no_failure(script, directory):
+    holder = script("""
+        import code, joblock
+        joblock.single_instance("job")
+        code.InteractiveInterpreter().runsource("1 / 0")
+    """)
+    assert (holder.finish(), record(directory)["status"]) == (0, "complete")
+
+
 def test_exit_does_not_complete_another_threads_work(script, directory):
     source = """
         import threading, time, joblock

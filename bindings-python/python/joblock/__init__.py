@@ -38,6 +38,9 @@ else:
             return Status
         raise AttributeError(f"module 'joblock' has no attribute {name!r}")
 
+    def __dir__() -> "list[str]":
+        return [*__all__, "__version__"]
+
 
 __version__ = _native.VERSION
 __all__ = [

@@ -14,13 +14,14 @@ T = TypeVar("T")
 
 
 async def enter(wanted: lock) -> Run:
+    task = id(asyncio.current_task())
     given_up = threading.Event()
 
     def check() -> None:
         if given_up.is_set():
             raise asyncio.CancelledError
 
-    attempt = _on_a_thread(lambda: wanted._enter(check), daemon=True)
+    attempt = _on_a_thread(lambda: wanted._enter(task, check), daemon=True)
     try:
         return await asyncio.wrap_future(attempt)
     except BaseException as error:
@@ -29,20 +30,18 @@ async def enter(wanted: lock) -> Run:
 
         def undo(late: Future[Run]) -> None:
             if late.exception() is None:
-                wanted.__exit__(type(reason), reason, None)
+                wanted._exit(task, reason)
 
         attempt.add_done_callback(undo)
         raise
 
 
 async def leave(held: lock, error: BaseException | None) -> None:
-    def release() -> None:
-        held.__exit__(None, error, None)
-
     if isinstance(error, GeneratorExit):
-        release()  # A coroutine that is being closed may not await.
+        held._exit(None, error)  # A coroutine that is being closed may not await.
     else:
-        await asyncio.wrap_future(_on_a_thread(release, daemon=False))
+        task = id(asyncio.current_task())
+        await asyncio.wrap_future(_on_a_thread(lambda: held._exit(task, error), daemon=False))
 
 
 def _on_a_thread(action: Callable[[], T], *, daemon: bool) -> Future[T]:

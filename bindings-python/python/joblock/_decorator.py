@@ -36,7 +36,10 @@ def exclusive(
     name: str, *, on_busy: Callable[[Status], object] | None = None, **options: Unpack[Options]
 ) -> _Decorator:
     """Make every call of a function or coroutine function behave like `with_lock`."""
-    lock(name, **options)  # A mistyped option should fail at import, not at the first call.
+    # A mistake should show at import, not at the first call.
+    lock(name, **options)
+    if not (on_busy is None or callable(on_busy)):
+        raise TypeError("on_busy must be callable: pass f, not f()")
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: object, **kwargs: object) -> object:

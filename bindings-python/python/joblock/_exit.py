@@ -19,10 +19,16 @@ def watch() -> None:
 
 
 def _at_exit() -> None:
-    interactive = hasattr(sys, "ps1")
-    uncaught = None if interactive else getattr(sys, "last_value", None)
+    uncaught = _uncaught()
     # After Ctrl-C, Python ends by raising SIGINT and not by calling exit().
     _exiting(uncaught, isinstance(uncaught, KeyboardInterrupt) or not _native.SEES_EXIT_CODE)
+
+
+def _uncaught() -> "BaseException | None":
+    """Consoles and tkinter also keep the exceptions that they handle in sys.last_value."""
+    traceback = getattr(sys, "last_traceback", None)
+    reached_the_top = traceback is not None and traceback.tb_frame.f_back is None
+    return sys.last_value if reached_the_top and not hasattr(sys, "ps1") else None
 
 
 def _exiting(uncaught: "BaseException | None", last_chance: bool) -> None:
