@@ -9,13 +9,18 @@ use joblock::Options;
 
 use crate::duration::parse as duration;
 
+const DURATIONS: &str = "A duration is seconds, or like 90s, 5m, 1.5h, 1h30m or 2d.";
+const ABOUT_RUN: &str = "\
+Example: joblock run backup --time-limit 2h -- rsync -a /srv /mnt/backup
+
+The command finds its run's number in $JOBLOCK_RUN.
+
+Exits as the command did (128+N for signal N), or: 0 busy, 124 time limit, 125 joblock's own error, \
+126 cannot be run, 127 not found.";
+
 /// Keep two runs of a job from overlapping, and see how each run ended
 #[derive(Parser)]
-#[command(
-    name = "joblock",
-    version,
-    after_help = "A duration is seconds, or like 90s, 5m, 1.5h, 1h30m or 2d."
-)]
+#[command(name = "joblock", version, after_help = DURATIONS)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -25,10 +30,7 @@ pub struct Cli {
 #[command(defer = true)]
 pub enum Command {
     /// Run a command, unless another run of the same job is under way
-    #[command(
-        after_help = "Exits as the command did (128+N for signal N), or: 0 busy, 124 time limit, \
-        125 joblock's own error, 126 cannot be run, 127 not found."
-    )]
+    #[command(after_help = format!("{ABOUT_RUN}\n\n{DURATIONS}"))]
     Run(Run),
     /// Show which jobs are running, complete, failed or crashed
     Status(Status),
@@ -69,8 +71,6 @@ pub struct Run {
     /// Send KILL this long after that TERM
     #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true, default_value = "10s")]
     pub kill_after: Duration,
-    #[arg(long, hide = true, value_parser = ambiguous_timeout, num_args = 0..=1, default_missing_value = "")]
-    timeout: Option<String>,
     /// The command and its arguments
     #[arg(last = true, required = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
@@ -175,8 +175,4 @@ fn time_limit(text: &str) -> Result<Duration, String> {
     Some(duration(text)?)
         .filter(|limit| !limit.is_zero())
         .ok_or("must be more than zero; \"inf\" is no limit".into())
-}
-
-fn ambiguous_timeout(_: &str) -> Result<String, &'static str> {
-    Err("use --wait to wait for the lock, or --time-limit to end a job that runs too long")
 }

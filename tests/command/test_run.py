@@ -100,6 +100,7 @@ def test_cron_gets_no_mail_until_the_holder_is_stalled(wrap, directory):
         ("run /var/lock/x -- echo", "--path"),
         ("run ./x -- echo", "--path"),
         ("run job --timeout 5 -- echo", "--time-limit"),
+        ("run job --timeout=5 -- echo", "--time-limit"),
         ("run job --timeout -- echo", "--wait"),
         ("run job --time-limit 0 -- echo", "more than zero"),
         ("run job --wait 1,5h -- echo", "1.5h"),
