@@ -33,7 +33,7 @@ class Result:
     ours: float
     peer: str
     theirs: float
-    target: float
+    target: float | None = None
     show: Callable[[float], str] = lambda seconds: f"{seconds * 1e6:,.1f} µs"
 
 
@@ -56,10 +56,17 @@ def ask(process: subprocess.Popen[str], question: str = "") -> float:
     return float(process.stdout.readline())
 
 
-def cycles(line: Line, *ways: str) -> list[float]:
-    """The program times a batch of each way that it is asked for, and answers seconds per cycle."""
-    with start(*line) as process:
-        return medians(101, *(partial(ask, process, way) for way in ways))
+def c_program(store: Path) -> Line:
+    flags = [f"-I{HERE.parent}/include", f"-L{DIST}/lib", f"-Wl,-rpath,{DIST}/lib", "-ljoblock"]
+    subprocess.run(["cc", "-O2", HERE / "cycle.c", *flags, "-o", store / "cycle"], check=True)
+    return [store / "cycle", store]
+
+
+def cycles(store: Path, line: Line, *ways: str) -> list[float]:
+    """Seconds per cycle for each of the program's ways, and last for the bare system calls."""
+    with start(*line) as process, start(*c_program(store)) as bare:
+        samples = [partial(ask, process, way) for way in ways]
+        return medians(101, *samples, partial(ask, bare, "bare"))
 
 
 def whole_run(*line: object) -> Sample:
@@ -79,22 +86,23 @@ def whole_run(*line: object) -> Sample:
 
 def python(store: Path) -> Iterator[Result]:
     peers = ["filelock", "portalocker", "fasteners"]
-    ours, *theirs = cycles([sys.executable, HERE / "cycle.py", store], "joblock", *peers)
+    line = [sys.executable, HERE / "cycle.py", store]
+    ours, *theirs, bare = cycles(store, line, "joblock", *peers)
     fastest, peer = min(zip(theirs, peers))
     yield Result("Python: take, record, release", ours, peer, fastest, 0.8)
+    yield Result("its system calls alone", bare, peer, fastest)
 
 
 def php(store: Path) -> Iterator[Result]:
     line = ["php", f"-dextension={DIST}/php/joblock.so", HERE / "cycle.php", store]
-    ours, recipe, symfony = cycles(line, "joblock", "recipe", "symfony")
+    ours, recipe, symfony, bare = cycles(store, line, "joblock", "recipe", "symfony")
     yield Result("PHP: the same", ours, "flock + ftruncate + fwrite", recipe, 0.2)
     yield Result("PHP: the same", ours, "Symfony FlockStore", symfony, 2.0)
+    yield Result("its system calls alone", bare, "Symfony FlockStore", symfony)
 
 
 def c(store: Path) -> Iterator[Result]:
-    flags = [f"-I{HERE.parent}/include", f"-L{DIST}/lib", f"-Wl,-rpath,{DIST}/lib", "-ljoblock"]
-    subprocess.run(["cc", "-O2", HERE / "cycle.c", *flags, "-o", store / "cycle"], check=True)
-    ours, bare = cycles([store / "cycle", store], "joblock", "bare")
+    ours, bare = cycles(store, c_program(store), "joblock")
     yield Result("C: the same", ours, "the bare system calls", bare, 1.25)
 
 
@@ -163,7 +171,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory(dir=Path(sys.argv[2]).resolve()) as store:
             for result in benchmark(Path(store)):
                 ratio = result.ours / result.theirs
-                verdict = f"{result.target}" + (" MISSED" if ratio > result.target else "")
+                missed = result.target and ratio > result.target
+                verdict = f"{result.target or ''}" + (" MISSED" if missed else "")
                 figures = [result.show(result.ours), result.peer, result.show(result.theirs)]
                 print(
                     "|",
