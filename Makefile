@@ -22,11 +22,12 @@ C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 .PHONY: build command library extension wheel demo test test-tools test-install torture bench
 .PHONY: windows test-windows check-platforms lint header clean
 
-build: command library extension wheel dist/share/joblock.1
+build: command library extension wheel
 
 command:
 	$(NEED) build-essential
 	built=$$(scripts/build-command.sh $(PROFILE)) && mkdir -p dist/bin && install "$$built" dist/bin/joblock
+	$(MAKE) --no-print-directory dist/share/joblock.1
 
 library:
 	$(NEED) build-essential

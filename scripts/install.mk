@@ -8,8 +8,9 @@ INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 
 ASK_PHP = $(shell $(or $(PHP_CONFIG),php-config) $(1))
+PHP_API = $(notdir $(or $(call ASK_PHP,--extension-dir),$(error php-config gave no answer: install php-dev, or set PHP_CONFIG)))
 # An extension loads only in the PHP version that it was built for, so each has its own directory.
-PHP_EXTENSION_DIR ?= $(PREFIX)/lib/php/$(notdir $(call ASK_PHP,--extension-dir))
+PHP_EXTENSION_DIR ?= $(PREFIX)/lib/php/$(PHP_API)
 SYSTEM_INI_DIR = $(if $(filter /usr /usr/local,$(PREFIX:/=)),$(call ASK_PHP,--ini-dir))
 PHP_INI_DIR ?= $(or $(SYSTEM_INI_DIR),$(PREFIX)/etc/php/conf.d)
 
