@@ -184,12 +184,12 @@ def test_threads_exclude_each_other_and_wait_without_the_gil():
 
 
 def test_a_thread_that_ran_unlocked_does_not_release_anothers_lock(scratch):
-    (scratch / "store").write_text("not a directory")
-    shared = joblock.lock("job", store=scratch / "store", fail_open=True)
+    (scratch / "blocked").write_text("not a directory")
+    shared = joblock.lock("job", store=scratch / "blocked", fail_open=True)
     with ThreadPoolExecutor(1) as other:
         with shared as unlocked:
             assert not unlocked.held()
-            (scratch / "store").unlink()
+            (scratch / "blocked").unlink()
             holder = other.submit(shared.__enter__).result()
         assert holder.held()
         other.submit(shared.__exit__, None, None, None).result()

@@ -26,8 +26,8 @@ def test_waiters_block_neither_the_loop_nor_each_other():
 
 
 def test_a_task_that_ran_unlocked_does_not_release_anothers_lock(scratch):
-    (scratch / "store").write_text("not a directory")
-    shared = joblock.lock("job", store=scratch / "store", fail_open=True)
+    (scratch / "blocked").write_text("not a directory")
+    shared = joblock.lock("job", store=scratch / "blocked", fail_open=True)
 
     async def hold(entered, left):
         async with shared as run:
@@ -39,7 +39,7 @@ def test_a_task_that_ran_unlocked_does_not_release_anothers_lock(scratch):
         entered, left = asyncio.Event(), asyncio.Event()
         async with shared as unlocked:
             assert not unlocked.held()
-            (scratch / "store").unlink()
+            (scratch / "blocked").unlink()
             holder = asyncio.create_task(hold(entered, left))
             await entered.wait()
         left.set()
