@@ -2,6 +2,7 @@ import contextlib
 import functools
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -11,6 +12,13 @@ from harness.servers import SERVERS
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the torture tests at full length")
+
+
+def pytest_configure():
+    # Under `nohup` or `&` these are ignored, which children would inherit. A handler they do not.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup(item):

@@ -75,7 +75,6 @@ def terminal():
     def attach():
         fcntl.ioctl(device, termios.TIOCSCTTY, 0)
         os.dup2(device, 0)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     with open(keyboard, "wb", buffering=0) as keys:
         yield keys, {"preexec_fn": attach}

@@ -34,8 +34,7 @@ def test_a_waiter_gives_up_when_its_time_is_over(front, store):
 
 def test_a_waiter_can_be_interrupted(front, store):
     C.hold("job", store=store)
-    default_action = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    waiter = front.start("job", store=store, wait="inf", gate=1, spawn=default_action)
+    waiter = front.start("job", store=store, wait="inf", gate=1)
     assert waiter.hear() == "ready"
     waiter.tell("go")
     assert not SHELL.runs("job", store=store, wait=0.3)

@@ -67,8 +67,7 @@ def test_forking_while_other_threads_take_locks(script, directory):
 
 def test_ctrl_c_ends_a_single_instance_as_failed(script, directory):
     holder = script("""
-        import signal, time, joblock
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        import time, joblock
         print(joblock.single_instance("job"), flush=True)
         time.sleep(600)
     """)
