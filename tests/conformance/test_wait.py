@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.fronts import BUSY, SHELL, C, names_holder
-from harness.process import until
+from harness.process import open_files, until
 
 
 @pytest.mark.parametrize("end", ["finish", "kill"])
@@ -46,13 +46,9 @@ def test_a_waiter_sleeps_and_sets_no_signal_handlers(front, directory):
     def facts(process):
         return dict(re.findall(r"(\w+):\s+(\S+)", Path(f"/proc/{process.pid}/status").read_text()))
 
-    def is_watching():
-        descriptors = Path(f"/proc/{waiter.pid}/fd").iterdir()
-        return any("inotify" in os.path.realpath(descriptor) for descriptor in descriptors)
-
     holder = front.hold("job", store=directory)
     waiter = front.start("job", store=directory, wait="inf")
-    until(is_watching)
+    until(lambda: "anon_inode:inotify" in open_files(waiter.pid))
     before = facts(waiter)
     time.sleep(1)
     after = facts(waiter)

@@ -127,6 +127,15 @@ def is_alive(pid):
     return bool(fields) and (fields[0] not in "ZX" or fields[17] != "1")
 
 
+def open_files(pid):
+    """What a process's descriptors refer to, but for those that it closes meanwhile."""
+    files = []
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            files.append(os.readlink(descriptor))
+    return files
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

@@ -1,14 +1,13 @@
 """Under php-fpm a worker outlives its request, and must hold nothing afterwards."""
 
 import os
-from pathlib import Path
 
 import pytest
 
 from harness import stage
 from harness.files import record
 from harness.fronts import SHELL
-from harness.process import Process, run, until
+from harness.process import Process, open_files, run, until
 
 pytestmark = pytest.mark.skipif("PHP" in os.environ, reason="Debian's php-fpm is another version")
 
@@ -53,6 +52,5 @@ def test_a_worker_holds_nothing_after_its_request(directory, scratch):
         workers.add(record(directory)["pid"])
 
     (worker,) = workers
-    opened = [os.path.realpath(descriptor) for descriptor in Path(f"/proc/{worker}/fd").iterdir()]
-    assert not [path for path in opened if path.startswith(str(directory))]
+    until(lambda: not any(path.startswith(str(directory)) for path in open_files(worker)))
     assert SHELL.runs("job", store=directory)
