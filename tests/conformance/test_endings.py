@@ -49,20 +49,13 @@ def test_work_that_throws_has_failed(library, how, store):
     assert ("exit code 3" if returns_a_code else "the bank is offline") in status["error"]
 
 
-@pytest.mark.parametrize(("code", "ending"), [(0, "complete"), (4, "failed")])
+@pytest.mark.parametrize(("code", "ending"), [(0, "complete"), (4, "failed"), (256, "failed")])
 def test_exit_inside_the_work(library, how, store, code, ending):
-    assert library.hold("job", how=how, store=store).finish(f"exit {code}") == code
+    holder = library.hold("job", how=how, store=store)
+    assert holder.finish(f"exit {code}") == holder.reported(code)
     await_server(store)
     status = SHELL.status("job", store=store)
     assert (status["status"], status.get("exit_code", 0)) == (ending, code)
-
-
-def test_an_exit_code_past_one_byte_is_recorded_whole(library, how, store):
-    # Unix cuts it to 0, which Wine turns into 1.
-    assert library.hold("job", how=how, store=store).finish("exit 256") in (0, 1)
-    await_server(store)
-    status = SHELL.status("job", store=store)
-    assert (status["status"], status["exit_code"]) == ("failed", 256)
 
 
 def test_fail_records_without_raising(library, store):

@@ -62,6 +62,10 @@ class Process:
     def wait(self):
         return self.popen.wait(PATIENCE)
 
+    def reported(self, code):
+        """What `wait` answers if the program exits with `code`."""
+        return code % 256
+
     def finish(self, order=None):
         """Gives a last order or the end of input, and answers the exit code."""
         if order:

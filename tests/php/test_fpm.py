@@ -52,5 +52,5 @@ def test_a_worker_holds_nothing_after_its_request(directory, scratch):
         workers.add(record(directory)["pid"])
 
     (worker,) = workers
-    until(lambda: not any(path.startswith(str(directory)) for path in open_files(worker)))
+    assert not [path for path in open_files(worker) if path.startswith(str(directory))]
     assert SHELL.runs("job", store=directory)

@@ -18,7 +18,6 @@ from conformance.test_endings import (
     test_a_failure_is_kept_until_a_success,
     test_a_killed_run_is_crashed_and_blocks_nobody,
     test_a_run_is_running_and_then_complete,
-    test_an_exit_code_past_one_byte_is_recorded_whole,
     test_exit_inside_the_work,
     test_fail_records_without_raising,
     test_the_record_is_one_line_rewritten_in_place,

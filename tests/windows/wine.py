@@ -43,6 +43,10 @@ class WineProcess(Process):
         said = self._said.decode(errors="replace").replace("\r\n", "\n")
         return re.sub(r"Z:(\\\S*)", lambda path: path[1].replace("\\", "/"), said)
 
+    def reported(self, code):
+        """Wine lets no failure be cut down to 0."""
+        return super().reported(code) or int(code != 0)
+
     def close(self):
         super().close()
         self._pipe.close()
