@@ -11,10 +11,9 @@
 PROFILE ?= release
 PYTHON ?= /usr/bin/python3
 
-BUILT := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-CARGO_BUILD := cargo build --locked --profile $(PROFILE)
 VENV := $(CURDIR)/build/venv
 NEED := @scripts/need.sh
+PHP_TOOLS := build-essential clang libclang-dev $(if $(PHP_CONFIG),,php-cli php-dev)
 C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 
 # Some of these packages would wait for each other's apt lock.
@@ -22,33 +21,22 @@ C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 .PHONY: build command library extension wheel demo test test-tools test-install torture bench
 .PHONY: windows test-windows check-platforms lint header clean
 
-build: command library extension wheel
+build: $(VENV)/ready
+	$(NEED) $(PHP_TOOLS)
+	scripts/build.sh $(PROFILE) all
 
-command:
+# One part alone, for a machine that lacks the others' tools.
+command library:
 	$(NEED) build-essential
-	built=$$(scripts/build-command.sh $(PROFILE)) && mkdir -p dist/bin && install "$$built" dist/bin/joblock
-	$(MAKE) --no-print-directory dist/share/joblock.1
-
-library:
-	$(NEED) build-essential
-	$(CARGO_BUILD) -p joblock-ffi
-	mkdir -p dist/lib
-	install $(BUILT)/libjoblock_ffi.so dist/lib/libjoblock.so
-	ln -sf libjoblock.so dist/lib/libjoblock.so.0
-	scripts/seal-archive.sh $(BUILT)/libjoblock_ffi.a dist/lib/libjoblock.a
+	scripts/build.sh $(PROFILE) $@
 
 extension:
-	$(NEED) build-essential clang libclang-dev $(if $(PHP_CONFIG),,php-cli php-dev)
-	$(CARGO_BUILD) -p joblock-php
-	mkdir -p dist/php
-	install $(BUILT)/libjoblock_php.so dist/php/joblock.so
+	$(NEED) $(PHP_TOOLS)
+	scripts/build.sh $(PROFILE) $@
 
 wheel: $(VENV)/ready
 	$(NEED) build-essential
-	rm -f dist/joblock-*.whl
-	PATH="$(VENV)/bin:$$PATH" JOBLOCK_PROFILE=$(PROFILE) \
-		pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist .
-	$(VENV)/bin/pip install --quiet --force-reinstall --no-index dist/joblock-*.whl
+	scripts/build.sh $(PROFILE) $@
 
 $(VENV)/ready: tests/requirements.txt
 	$(NEED) python3-venv
@@ -62,7 +50,7 @@ demo: build
 	@PATH="$(CURDIR)/dist/bin:$(VENV)/bin:$$PATH" examples/demo/race.sh build/racer dist/php/joblock.so
 
 test: build test-tools
-	cargo test --locked -p joblock -p joblock-cli
+	cargo test --locked --workspace
 	$(VENV)/bin/pytest --ignore=tests/install $(TESTS)
 
 test-tools:

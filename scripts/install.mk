@@ -15,20 +15,20 @@ SYSTEM_INI_DIR = $(if $(filter /usr /usr/local,$(PREFIX:/=)),$(call ASK_PHP,--in
 PHP_INI_DIR ?= $(or $(SYSTEM_INI_DIR),$(PREFIX)/etc/php/conf.d)
 
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-SOURCES_OF = Cargo.toml Cargo.lock $(shell find core $(1) -name '*.rs' -o -name '*.sql' -o -name Cargo.toml)
+SOURCES_OF = Cargo.toml Cargo.lock $(shell find core $(1) -name '*.rs' -o -name '*.sql' -o -name '*.py' -o -name '*.pyi' -o -name Cargo.toml)
 
 .PHONY: install install-command install-library install-extension
 
 install: install-command install-library install-extension
 
-install-command: dist/bin/joblock dist/share/joblock.1
+install-command: dist/.made/command
 	install -D dist/bin/joblock "$(DESTDIR)$(BINDIR)/joblock"
 	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/man/man1" dist/share/*.1
 	install -Dm 644 dist/share/joblock.bash "$(DESTDIR)$(DATADIR)/bash-completion/completions/joblock"
 	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/zsh/site-functions" dist/share/_joblock
 	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/fish/vendor_completions.d" dist/share/joblock.fish
 
-install-library: dist/lib/libjoblock.a
+install-library: dist/.made/library
 	install -Dm 644 -t "$(DESTDIR)$(INCLUDEDIR)" include/joblock.h
 	install -Dm 644 -t "$(DESTDIR)$(LIBDIR)" dist/lib/libjoblock.a
 	install dist/lib/libjoblock.so "$(DESTDIR)$(LIBDIR)/libjoblock.so.$(VERSION)"
@@ -38,21 +38,21 @@ install-library: dist/lib/libjoblock.a
 		install -Dm 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/joblock.pc"
 	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
 
-install-extension: dist/php/joblock.so
+install-extension: dist/.made/extension
 	install -D dist/php/joblock.so "$(DESTDIR)$(PHP_EXTENSION_DIR)/joblock.so"
 	echo 'extension="$(PHP_EXTENSION_DIR)/joblock.so"' | \
 		install -Dm 644 /dev/stdin "$(DESTDIR)$(PHP_INI_DIR)/20-joblock.ini"
 	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/php/joblock" bindings-php/stubs/joblock.stub.php
 	@echo "PHP loads joblock wherever it reads $(PHP_INI_DIR)/20-joblock.ini"
 
-dist/bin/joblock: $(call SOURCES_OF,cli)
+dist/.made/command: $(call SOURCES_OF,cli)
 	$(MAKE) command
 
-dist/share/joblock.1: cli/src/args.rs cli/examples/manuals.rs Cargo.toml
-	cargo run --locked --quiet -p joblock-cli --example manuals dist/share
-
-dist/lib/libjoblock.a: $(call SOURCES_OF,ffi)
+dist/.made/library: $(call SOURCES_OF,ffi) include/joblock.h
 	$(MAKE) library
 
-dist/php/joblock.so: $(call SOURCES_OF,bindings-php/src)
+dist/.made/extension: $(call SOURCES_OF,bindings-php/src)
 	$(MAKE) extension
+
+dist/.made/wheel: $(call SOURCES_OF,cli bindings-python/src bindings-python/python) pyproject.toml
+	$(MAKE) wheel

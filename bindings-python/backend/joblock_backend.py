@@ -52,8 +52,8 @@ def data_directory() -> Iterator[None]:
 
 
 def build_command(profile: str) -> Path:
-    if os.name == "nt":
-        subprocess.run(["cargo", "build", "--locked", "--release", "-p", "joblock-cli"], check=True)
-        return Path(os.environ.get("CARGO_TARGET_DIR", "target"), "release", "joblock.exe")
-    built = subprocess.check_output(["sh", "scripts/build-command.sh", profile], text=True)
-    return Path(built.strip())
+    build = ["cargo", "build", "--locked", "--profile", profile, "-p", "joblock-cli"]
+    subprocess.run(build, check=True)
+    target = Path(os.environ.get("CARGO_TARGET_DIR", "target"))
+    built = target / ("debug" if profile == "dev" else profile)
+    return built / ("joblock.exe" if os.name == "nt" else "joblock")
