@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::link::Link;
-use super::server::{Answer, Fault, STATEMENT_TIME, Server};
+use super::server::{Answer, Dialect, Fault, STATEMENT_TIME, Server};
 use super::table::{self, Row};
 use crate::store::Hold;
 use crate::sys::Children;
@@ -17,6 +17,7 @@ const ENDING_TIME: Duration = Duration::from_secs(30);
 
 pub struct DatabaseHold {
     link: Link,
+    dialect: &'static Dialect,
     name: String,
     key: String,
     /// The row as this holder last read or wrote it.
@@ -26,8 +27,8 @@ pub struct DatabaseHold {
 }
 
 impl DatabaseHold {
-    pub fn new(link: Link, name: &str, key: String) -> Self {
-        Self { link, name: name.into(), key, row: None, children: None }
+    pub fn new(link: Link, dialect: &'static Dialect, name: &str, key: String) -> Self {
+        Self { link, dialect, name: name.into(), key, row: None, children: None }
     }
 
     fn lost(&self, fault: Fault) -> Error {
@@ -46,8 +47,8 @@ impl DatabaseHold {
     }
 
     fn load(&mut self) -> Result<Record> {
-        let name = self.name.clone();
-        self.row = self.ask(move |server| table::read_to_write(server, &name))?;
+        let (dialect, name) = (self.dialect, self.name.clone());
+        self.row = self.ask(move |server| table::read_to_write(server, dialect, &name))?;
         Ok(self.row.as_ref().map(|row| row.record.clone()).unwrap_or_default())
     }
 
@@ -85,7 +86,7 @@ impl DatabaseHold {
         let key = row.key.clone();
         let holder = self.ask(move |server| server.holders(&[&key]))?.remove(&row.key);
         let problem = || format!("\"{}\" is running under another key, {}", self.name, row.key);
-        Ok((holder == Some(row.session)).then(problem))
+        Ok((holder == Some(vec![row.session])).then(problem))
     }
 }
 
@@ -95,7 +96,7 @@ impl Hold for DatabaseHold {
         if let Some(problem) = self.running_under_another_key()? {
             return Err(Error::invalid(problem));
         }
-        let record = next(previous, self.ask(|server| server.pulse())?.now);
+        let record = next(previous, self.ask(|server| server.heartbeat())?.now);
         self.save(record.clone()).map(|()| Some(record))
     }
 
@@ -123,11 +124,13 @@ impl Hold for DatabaseHold {
 
     /// Our own clock stands in when the server's is out of reach, and nothing can be written anyway.
     fn now(&mut self) -> Timestamp {
-        self.link.ask(|server| server.pulse()).map_or_else(|_| Timestamp::now(), |pulse| pulse.now)
+        self.link
+            .ask(|server| server.heartbeat())
+            .map_or_else(|_| Timestamp::now(), |heartbeat| heartbeat.now)
     }
 
     fn held(&mut self) -> bool {
-        self.link.check().is_ok()
+        self.link.is_alive()
     }
 
     fn can_be_lost(&self) -> bool {

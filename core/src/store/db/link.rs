@@ -3,7 +3,7 @@
 //! Every request runs on that thread. So the caller can stop waiting, whatever the driver is stuck
 //! in; a dead socket's `SIGPIPE` reaches nobody; and a forked child, which does not have the
 //! thread, cannot say goodbye to the server on its parent's behalf. Between requests the thread
-//! takes the server's pulse, however busy the work is.
+//! sends heartbeats, however busy the work is.
 //!
 //! When the network drops everything, the holder gives up after [`PATIENCE`] and [`LAST_CALL`], and
 //! the server only after [`SERVER_PATIENCE`](super::server::SERVER_PATIENCE). The difference is the
@@ -15,7 +15,9 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::address::Address;
-use super::server::{Answer, Dialect, Fault, Server, Session};
+use super::server::{
+    Answer, Dialect, Fault, SERVER_PATIENCE, STATEMENT_TIME, Server, SessionId, Timing,
+};
 use crate::sys::{self, Process};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -29,7 +31,7 @@ type Request = Box<dyn FnOnce(&mut dyn Server, &Health) + Send>;
 pub struct Link {
     /// The URL without its password.
     pub place: String,
-    pub session: Session,
+    pub session: SessionId,
     dialect: &'static Dialect,
     database: String,
     process: Process,
@@ -41,7 +43,7 @@ struct Health {
     /// When the latest heartbeat that was answered set out.
     heard: Mutex<Instant>,
     /// Why the session counts as over. There is no way back.
-    ended: OnceLock<String>,
+    ended: OnceLock<Fault>,
 }
 
 impl Link {
@@ -57,7 +59,7 @@ impl Link {
             }
             Err(fault) => drop(greet.send(Err(fault))),
         });
-        let thread = Some((requests, thread.map_err(Fault::broken)?));
+        let thread = Some((requests, thread?));
         let (session, database) = health.receive(&greeting, PATIENCE)?;
         let (place, process) = (address.to_string(), Process::current());
         Ok(Self { place, session, dialect, database, process, health, thread })
@@ -66,6 +68,10 @@ impl Link {
     /// False in a forked child, where every request fails.
     pub fn is_ours(&self) -> bool {
         self.process == Process::current()
+    }
+
+    pub fn timing(&self) -> Timing {
+        Timing { failover_after: SERVER_PATIENCE, patience: PATIENCE, statement: STATEMENT_TIME }
     }
 
     pub fn key_of(&self, name: &str) -> String {
@@ -80,16 +86,26 @@ impl Link {
         self.ask_within(PATIENCE, |server, _| request(server))
     }
 
+    /// Has the thread make `request`, and does not wait. Requests are made in the order given.
+    pub fn post<T: Send + 'static>(
+        &self,
+        request: impl FnOnce(&mut dyn Server) -> Answer<T> + Send + 'static,
+    ) -> Answer<Receiver<Answer<T>>> {
+        self.send(|server, _| request(server))
+    }
+
     /// Makes sure, at the cost of a round trip, that the session lives, and its lock with it.
     pub fn confirm(&self) -> Answer<()> {
         self.confirm_within(PATIENCE)
     }
 
     /// Like [`confirm`](Self::confirm), but content with a recent heartbeat.
-    pub fn check(&self) -> Answer<()> {
-        self.requests()?;
+    pub fn is_alive(&self) -> bool {
+        if self.requests().is_err() {
+            return false;
+        }
         let heard = *self.health.heard.lock().unwrap_or_else(PoisonError::into_inner);
-        if heard.elapsed() < PATIENCE { Ok(()) } else { self.confirm_within(LAST_CALL) }
+        heard.elapsed() < PATIENCE || self.confirm_within(LAST_CALL).is_ok()
     }
 
     fn confirm_within(&self, limit: Duration) -> Answer<()> {
@@ -102,19 +118,29 @@ impl Link {
         limit: Duration,
         request: impl FnOnce(&mut dyn Server, &Health) -> Answer<T> + Send + 'static,
     ) -> Answer<T> {
+        self.health.receive(&self.send(request)?, limit)
+    }
+
+    fn send<T: Send + 'static>(
+        &self,
+        request: impl FnOnce(&mut dyn Server, &Health) -> Answer<T> + Send + 'static,
+    ) -> Answer<Receiver<Answer<T>>> {
         let (reply, answer) = mpsc::channel();
         // If the thread has ended, the request is dropped, and `receive` tells why.
         let _ = self.requests()?.send(Box::new(move |server, health| {
-            let _ = reply.send(request(server, health));
+            let _ = reply.send(match request(server, health) {
+                Err(broken @ Fault::Broken(_)) => Err(health.end(broken)),
+                answer => answer,
+            });
         }));
-        self.health.receive(&answer, limit)
+        Ok(answer)
     }
 
     fn requests(&self) -> Answer<&Sender<Request>> {
         let (requests, _) = (self.thread.as_ref())
             .filter(|_| self.is_ours())
             .ok_or_else(|| Fault::broken("its connection belongs to the parent process"))?;
-        self.health.ended.get().map_or(Ok(requests), |cause| Err(Fault::broken(cause)))
+        self.health.ended.get().map_or(Ok(requests), |fault| Err(fault.clone()))
     }
 }
 
@@ -140,38 +166,42 @@ impl Health {
     fn receive<T>(&self, answer: &Receiver<Answer<T>>, limit: Duration) -> Answer<T> {
         for _ in 0..limit.div_duration_f32(HEARTBEAT) as u32 {
             match answer.recv_timeout(HEARTBEAT) {
-                Ok(Err(Fault::Broken(cause))) => return Err(self.end(cause)),
                 Ok(answer) => return answer,
-                Err(RecvTimeoutError::Disconnected) => return Err(self.end("the driver failed")),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(self.end(Fault::broken("the driver failed")));
+                }
                 Err(RecvTimeoutError::Timeout) => {}
             }
         }
-        Err(self.end(format!("the server did not answer for {}s", PATIENCE.as_secs())))
+        Err(self.end(Fault::broken(format_args!(
+            "the server did not answer for {}s",
+            PATIENCE.as_secs()
+        ))))
     }
 
     /// Only its own session can release a lock, so the same session means the same lock.
-    fn beat(&self, server: &mut dyn Server, session: Session) -> Answer<()> {
+    fn beat(&self, server: &mut dyn Server, session: SessionId) -> Answer<()> {
         let sent = Instant::now();
         // One failure may be a cancelled statement. Two are not.
-        let pulse = match server.pulse() {
-            Err(Fault::Failed(_)) => server.pulse().map_err(Fault::broken),
-            pulse => pulse,
+        let heartbeat = match server.heartbeat() {
+            Err(Fault::Failed(_)) => server.heartbeat().map_err(Fault::broken),
+            heartbeat => heartbeat,
         };
-        if pulse?.session != session {
+        if heartbeat?.session != session {
             return Err(Fault::broken("a proxy moved the connection to another session"));
         }
         *self.heard.lock().unwrap_or_else(PoisonError::into_inner) = sent;
         Ok(())
     }
 
-    fn end(&self, cause: impl ToString) -> Fault {
-        Fault::broken(self.ended.get_or_init(|| cause.to_string()))
+    fn end(&self, fault: Fault) -> Fault {
+        self.ended.get_or_init(|| fault).clone()
     }
 }
 
-fn connect(dialect: &Dialect, address: &Address) -> Answer<(Box<dyn Server>, Session, String)> {
+fn connect(dialect: &Dialect, address: &Address) -> Answer<(Box<dyn Server>, SessionId, String)> {
     let mut server = sys::open_unshared(|| (dialect.connect)(address))?;
-    let (session, database) = (server.pulse()?.session, server.database()?);
+    let (session, database) = (server.heartbeat()?.session, server.database()?);
     Ok((server, session, database))
 }
 
@@ -179,14 +209,14 @@ fn connect(dialect: &Dialect, address: &Address) -> Answer<(Box<dyn Server>, Ses
 /// server turn writable again, the lock still covers work that has not stopped yet.
 fn serve(
     mut server: Box<dyn Server>,
-    session: Session,
+    session: SessionId,
     inbox: &Receiver<Request>,
     health: &Health,
 ) {
     loop {
         let request = inbox.recv_timeout(HEARTBEAT);
         if !server.socket().verify() {
-            health.end("its descriptor was closed");
+            health.end(Fault::broken("its descriptor was closed"));
             // The driver would write its goodbye to whatever has that number now.
             return std::mem::forget(server);
         }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::link::Link;
-use super::server::{Answer, Fault, Server, Session};
+use super::server::{Answer, Fault, Server, SessionId};
 use super::table::{self, Row};
 use crate::State;
 use crate::record::Content;
@@ -36,7 +36,7 @@ pub fn at(link: &Link, jobs: Jobs) -> Answer<Vec<Look>> {
     let holders = link
         .ask(move |server| server.holders(&keys.iter().map(String::as_str).collect::<Vec<_>>()))?;
     let after = rows(link, jobs.clone())?;
-    let now = link.ask(|server| server.pulse())?.now;
+    let now = link.ask(|server| server.heartbeat())?.now;
 
     let look = |name: String| {
         let row = after.get(&name);
@@ -52,13 +52,14 @@ pub fn at(link: &Link, jobs: Jobs) -> Answer<Vec<Look>> {
 
 fn holder(
     before: Option<&Row>,
-    holders: &HashMap<String, Session>,
+    holders: &HashMap<String, Vec<SessionId>>,
     after: Option<&Row>,
     key: &str,
 ) -> Holder {
     let is_live = |row: &Row| {
         row.record.status == State::Running
-            && (before != after || holders.get(&row.key) == Some(&row.session))
+            && (before != after
+                || holders.get(&row.key).is_some_and(|all| all.contains(&row.session)))
     };
     if after.is_some_and(is_live) {
         Holder::Recorded
@@ -95,7 +96,7 @@ mod tests {
     use super::*;
     use crate::Record;
 
-    fn row(status: State, session: Session) -> Option<Row> {
+    fn row(status: State, session: SessionId) -> Option<Row> {
         Some(Row { record: Record { status, ..Record::default() }, key: "k".into(), session })
     }
 
@@ -111,7 +112,8 @@ mod tests {
             (&row(State::Complete, 6), None, &running, Holder::Recorded),
             (&running, None, &complete, Holder::Nobody),
         ] {
-            let holders = locked_by.map(|session| ("k".into(), session)).into_iter().collect();
+            let holders =
+                locked_by.map(|session| ("k".into(), vec![session])).into_iter().collect();
             let found = holder(before.as_ref(), &holders, after.as_ref(), "k");
             assert_eq!(found, expected, "{before:?} {locked_by:?} {after:?}");
         }

@@ -5,12 +5,14 @@
 
 mod address;
 mod hold;
+#[allow(dead_code)]
 mod link;
 mod look;
 #[cfg(feature = "mysql")]
 pub mod mysql;
 #[cfg(feature = "postgres")]
 pub mod postgres;
+#[allow(dead_code)]
 mod server;
 mod table;
 
@@ -104,7 +106,7 @@ impl Store for Database {
                 }
             };
         }
-        Ok(Taken::Won(Box::new(DatabaseHold::new(link, name, key))))
+        Ok(Taken::Won(Box::new(DatabaseHold::new(link, self.dialect, name, key))))
     }
 
     fn look(&self, names: &[&str]) -> Result<Vec<Result<Look>>> {
@@ -120,9 +122,9 @@ impl Store for Database {
 fn contend(link: &Link, key: String, nap: Duration) -> Answer<bool> {
     let session = link.session;
     link.ask(move |server| {
-        let won = server.lock(&key, nap)?;
+        let won = server.lock(&key, false, nap)?;
         // A proxy may have sent the request elsewhere, and a look-alike server may only say yes.
-        if won && server.holders(&[&key])?.get(&key) != Some(&session) {
+        if won && server.holders(&[&key])?.get(&key) != Some(&vec![session]) {
             return Err(Fault::broken("the server granted it, but not to this connection"));
         }
         Ok(won)

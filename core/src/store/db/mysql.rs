@@ -13,16 +13,19 @@ use sha2::{Digest, Sha256};
 
 use super::address::Address;
 use super::server::{
-    Answer, CONNECT_TIME, Dialect, Fault, Pulse, SERVER_PATIENCE, STATEMENT_TIME, Server, Session,
-    Value,
+    Answer, CONNECT_TIME, Dialect, Fault, Heartbeat, SERVER_PATIENCE, STATEMENT_TIME, Server,
+    SessionId, Value,
 };
 use crate::{Error, Result, sys};
 
-pub const DIALECT: Dialect = Dialect { port: 3306, check_key, key_of, connect };
+pub const DIALECT: Dialect =
+    Dialect { name: "mysql", has_shared_locks: false, port: 3306, check_key, key_of, connect };
 
 const LONGEST_KEY: usize = 64;
 const KEYS_PER_QUERY: usize = 500;
+const DUPLICATE_ENTRY: u16 = 1062;
 const NO_SUCH_TABLE: u16 = 1146;
+const BINARY_CHARACTER_SET: u16 = 63;
 
 fn check_key(key: &str) -> Result<String> {
     if (1..=LONGEST_KEY).contains(&key.chars().count()) && !key.contains(char::is_control) {
@@ -129,51 +132,53 @@ impl Server for Mysql {
         self.query_row(sql, &[])?[0].text().ok_or_else(Fault::nonsense)
     }
 
-    fn pulse(&mut self) -> Answer<Pulse> {
+    fn heartbeat(&mut self) -> Answer<Heartbeat> {
         let sql = "SELECT CONNECTION_ID(), UTC_TIMESTAMP(3), \
                    CONCAT(@@global.read_only) NOT IN ('0', 'OFF')";
-        Pulse::of(&self.query_row(sql, &[])?)
+        Heartbeat::of(&self.query_row(sql, &[])?)
     }
 
-    fn lock(&mut self, key: &str, nap: Duration) -> Answer<bool> {
-        if !self.is_mariadb && !nap.is_zero() {
+    fn lock(&mut self, key: &str, shared: bool, limit: Duration) -> Answer<bool> {
+        if shared {
+            return Err(Fault::Failed("MySQL has no shared locks".into()));
+        }
+        if !self.is_mariadb && !limit.is_zero() {
             // MySQL's GET_LOCK counts whole seconds, so the statement is cut short. However that
             // ends, the try below tells whether the lock is ours.
-            let limit = nap.as_millis().max(1);
+            let limit = limit.as_millis().max(1);
             let sql = format!("SELECT /*+ MAX_EXECUTION_TIME({limit}) */ GET_LOCK(?, 1)");
             match self.query_row(&sql, &[key.into()]) {
                 Ok(row) if row[0].integer() == Some(1) => return Ok(true),
                 Err(broken @ Fault::Broken(_)) => return Err(broken),
-                _ => return self.lock(key, Duration::ZERO),
+                _ => return self.lock(key, shared, Duration::ZERO),
             }
         }
-        let nap = Value::Real(Some(nap.as_secs_f64()));
-        let answer = self.query_row("SELECT GET_LOCK(?, ?)", &[key.into(), nap])?[0].integer();
+        let limit = Value::Real(Some(limit.as_secs_f64()));
+        let answer = self.query_row("SELECT GET_LOCK(?, ?)", &[key.into(), limit])?[0].integer();
         Ok(answer.ok_or_else(|| Fault::Failed("GET_LOCK was interrupted".into()))? == 1)
     }
 
     fn unlock(&mut self, key: &str) -> Answer<()> {
-        self.execute("DO RELEASE_LOCK(?)", &[key.into()]).map(drop)
+        let sql = "SELECT RELEASE_LOCK(?) AND IS_USED_LOCK(?) = CONNECTION_ID()";
+        while self.query_row(sql, &[key.into(), key.into()])?[0].integer() == Some(1) {}
+        Ok(())
     }
 
-    fn holders(&mut self, keys: &[&str]) -> Answer<HashMap<String, Session>> {
+    fn holders(&mut self, keys: &[&str]) -> Answer<HashMap<String, Vec<SessionId>>> {
         let mut holders = HashMap::new();
         for keys in keys.chunks(KEYS_PER_QUERY) {
             let sql = format!("SELECT {}", vec!["IS_USED_LOCK(?)"; keys.len()].join(", "));
             let values: Vec<_> = keys.iter().map(|&key| key.into()).collect();
             let sessions = keys.iter().zip(self.query_row(&sql, &values)?);
-            holders.extend(sessions.filter_map(|(&key, it)| Some((key.into(), it.integer()?))));
+            holders
+                .extend(sessions.filter_map(|(&key, it)| Some((key.into(), vec![it.integer()?]))));
         }
         Ok(holders)
     }
 
-    fn create_table(&mut self) -> Answer<()> {
-        Ok(self.connection.query_drop(include_str!("mysql.sql"))?)
-    }
-
     fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Vec<Vec<Value>>> {
         let rows: Vec<mysql::Row> = self.connection.exec(sql, parameters(values))?;
-        Ok(rows.into_iter().map(|row| row.unwrap().into_iter().map(column).collect()).collect())
+        Ok(rows.into_iter().map(columns).collect())
     }
 
     fn execute(&mut self, sql: &str, values: &[Value]) -> Answer<u64> {
@@ -188,13 +193,22 @@ fn parameters(values: &[Value]) -> Vec<mysql::Value> {
         Value::Integer(integer) => (*integer).into(),
         Value::Real(real) => (*real).into(),
         Value::Text(text) => text.clone().into(),
+        Value::Bytes(bytes) => bytes.clone().into(),
         Value::Time(time) => time.map(|time| time.strftime("%F %T%.3f").to_string()).into(),
     };
     values.iter().map(parameter).collect()
 }
 
-fn column(value: mysql::Value) -> Value {
+fn columns(row: mysql::Row) -> Vec<Value> {
+    let kinds = row.columns();
+    row.unwrap().into_iter().zip(&*kinds).map(|(value, kind)| column(value, kind)).collect()
+}
+
+fn column(value: mysql::Value, kind: &mysql::Column) -> Value {
     match value {
+        mysql::Value::Bytes(bytes) if kind.character_set() == BINARY_CHARACTER_SET => {
+            Value::Bytes(Some(bytes))
+        }
         mysql::Value::Int(integer) => Value::Integer(Some(integer)),
         mysql::Value::UInt(integer) => Value::Integer(integer.try_into().ok()),
         mysql::Value::Double(real) => Value::Real(Some(real)),
@@ -215,12 +229,13 @@ impl From<mysql::Error> for Fault {
     fn from(error: mysql::Error) -> Self {
         match error {
             mysql::Error::MySqlError(error) if error.code == NO_SUCH_TABLE => Self::NoTable,
+            mysql::Error::MySqlError(error) if error.code == DUPLICATE_ENTRY => Self::Duplicate,
             mysql::Error::MySqlError(error) => Self::Failed(error.message),
             mysql::Error::DriverError(DriverError::CouldNotConnect(Some((_, cause, _)))) => {
-                Self::Broken(cause)
+                Self::broken(cause)
             }
             mysql::Error::DriverError(cause) => Self::broken(cause),
-            mysql::Error::IoError(cause) => Self::broken(cause),
+            mysql::Error::IoError(cause) => cause.into(),
             mysql::Error::CodecError(cause) => Self::broken(cause),
             mysql::Error::TlsError(cause) => Self::broken(cause),
             other => Self::broken(other),

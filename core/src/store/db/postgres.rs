@@ -20,28 +20,23 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Config, Row};
+use tokio_postgres::{Client, Config, Row, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::address::Address;
 use super::server::{
-    Answer, CONNECT_TIME, Dialect, Fault, Pulse, SERVER_PATIENCE, STATEMENT_TIME, Server, Session,
-    Value,
+    Answer, CONNECT_TIME, Dialect, Fault, Heartbeat, SERVER_PATIENCE, STATEMENT_TIME, Server,
+    SessionId, Value,
 };
 use crate::{Error, Result, sys};
 
-pub const DIALECT: Dialect = Dialect { port: 5432, check_key, key_of, connect };
+pub const DIALECT: Dialect =
+    Dialect { name: "postgres", has_shared_locks: true, port: 5432, check_key, key_of, connect };
 
 /// How long a second connection is given to get a session out of a pool.
 const POOL_TIME: Duration = Duration::from_secs(1);
 const POOL_ROUNDS: u32 = 5;
 const GOODBYE_TIME: Duration = Duration::from_millis(100);
-
-/// A `lock_timeout` that is not caught would put an error in the server's log at every nap.
-const NAP: &str = "DO $$ BEGIN
-    PERFORM set_config('lock_timeout', current_setting('joblock.nap'), true);
-    PERFORM pg_advisory_lock(current_setting('joblock.key')::bigint);
-EXCEPTION WHEN lock_not_available THEN END $$";
 
 fn check_key(key: &str) -> Result<String> {
     key.parse().map(|key: i64| key.to_string()).map_err(|_| {
@@ -77,6 +72,8 @@ struct Postgres {
     socket: sys::Socket,
     client: Client,
     driver: Driver,
+    /// Each lock that the session was granted: its key, and the suffix for its mode.
+    grants: Vec<(i64, &'static str)>,
 }
 
 /// Moves the client's bytes, but only while it is [running](Self::run) a request.
@@ -103,11 +100,10 @@ impl Postgres {
             MakeTlsConnect::<Box<dyn Stream>>::make_tls_connect(&mut tls(address)?, &address.host);
         let runtime = runtime::Builder::new_current_thread().enable_all().build();
         let mut driver = Driver { runtime: runtime.map_err(Fault::broken)?, connection: None };
-        let (socket, stream) =
-            driver.runtime.block_on(async { reach(address) }).map_err(Fault::broken)?;
+        let (socket, stream) = driver.runtime.block_on(async { reach(address) })?;
         let (client, connection) = driver.run(SERVER_PATIENCE, config.connect_raw(stream, tls))?;
         driver.connection = Some(driver.runtime.spawn(connection));
-        Ok(Self { socket, client, driver })
+        Ok(Self { socket, client, driver, grants: Vec::new() })
     }
 
     /// A pooler does not pass our `application_name` on as we sent it, but sets it afterwards.
@@ -178,42 +174,57 @@ impl Server for Postgres {
         self.query_row("SELECT current_database()", &[])?[0].text().ok_or_else(Fault::nonsense)
     }
 
-    fn pulse(&mut self) -> Answer<Pulse> {
+    fn heartbeat(&mut self) -> Answer<Heartbeat> {
         let sql = "SELECT pg_backend_pid()::bigint, date_trunc('milliseconds', clock_timestamp()), \
                    pg_is_in_recovery()::int::bigint";
-        Pulse::of(&self.query_row(sql, &[])?)
+        Heartbeat::of(&self.query_row(sql, &[])?)
     }
 
-    fn lock(&mut self, key: &str, nap: Duration) -> Answer<bool> {
-        if !nap.is_zero() {
-            let nap = nap.as_millis().max(1).to_string();
-            let sql =
-                "SELECT set_config('joblock.key', ?, false), set_config('joblock.nap', ?, false)";
-            self.execute(sql, &[key.into(), nap.as_str().into()])?;
-            self.execute(NAP, &[])?;
+    fn lock(&mut self, key: &str, shared: bool, limit: Duration) -> Answer<bool> {
+        let key: i64 = key.parse().map_err(|_| Fault::nonsense())?;
+        let mode = if shared { "_shared" } else { "" };
+        let mut sql = format!("SELECT pg_try_advisory_lock{mode}({key})");
+        if !limit.is_zero() {
+            // The wait is for the transaction's lock, so the session's is granted once however the
+            // wait ends. A timeout that was not caught would put an error in the server's log.
+            let limit = limit.as_millis().max(1);
+            sql = format!(
+                "DO $$ BEGIN
+                    SET LOCAL lock_timeout = {limit};
+                    PERFORM pg_advisory_xact_lock{mode}({key});
+                EXCEPTION WHEN lock_not_available THEN END $$; {sql}"
+            );
         }
-        // A session is granted a lock that it has, so this also tells how the nap ended.
-        let sql = "SELECT pg_try_advisory_lock(?::bigint)::int::bigint";
-        Ok(self.query_row(sql, &[key.into()])?[0].integer() == Some(1))
+        let messages = self.driver.run(SERVER_PATIENCE, self.client.simple_query(&sql))?;
+        let won = messages.iter().any(
+            |message| matches!(message, SimpleQueryMessage::Row(row) if row.get(0) == Some("t")),
+        );
+        if won {
+            self.grants.push((key, mode));
+        }
+        Ok(won)
     }
 
-    /// A lock that was granted twice would have to be released twice.
-    fn unlock(&mut self, _key: &str) -> Answer<()> {
-        self.execute("SELECT pg_advisory_unlock_all()", &[]).map(drop)
+    fn unlock(&mut self, key: &str) -> Answer<()> {
+        let key: i64 = key.parse().map_err(|_| Fault::nonsense())?;
+        while let Some(index) = self.grants.iter().position(|grant| grant.0 == key) {
+            let mode = self.grants[index].1;
+            self.execute(&format!("SELECT pg_advisory_unlock{mode}({key})"), &[])?;
+            self.grants.remove(index);
+        }
+        Ok(())
     }
 
-    fn holders(&mut self, keys: &[&str]) -> Answer<HashMap<String, Session>> {
+    fn holders(&mut self, keys: &[&str]) -> Answer<HashMap<String, Vec<SessionId>>> {
         let sql = "SELECT (classid::bigint << 32 | objid::bigint)::text, coalesce(pid, 0)::bigint
             FROM pg_locks JOIN pg_database ON pg_database.oid = database
             WHERE locktype = 'advisory' AND objsubid = 1 AND granted AND datname = current_database()";
-        let rows = self.query(sql, &[])?;
-        let mut all: HashMap<_, _> =
-            rows.iter().filter_map(|row| row[0].text().zip(row[1].integer())).collect();
+        let mut all: HashMap<_, Vec<_>> = HashMap::new();
+        for row in self.query(sql, &[])? {
+            let (key, session) = row[0].text().zip(row[1].integer()).ok_or_else(Fault::nonsense)?;
+            all.entry(key).or_default().push(session);
+        }
         Ok(keys.iter().filter_map(|&key| all.remove_entry(key)).collect())
-    }
-
-    fn create_table(&mut self) -> Answer<()> {
-        self.execute(include_str!("postgres.sql"), &[]).map(drop)
     }
 
     fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Vec<Vec<Value>>> {
@@ -304,6 +315,7 @@ fn bind<'a>(sql: &str, values: &'a [Value]) -> (String, Vec<(&'a (dyn ToSql + Sy
             Value::Integer(integer) => (integer, Type::INT8),
             Value::Real(real) => (real, Type::FLOAT8),
             Value::Text(text) => (text, Type::TEXT),
+            Value::Bytes(bytes) => (bytes, Type::BYTEA),
             Value::Time(time) => (time, Type::TIMESTAMPTZ),
         }
     };
@@ -314,6 +326,7 @@ fn column(row: &Row, index: usize) -> Answer<Value> {
     let value = match *row.columns()[index].type_() {
         Type::INT8 => row.try_get(index).map(Value::Integer),
         Type::FLOAT8 => row.try_get(index).map(Value::Real),
+        Type::BYTEA => row.try_get(index).map(Value::Bytes),
         Type::TIMESTAMPTZ => row.try_get(index).map(Value::Time),
         _ => row.try_get(index).map(Value::Text),
     };
@@ -325,6 +338,7 @@ impl From<tokio_postgres::Error> for Fault {
     fn from(error: tokio_postgres::Error) -> Self {
         match (error.as_db_error(), error.source()) {
             (Some(error), _) if *error.code() == SqlState::UNDEFINED_TABLE => Self::NoTable,
+            (Some(error), _) if *error.code() == SqlState::UNIQUE_VIOLATION => Self::Duplicate,
             (Some(error), _) if error.parsed_severity() == Some(Severity::Error) => {
                 Self::Failed(error.message().into())
             }

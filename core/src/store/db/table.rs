@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::server::{Answer, Fault, Server, Session, Value};
+use super::server::{Answer, Dialect, Fault, Server, SessionId, Value};
 use crate::record::Content;
 use crate::{Record, State};
 
@@ -31,7 +31,7 @@ const COLUMNS: [&str; 17] = [
 pub struct Row {
     pub record: Record,
     pub key: String,
-    pub session: Session,
+    pub session: SessionId,
 }
 
 impl Row {
@@ -111,11 +111,20 @@ fn select(server: &mut dyn Server, filter: &str, values: &[Value]) -> Answer<Vec
 }
 
 /// Like [`read`], but makes the table if there is none.
-pub fn read_to_write(server: &mut dyn Server, name: &str) -> Answer<Option<Row>> {
+pub fn read_to_write(
+    server: &mut dyn Server,
+    dialect: &Dialect,
+    name: &str,
+) -> Answer<Option<Row>> {
     match read(server, name) {
         Err(Fault::NoTable) => {
             // Of several who create it at once all but one may fail, `IF NOT EXISTS` or not.
-            let created = server.create_table();
+            let sql = if dialect.name == "mysql" {
+                include_str!("mysql.sql")
+            } else {
+                include_str!("postgres.sql")
+            };
+            let created = server.execute(sql, &[]);
             read(server, name).map_err(|fault| created.err().unwrap_or(fault))
         }
         row => row,
