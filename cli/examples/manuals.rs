@@ -2,7 +2,7 @@
 
 #![allow(dead_code)]
 
-#[path = "../src/args.rs"]
+#[path = "../src/args/mod.rs"]
 mod args;
 #[path = "../src/duration.rs"]
 mod duration;
