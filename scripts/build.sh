@@ -3,8 +3,8 @@
 # Usage: build.sh PROFILE all|command|library|extension|wheel
 #
 # `all` is a single Cargo run, since each other choice of packages changes the dependencies' features
-# and so compiles them again. dist/.made/PART lists the files that a part was made from, and bears
-# the time at which its sources were read.
+# and so compiles them again. dist/.made/PART.PROFILE lists the files that a part was made from,
+# and bears the time at which its sources were read.
 set -eu
 profile=$1
 parts=$2
@@ -34,10 +34,15 @@ lay_out_wheel() {
     build/venv/bin/pip install --quiet --force-reinstall --no-index --no-deps dist/joblock-*.whl
 }
 
+lay_out_driver() {
+    install -D "$built/examples/driver" dist/tests/driver-rust
+}
+
 list_inputs() {
     case $1 in
     command) set -- "$built/joblock" "$built/examples/manuals" ;;
     library) set -- "$built/libjoblock_ffi.so" "$built/libjoblock_ffi.a" include/joblock.h ;;
+    driver) set -- "$built/examples/driver" ;;
     extension) set -- "$built/libjoblock_php.so" ;;
     wheel) set -- "$built/libjoblock_python.so" "$built/joblock" bindings-python/python pyproject.toml build/venv/ready ;;
     esac
@@ -45,7 +50,7 @@ list_inputs() {
 }
 
 case $parts in
-all) set -- --workspace --lib --bins --example manuals && parts="command library extension wheel" ;;
+all) set -- --workspace --lib --bins --example manuals --example driver && parts="command library extension wheel driver" ;;
 command) set -- -p joblock-cli --bins --example manuals ;;
 library) set -- -p joblock-ffi ;;
 extension) set -- -p joblock-php ;;
@@ -56,11 +61,12 @@ cargo build --locked --profile "$profile" "$@"
 
 mkdir -p dist/.made
 for part in $parts; do
+    made=dist/.made/$part.$profile
     list_inputs "$part" >"$work/inputs"
-    if ! cmp -s "$work/inputs" "dist/.made/$part"; then
-        rm -f "dist/.made/$part"
+    if ! cmp -s "$work/inputs" "$made"; then
+        rm -f "dist/.made/$part".*
         "lay_out_$part"
-        cp "$work/inputs" "dist/.made/$part"
+        cp "$work/inputs" "$made"
     fi
-    touch -r "$work/started" "dist/.made/$part"
+    touch -r "$work/started" "$made"
 done

@@ -21,14 +21,14 @@ SOURCES_OF = Cargo.toml Cargo.lock $(shell find core $(1) -name '*.rs' -o -name 
 
 install: install-command install-library install-extension
 
-install-command: dist/.made/command
+install-command: dist/.made/command.$(PROFILE)
 	install -D dist/bin/joblock "$(DESTDIR)$(BINDIR)/joblock"
 	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/man/man1" dist/share/*.1
 	install -Dm 644 dist/share/joblock.bash "$(DESTDIR)$(DATADIR)/bash-completion/completions/joblock"
 	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/zsh/site-functions" dist/share/_joblock
 	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/fish/vendor_completions.d" dist/share/joblock.fish
 
-install-library: dist/.made/library
+install-library: dist/.made/library.$(PROFILE)
 	install -Dm 644 -t "$(DESTDIR)$(INCLUDEDIR)" include/joblock.h
 	install -Dm 644 -t "$(DESTDIR)$(LIBDIR)" dist/lib/libjoblock.a
 	install dist/lib/libjoblock.so "$(DESTDIR)$(LIBDIR)/libjoblock.so.$(VERSION)"
@@ -38,21 +38,28 @@ install-library: dist/.made/library
 		install -Dm 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/joblock.pc"
 	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
 
-install-extension: dist/.made/extension
+install-extension: dist/.made/extension.$(PROFILE)
 	install -D dist/php/joblock.so "$(DESTDIR)$(PHP_EXTENSION_DIR)/joblock.so"
 	echo 'extension="$(PHP_EXTENSION_DIR)/joblock.so"' | \
 		install -Dm 644 /dev/stdin "$(DESTDIR)$(PHP_INI_DIR)/20-joblock.ini"
 	install -Dm 644 -t "$(DESTDIR)$(DATADIR)/php/joblock" bindings-php/stubs/joblock.stub.php
 	@echo "PHP loads joblock wherever it reads $(PHP_INI_DIR)/20-joblock.ini"
 
-dist/.made/command: $(call SOURCES_OF,cli)
+dist/.made/command.$(PROFILE): $(call SOURCES_OF,cli)
 	$(MAKE) command
 
-dist/.made/library: $(call SOURCES_OF,ffi) include/joblock.h
+dist/.made/library.$(PROFILE): $(call SOURCES_OF,ffi) include/joblock.h
 	$(MAKE) library
 
-dist/.made/extension: $(call SOURCES_OF,bindings-php/src)
+dist/.made/extension.$(PROFILE): $(call SOURCES_OF,bindings-php/src)
 	$(MAKE) extension
 
-dist/.made/wheel: $(call SOURCES_OF,cli bindings-python/src bindings-python/python) pyproject.toml
+dist/.made/wheel.$(PROFILE): $(call SOURCES_OF,cli bindings-python/src bindings-python/python) pyproject.toml
 	$(MAKE) wheel
+
+dist/.made/driver.$(PROFILE): $(call SOURCES_OF,tests/drivers/driver.rs)
+	$(MAKE) build
+
+# The tests ask about this with `make --question`.
+.PHONY: fresh
+fresh: $(patsubst %,dist/.made/%.$(PROFILE),command library extension wheel driver)

@@ -12,6 +12,7 @@ from harness.servers import SERVERS
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the torture tests at full length")
+    parser.addoption("--stale", action="store_true", help="test dist/ although it is out of date")
 
 
 def pytest_configure():
@@ -19,6 +20,16 @@ def pytest_configure():
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_sessionstart(session):
+    config = session.config
+    is_worker = hasattr(config, "workerinput")
+    if is_worker or config.getoption("--stale") or config.pluginmanager.has_plugin("windows.wine"):
+        return
+    if not stage.is_fresh():
+        cure = "run `make build PROFILE=dev`, or give --stale to test it anyway"
+        raise pytest.UsageError(f"dist/ is missing or older than the sources: {cure}")
 
 
 def pytest_runtest_setup(item):

@@ -1,5 +1,6 @@
 """Real C and C++ programs, the C ones under Valgrind."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -21,8 +22,10 @@ def test_the_api_keeps_its_rules(directory, scratch):
 @pytest.mark.parametrize("order", ["again", "fork-leave", "adopt"])
 def test_each_way_of_locking_is_clean(directory, how, order):
     holder = C.hold("job", how=how, store=directory, prefix=VALGRIND)
-    assert holder.ask(order) in ("true", "false", "0")
+    is_ours_for_life = "true" if how == "single_instance" else "false"
+    assert holder.ask(order) == ("0" if order == "fork-leave" else is_ours_for_life)
     assert (holder.finish(), holder.errors) == (0, "")
+    assert (record(directory)["status"], record(directory)["run"]) == ("complete", 1)
 
 
 def test_waiting_in_vain_is_clean(directory):
@@ -38,13 +41,18 @@ def test_a_cpp_exception_goes_on_unchanged(directory, scratch):
 
 def test_exit_from_a_signal_handler_does_not_hang(directory, scratch):
     program = stage.compile_c(HERE / "handler.c", scratch / "handler")
-    codes = [run([program], env={"JOBLOCK_STORE": directory}).returncode for _ in range(20)]
-    assert codes == [0] * 20
+    for number in range(1, 21):
+        result = run([program], env={"JOBLOCK_STORE": directory})
+        assert (result.returncode, result.stderr) == (0, "")
+        # A call that was interrupted may leave the ending unwritten, but never the record damaged.
+        status = C.status("job", store=directory)
+        assert (status["run"], status["status"]) in [(number, "complete"), (number, "crashed")]
 
 
 def test_the_library_exports_exactly_the_header():
     listing = run(["nm", "-D", "--defined-only", stage.DIST / "lib/libjoblock.so"]).stdout
     header = (stage.ROOT / "include/joblock.h").read_text()
-    symbols = [line.split()[-1] for line in listing.splitlines()]
-    assert "joblock_with_lock" in symbols
-    assert [s for s in symbols if not (s.startswith("joblock_") and f"{s}(" in header)] == []
+    code = re.sub(r"/\*.*?\*/|//[^\n]*", "", header, flags=re.S)
+    declared = set(re.findall(r"\b(joblock_\w+)\(", code))
+    assert "joblock_with_lock" in declared
+    assert {line.split()[-1] for line in listing.splitlines()} == declared

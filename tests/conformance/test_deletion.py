@@ -58,15 +58,15 @@ def test_a_holder_knows_that_its_directory_is_gone(library, directory):
     assert (holder.finish(), "was deleted" in holder.errors) == (0, True)
 
 
-def test_deleting_in_a_loop_against_sixteen_contenders(directory, scratch):
+def test_deleting_in_a_loop_against_many_contenders(directory, scratch):
     log = Log(scratch / "log")
     options = {"how": "cycles", "count": 10**9, "log": log.path, "store": directory, "wait": 1}
-    contenders = [front.start("job", **options) for front in FRONTS * 4]
+    contenders = [front.start("job", **options) for front in FRONTS * 3]
     deletions = 0
     while deletions < 1500 or log.read().entries < 3000:
         try:
             (directory / "job.lock").unlink()
             deletions += 1
         except FileNotFoundError:
-            assert [contender.popen.poll() for contender in contenders] == [None] * 16
+            assert [contender.popen.poll() for contender in contenders] == [None] * len(contenders)
     assert log.read().overlaps == 0

@@ -45,7 +45,11 @@ def test_work_that_throws_has_failed(library, how, store):
     await_server(store)
     status = SHELL.status("job", store=store)
     assert (status["status"], status["failures"]) == ("failed", 1)
-    returns_a_code = library.name == "c" and how != "handle"
+    returns_a_code = (library.name, how) in [
+        ("c", "with_lock"),
+        ("c", "single_instance"),
+        ("rust", "single_instance"),
+    ]
     assert ("exit code 3" if returns_a_code else "the bank is offline") in status["error"]
 
 

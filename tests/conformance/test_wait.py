@@ -33,13 +33,22 @@ def test_a_waiter_gives_up_when_its_time_is_over(front, store):
 
 
 def test_a_waiter_can_be_interrupted(front, store):
-    C.hold("job", store=store)
-    waiter = front.start("job", store=store, wait="inf", gate=1)
-    assert waiter.hear() == "ready"
-    waiter.tell("go")
+    holder = C.hold("job", store=store)
+    waiter = front.start("job", store=store, wait="inf")
+    way_to_the_store = str(store) if isinstance(store, Path) else "socket:"
+    until(lambda: any(file.startswith(way_to_the_store) for file in open_files(waiter.pid)))
     assert not SHELL.runs("job", store=store, wait=0.3)
+    assert waiter.popen.poll() is None, waiter.errors
+
     os.kill(waiter.pid, signal.SIGINT)
-    assert waiter.wait() == -signal.SIGINT
+    assert (waiter.wait(), waiter.hear()) == (-signal.SIGINT, None)
+    assert ("KeyboardInterrupt" in waiter.errors) == (front.name == "python")
+
+    # It has left no trace, and nothing of it wins the lock later.
+    assert holder.finish() == 0
+    after = SHELL.status("job", store=store)
+    assert (after["status"], after["pid"], after["run"]) == ("complete", holder.pid, 1)
+    assert SHELL.runs("job", store=store, wait=0 if isinstance(store, Path) else 60)
 
 
 def test_a_waiter_sleeps_and_sets_no_signal_handlers(front, directory):

@@ -57,10 +57,10 @@ def test_times_are_the_servers(store):
 
 def test_many_jobs_create_the_table_at_once(store):
     racers = [front.start(f"job {n}", gate=1, store=store) for n, front in enumerate(FRONTS * 4)]
-    assert [racer.hear() for racer in racers] == ["ready"] * 16
+    assert [racer.hear() for racer in racers] == ["ready"] * len(racers)
     for racer in racers:
         racer.tell("go")
-    assert [(racer.finish(), racer.errors) for racer in racers] == [(0, "")] * 16
+    assert [(racer.finish(), racer.errors) for racer in racers] == [(0, "")] * len(racers)
     assert [status["status"] for status in SHELL.statuses(store=store)] == ["complete"] * 16
 
 

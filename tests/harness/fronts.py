@@ -1,4 +1,4 @@
-"""The four front ends, behind one interface. tests/drivers/README.md has the protocol."""
+"""The five front ends, behind one interface. tests/drivers/README.md has the protocol."""
 
 import json
 import os
@@ -82,9 +82,10 @@ class Shell(Front):
 PYTHON = Front("python", lambda: [*stage.python(), stage.stage() / "drivers/driver.py"])
 PHP = Front("php", lambda: [*stage.php(), stage.stage() / "drivers/driver.php"])
 C = Front("c", lambda: [stage.stage() / "drivers/driver"])
+RUST = Front("rust", lambda: [stage.stage() / "tests/driver-rust"])
 SHELL = Shell("shell", C.driver, lambda: [stage.command()])
 
-LIBRARIES = [PYTHON, PHP, C]
+LIBRARIES = [PYTHON, PHP, C, RUST]
 FRONTS = [*LIBRARIES, SHELL]
 
 

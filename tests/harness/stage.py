@@ -22,11 +22,22 @@ def open_directory():
     return directory
 
 
+def is_fresh():
+    """Whether everything in dist/ was built, in one profile, after the last change to its sources."""
+    # The flags of a make that started the tests are not for this one.
+    environment = {**os.environ, "MAKEFLAGS": ""}
+    for made in DIST.glob(".made/driver.*"):
+        question = ["make", "--question", "fresh", f"PROFILE={made.suffix[1:]}"]
+        if subprocess.run(question, cwd=ROOT, env=environment, capture_output=True).returncode == 0:
+            return True
+    return False
+
+
 @functools.cache
 def stage():
     directory = open_directory()
     atexit.register(shutil.rmtree, directory)
-    for part in ("bin", "lib", "php"):
+    for part in ("bin", "lib", "php", "tests"):
         shutil.copytree(DIST / part, directory / part, ignore=shutil.ignore_patterns("*.a"))
     shutil.copytree(ROOT / "tests/drivers", directory / "drivers")
     (wheel,) = DIST.glob("joblock-*.whl")
