@@ -18,10 +18,9 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::Write;
 
-use clap::Parser;
 use joblock::host;
 
-use crate::args::{Cli, Command};
+use crate::args::Command;
 
 /// The exit code for joblock's own errors, usage included.
 const OWN_ERROR: i32 = 125;
@@ -37,17 +36,14 @@ fn main() {
 fn execute(arguments: Vec<OsString>) -> i32 {
     #[cfg(unix)]
     job::survive_failed_writes();
-    let command = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => cli.command,
-        Err(help) if !help.use_stderr() => return help.print().map_or(0, |()| 0),
-        Err(mistake) => {
-            return usage::refuse(&mistake, arguments.get(1).and_then(|word| word.to_str()));
-        }
+    let command = match usage::parse(&arguments) {
+        Ok(command) => command,
+        Err(code) => return code,
     };
     let exit = match command {
         Command::Run(run) => run::run(&run),
         Command::Status(status) => report::status(&status),
-        Command::Check(check) => Ok(report::check(&check)),
+        Command::Check(check) => Ok(report::check(check)),
         Command::Metrics(metrics) => report::metrics(&metrics),
         Command::Forget(job) => forget::forget(&job),
     };

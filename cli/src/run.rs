@@ -81,7 +81,13 @@ fn record(run: &Run, lock: &Lock, ending: &io::Result<Ending>) -> i32 {
         ),
         Err(cause) => {
             let code = if cause.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
-            complain(format!("cannot run {}: {cause}", run.command[0].display()), code)
+            complain(format!("cannot run {}: {cause}", run.command[0].display()), code);
+            if code == NOT_FOUND
+                && let Some(tip) = crate::usage::shell_line_tip(&run.command)
+            {
+                say(tip);
+            }
+            code
         }
     };
     lock.report(&Outcome::Exit(code.cast_unsigned().into()));

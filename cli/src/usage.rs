@@ -1,26 +1,108 @@
-//! Refusing a command line that cannot be understood.
+//! Reading the command line, and giving the cure for the usual mistakes in it.
 
-use std::io::Write;
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
 
-use clap::error::{ContextKind, ContextValue};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use joblock::host;
 
+use crate::args::{Cli, Command};
 use crate::{OWN_ERROR, report};
 
-const NO_TIMEOUT: &str = "there is no --timeout: \
-    use --wait to wait for the lock, or --time-limit to end a job that runs too long";
+const USE_A_SHELL: &str = "to run a shell line, write: joblock run NAME -- sh -c 'LINE'";
+const USE_FLOCK: &str = "to keep flock's flags, write: joblock flock [FLAGS] FILE COMMAND";
+
+/// The command that was asked for. Otherwise help or a mistake has been printed, and this is the
+/// code to exit with.
+pub fn parse(arguments: &[OsString]) -> Result<Command, i32> {
+    let parsed = Cli::command().try_get_matches_from(arguments).and_then(|matches| {
+        if let Some(("run", run)) = matches.subcommand() {
+            warn_of_idle_flags(run);
+        }
+        Cli::from_arg_matches(&matches)
+    });
+    match parsed {
+        Ok(cli) => Ok(cli.command),
+        Err(help) if !help.use_stderr() => {
+            let _ = help.print();
+            Err(0)
+        }
+        Err(mistake) => Err(refuse(mistake, arguments.get(1).and_then(|word| word.to_str()))),
+    }
+}
+
+/// The cure, if a program was not found because only a shell could have understood the words.
+pub fn shell_line_tip(command: &[OsString]) -> Option<String> {
+    let program = command.first()?.to_string_lossy();
+    let is_shell_syntax = |c: char| c.is_whitespace() || "|&;<>$`=".contains(c);
+    let is_shell_word = ["-c", "cd", "exec", "export", "source", "."].contains(&&*program);
+    // `"/opt/my app/run" --now` is a mistyped path, and a shell would not help.
+    let is_line =
+        program.contains(is_shell_syntax) && (command.len() == 1 || program.contains('='));
+    (is_line || is_shell_word).then(|| USE_A_SHELL.into())
+}
+
+/// Not an error, since `--kill-after` also times the end of a job that is stopped or signalled.
+fn warn_of_idle_flags(run: &ArgMatches) {
+    let is_given = |flag| run.value_source(flag) == Some(ValueSource::CommandLine);
+    if is_given("kill_after") && !is_given("time_limit") && std::io::stderr().is_terminal() {
+        host::warn(
+            "--kill-after is only the time between TERM and KILL: \
+            to end a job that runs too long, add --time-limit",
+        );
+    }
+}
 
 /// Explains the mistake, and returns the exit code.
-pub fn refuse(mistake: &clap::Error, subcommand: Option<&str>) -> i32 {
-    let message = match (subcommand, mistake.get(ContextKind::InvalidArg)) {
-        (Some("run"), Some(ContextValue::String(flag))) if flag == "--timeout" => NO_TIMEOUT.into(),
-        _ => host::mask_passwords(&mistake.to_string()),
-    };
-    let lines: Vec<_> = message.lines().map(host::printable).collect();
-    let _ =
-        writeln!(std::io::stderr(), "joblock: {}", lines.join("\n").trim_start_matches("error: "));
+fn refuse(mut mistake: clap::Error, subcommand: Option<&str>) -> i32 {
+    let mut cure = None;
+    if subcommand == Some("run") && mistake.kind() == ErrorKind::UnknownArgument {
+        // Clap's tip is to put the word after `--`, where it would be taken for the program.
+        mistake.remove(ContextKind::Suggested);
+        if let Some(ContextValue::String(word)) = mistake.get(ContextKind::InvalidArg) {
+            cure = cure_for_run(word);
+        }
+    }
+    let message = host::mask_passwords(&cure.unwrap_or_else(|| mistake.to_string()));
+    let lines: Vec<_> =
+        message.trim_start_matches("error: ").lines().map(host::printable).collect();
+    let _ = writeln!(std::io::stderr(), "joblock: {}", lines.join("\n"));
     match subcommand {
         Some("check") => report::unknown(lines.first().map_or("", |line| line)),
         _ => OWN_ERROR,
     }
+}
+
+/// What to type in place of a word that `run` does not know.
+fn cure_for_run(word: &str) -> Option<String> {
+    let advice = match word {
+        "--timeout" => {
+            "use --wait to wait for the lock, or --time-limit to end a job that runs too long"
+                .into()
+        }
+        "-n" | "--nb" | "--nonblock" | "--nonblocking" => {
+            format!("leave it out, since run waits only if it is given --wait\n{USE_FLOCK}")
+        }
+        "-x" | "-e" | "--exclusive" => {
+            format!("leave it out, since the lock is exclusive already\n{USE_FLOCK}")
+        }
+        "-s" => format!("use --shared\n{USE_FLOCK}"),
+        "-c" | "--command" => USE_A_SHELL.into(),
+        "-o" | "--close" | "--conflict-exit-code" => USE_FLOCK.into(),
+        _ if word.starts_with('-') => return None,
+        _ if word.contains(char::is_whitespace) => {
+            return Some(format!("the command goes after \"--\", and {USE_A_SHELL}"));
+        }
+        // A URL is no command, and may be a secret that has strayed from its flag.
+        _ if word.contains("://") => return Some("a URL needs --store or --ping before it".into()),
+        _ => {
+            return Some(format!(
+                "unexpected \"{word}\": the command goes after \"--\", as in: \
+                joblock run NAME [OPTIONS] -- {word} ..."
+            ));
+        }
+    };
+    Some(format!("there is no {word}: {advice}"))
 }

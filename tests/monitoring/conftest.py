@@ -1,7 +1,11 @@
+import shlex
+
 import pytest
 
+from harness import stage
 from harness.files import ago, plant
 from harness.fronts import C, joblock
+from harness.process import run
 
 
 @pytest.fixture
@@ -27,3 +31,15 @@ def hostile(directory):
     name, error = 'a"b\\c|d{e}\u202e', 'one|two\nthree="4" \x1b[2J\x9b2J\r\\'
     plant(directory, name, "failed", failures=1, error=error)
     return name, error
+
+
+@pytest.fixture
+def on_terminal(directory):
+    """Runs the command on the test's store, and answers what its terminal received."""
+
+    def show(*arguments, env=None):
+        line = shlex.join(map(str, [stage.command(), *arguments]))
+        environment = {"JOBLOCK_STORE": directory, "TERM": "dumb", **(env or {})}
+        return run(["script", "-qec", line, "/dev/null"], env=environment).stdout
+
+    return show

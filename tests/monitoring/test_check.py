@@ -1,6 +1,7 @@
 """`joblock check`, the Nagios plugin."""
 
 import re
+import socket
 
 import pytest
 
@@ -29,6 +30,8 @@ def test_the_first_line_names_the_worst_jobs(ask, fleet):
         ("backup report --failures 3", 2, "CRITICAL - report overdue"),
         ("日本語 missing", 3, "UNKNOWN - missing never ran"),
         ("missing backup", 2, "CRITICAL - backup"),
+        ("日本語 -t 30", 0, "OK"),
+        ("backup --timeout=0", 2, "CRITICAL"),
         ("--failures 0", 3, "UNKNOWN"),
         ("--bogus", 3, "UNKNOWN"),
         ("--store /dev/null/x", 3, "UNKNOWN - cannot open"),
@@ -58,3 +61,17 @@ def test_users_text_stays_text(ask, hostile):
     output = ask("check").stdout
     assert (output.count("|"), output[:-1].isprintable()) == (1, True)
     assert "one¦two" in output
+
+
+def test_a_store_that_hangs_is_unknown_at_the_timeout(ask):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        store = f"postgres://app@127.0.0.1:{silent.getsockname()[1]}/app"
+        result = ask("check", "-t", "0.2", "--store", store)
+    assert result.returncode == 3
+    assert result.stdout == "JOBLOCK UNKNOWN - the store gave no answer in 200ms\n"
+
+
+@pytest.mark.parametrize("flag", ["-V", "--version"])
+def test_the_version(ask, flag):
+    result = ask("check", flag)
+    assert (result.returncode, result.stdout.split()[1]) == (0, ask("-V").stdout.split()[1])

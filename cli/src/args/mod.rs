@@ -31,8 +31,11 @@ pub enum Command {
     /// Show which jobs are running, complete, failed or crashed
     Status(Status),
     /// Check jobs as a Nagios or Icinga plugin
-    #[command(after_help = "Exits 0 OK, 1 warning (see --failures), 2 an alert, \
-        3 a named job that never ran, an unreadable record or bad usage.")]
+    #[command(
+        version,
+        after_help = "Exits 0 OK, 1 warning (see --failures), 2 an alert, \
+        3 a named job that never ran, an unreadable record or bad usage."
+    )]
     Check(Check),
     /// Print Prometheus metrics
     Metrics(Metrics),

@@ -1,10 +1,11 @@
 //! The arguments of the commands that look at jobs.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 
-use super::{Limits, Place};
+use super::{Limits, Place, duration};
 
 #[derive(Args)]
 pub struct Status {
@@ -22,6 +23,9 @@ pub struct Check {
     /// Make fewer than N failures in a row a warning
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     pub failures: u64,
+    /// Answer UNKNOWN if the store takes longer than this; 0 is no limit
+    #[arg(short, long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Args)]

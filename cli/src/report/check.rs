@@ -1,6 +1,10 @@
 //! `joblock check`: a Nagios plugin.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use joblock::host::age;
 use joblock::{Alert, State, Status};
@@ -21,10 +25,11 @@ enum Level {
     Critical,
 }
 
-pub fn check(check: &Check) -> i32 {
-    let survey = match Survey::take(&check.jobs) {
+pub fn check(check: Check) -> i32 {
+    let check = &Arc::new(check);
+    let survey = match survey_in_time(Arc::clone(check)) {
         Ok(survey) => survey,
-        Err(error) => return unknown(&error.to_string()),
+        Err(reason) => return unknown(&reason),
     };
     let mut problems: Vec<_> = survey.jobs.iter().filter_map(|job| problem(job, check)).collect();
     problems.extend(survey.unreadable.iter().map(|error| (Level::Unknown, 0, error.to_string())));
@@ -39,6 +44,22 @@ pub fn check(check: &Check) -> i32 {
         (_, more) => format!("{}, and {more} more", worst.join(", ")),
     };
     conclude(level, &summary, &performance_data(&survey.jobs), others)
+}
+
+/// A look at a hung server or mount cannot be interrupted, so its thread is left behind.
+fn survey_in_time(check: Arc<Check>) -> Result<Survey, String> {
+    let limit = check.timeout.filter(|limit| !limit.is_zero()).unwrap_or(Duration::MAX);
+    let (sender, answer) = mpsc::channel();
+    thread::Builder::new()
+        .spawn(move || sender.send(Survey::take(&check.jobs).map_err(|error| error.to_string())))
+        .map_err(|cause| format!("cannot start a thread: {cause}"))?;
+    match answer.recv_timeout(limit) {
+        Ok(survey) => survey,
+        Err(RecvTimeoutError::Timeout) => {
+            Err(format!("the store gave no answer in {}", age(limit)))
+        }
+        Err(RecvTimeoutError::Disconnected) => Err("reading the store ended in a panic".into()),
+    }
 }
 
 /// Reports that the check itself went wrong.
