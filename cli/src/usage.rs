@@ -95,12 +95,18 @@ fn cure_for_run(word: &str) -> Option<String> {
         _ if word.contains(char::is_whitespace) => {
             return Some(format!("the command goes after \"--\", and {USE_A_SHELL}"));
         }
-        // A URL is no command, and may be a secret that has strayed from its flag.
-        _ if word.contains("://") => return Some("a URL needs --store or --ping before it".into()),
+        // Such a URL is a secret as a whole.
+        _ if word.starts_with("http://") || word.starts_with("https://") => {
+            return Some("unexpected URL: put --ping before it".into());
+        }
+        _ if word.contains("://") => {
+            return Some(format!("unexpected \"{word}\": put --store before it"));
+        }
         _ => {
             return Some(format!(
                 "unexpected \"{word}\": the command goes after \"--\", as in: \
-                joblock run NAME [OPTIONS] -- {word} ..."
+                joblock run NAME [OPTIONS] -- {word} ...\n\n\
+                Usage: joblock run [OPTIONS] <NAME> -- <COMMAND>..."
             ));
         }
     };

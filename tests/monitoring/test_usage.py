@@ -27,7 +27,7 @@ SHELL_CURE = "joblock run NAME -- sh -c 'LINE'"
         ("job --timeout 5 -- true", "use --wait"),
         ("job --time-limt 5 -- true", "--time-limit"),
         ("job -z -- true", "unexpected argument '-z'"),
-        ("job http://127.0.0.1/s3cret -- true", "needs --store or --ping"),
+        ("job http://127.0.0.1/s3cret -- true", "put --ping before it"),
     ],
 )
 def test_a_mistake_gets_its_cure(ask, directory, line, cure):
