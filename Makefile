@@ -1,6 +1,7 @@
 # make demo      the four languages race for one job
 # make build     the command, C library, PHP extension and wheel, in dist/
 # make install   all of those but the wheel, under PREFIX: see scripts/install.mk
+# make check     the quick tests, after an edit
 # make test      the tests; test-install, test-windows and torture are the slow ones
 # make bench     joblock beside its peers
 # make lint      the linters, and the check that include/joblock.h is fresh
@@ -10,15 +11,18 @@
 
 PROFILE ?= release
 PYTHON ?= /usr/bin/python3
+WORKERS ?= $(shell echo $$(($$(nproc) * 3 / 2)))
 
 VENV := $(CURDIR)/build/venv
+# The tests spend much of their time waiting, so there are more workers than cores.
+PYTEST = $(VENV)/bin/pytest --numprocesses $(WORKERS) --dist worksteal
 NEED := @scripts/need.sh
 PHP_TOOLS := build-essential clang libclang-dev $(if $(PHP_CONFIG),,php-cli php-dev)
 C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 
 # Some of these packages would wait for each other's apt lock.
 .NOTPARALLEL:
-.PHONY: build command library extension wheel demo test test-tools test-install torture bench
+.PHONY: build command library extension wheel demo check test released test-tools test-install torture bench
 .PHONY: windows test-windows check-platforms lint header clean
 
 build: $(VENV)/ready
@@ -49,15 +53,28 @@ demo: build
 	$(CC) $(C_FLAGS) examples/demo/racer.c -Ldist/lib -ljoblock -Wl,-rpath,$(CURDIR)/dist/lib -o build/racer
 	@PATH="$(CURDIR)/dist/bin:$(VENV)/bin:$$PATH" examples/demo/race.sh build/racer dist/php/joblock.so
 
-test: build test-tools
+# The essentials, on a directory, and so with no server.
+check: PROFILE = dev
+check: build
+	$(NEED) strace util-linux
+	cargo test --locked --quiet --workspace --lib --bins
+	$(PYTEST) --quiet --quick $(TESTS)
+
+test: build released test-tools
 	cargo test --locked --workspace
-	$(VENV)/bin/pytest --ignore=tests/install $(TESTS)
+	$(PYTEST) --ignore=tests/install $(TESTS)
+
+released: build/0.1/ready
+
+build/0.1/ready: scripts/build-released.sh tests/compat/released
+	$(NEED) git $(PHP_TOOLS)
+	scripts/build-released.sh
 
 test-tools:
 	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
 	$(NEED) faketime galera-4 iproute2 mariadb-server nftables openssl pgbouncer postgresql
 
-torture: build test-tools
+torture: build released test-tools
 	$(VENV)/bin/pytest --long -s tests/torture
 
 test-install: build test-tools

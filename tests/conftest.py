@@ -9,9 +9,12 @@ import pytest
 from harness import fronts, process, stage
 from harness.servers import SERVERS
 
+QUICK_DIRECTORIES = {"command", "conformance", "monitoring", "php", "python"}
+
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the torture tests at full length")
+    parser.addoption("--quick", action="store_true", help="run only what `make check` does")
     parser.addoption("--stale", action="store_true", help="test dist/ although it is out of date")
 
 
@@ -30,6 +33,20 @@ def pytest_sessionstart(session):
     if not stage.is_fresh():
         cure = "run `make build PROFILE=dev`, or give --stale to test it anyway"
         raise pytest.UsageError(f"dist/ is missing or older than the sources: {cure}")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_quick(item)])
+        items[:] = filter(is_quick, items)
+
+
+def is_quick(item):
+    """Whether a test is of the product's own behaviour on a directory, and is not marked slow."""
+    if item.path.parent.name not in QUICK_DIRECTORIES or item.get_closest_marker("slow"):
+        return False
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("store") == "file" or "server_of" not in item.fixturenames
 
 
 def pytest_runtest_setup(item):

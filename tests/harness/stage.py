@@ -23,7 +23,7 @@ def open_directory():
 
 
 def is_fresh():
-    """Whether everything in dist/ was built, in one profile, after the last change to its sources."""
+    """Whether all of dist/ was built, in one profile, after the last change to its sources."""
     # The flags of a make that started the tests are not for this one.
     environment = {**os.environ, "MAKEFLAGS": ""}
     for made in DIST.glob(".made/driver.*"):
