@@ -6,21 +6,17 @@ mod args;
 mod duration;
 mod forget;
 mod job;
+mod output;
 mod report;
 mod run;
-#[cfg(all(unix, not(test), target_env = "gnu", target_feature = "crt-static"))]
-mod static_glibc;
 #[cfg(all(unix, not(test)))]
 mod unix_main;
 mod usage;
 
 use std::ffi::OsString;
-use std::fmt::Display;
-use std::io::Write;
-
-use joblock::host;
 
 use crate::args::Command;
+use crate::output::messages::{self, say};
 
 /// The exit code for joblock's own errors, usage included.
 const OWN_ERROR: i32 = 125;
@@ -47,14 +43,10 @@ fn execute(arguments: Vec<OsString>) -> i32 {
         Command::Metrics(metrics) => report::metrics(&metrics),
         Command::Forget(job) => forget::forget(&job),
     };
-    exit.unwrap_or_else(|error| {
+    let code = exit.unwrap_or_else(|error| {
         say(error);
         OWN_ERROR
-    })
-}
-
-/// Prints a line on standard error, in one write.
-fn say(message: impl Display) {
-    let line = format!("joblock: {}\n", host::printable(&message.to_string()));
-    let _ = std::io::stderr().write_all(line.as_bytes());
+    });
+    messages::finish();
+    code
 }

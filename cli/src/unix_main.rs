@@ -10,7 +10,5 @@ extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_int {
     let argument = |index| unsafe { CStr::from_ptr(*arguments.add(index)) }.to_bytes().to_vec();
     let arguments: Vec<_> =
         (0..count as usize).map(|index| OsString::from_vec(argument(index))).collect();
-    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
-    crate::static_glibc::keep_lookups_built_in(&arguments);
     std::panic::catch_unwind(|| crate::execute(arguments)).unwrap_or(crate::OWN_ERROR)
 }

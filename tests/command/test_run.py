@@ -69,12 +69,23 @@ def test_a_file_size_limit_does_not_stop_the_job(wrap):
     assert wrap("echo", "ran", prefix=["prlimit", "--fsize=0"]).result().stdout == "ran\n"
 
 
+def test_too_many_open_files_is_never_blamed_on_the_job(wrap):
+    limits = [["prlimit", f"--nofile={count}"] for count in range(4, 12)]
+    assert {wrap("true", prefix=limit).wait() for limit in limits} == {125, 0}
+
+
+def test_a_closed_stream_stays_closed_for_the_job(wrap):
+    closing = ["sh", "-c", 'exec "$@" <&- 2>&-', "-"]
+    job = "for n in 0 1 2; do [ ! -e /proc/$$/fd/$n ] || echo $n; done"
+    assert wrap("sh", "-c", job, prefix=closing).result().stdout == "1\n"
+
+
 def test_busy_exits_zero_and_names_the_holder(wrap, directory):
     holder = C.hold("job", store=directory)
     result = wrap("echo", "ran").result()
     assert (result.returncode, result.stdout) == (0, "")
     assert re.search(rf"pid {holder.pid} on \S+, started \d+m?s ago", result.stderr)
-    quiet = wrap("true", options=["-q", "-E", "9"]).result()
+    quiet = wrap("true", options=["-q", "-q", "-E", "9"]).result()
     assert (quiet.returncode, quiet.stderr) == (9, "")
 
 

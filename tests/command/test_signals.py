@@ -6,12 +6,12 @@ import pty
 import signal
 import sys
 import termios
-from pathlib import Path
 
 import pytest
 
+from harness.family import children, descendants
 from harness.fronts import SHELL
-from harness.process import is_alive, until
+from harness.process import is_alive, open_files, until
 
 # Names each signal as it comes. USR1 is the full stop: the wrapper relays in order.
 LISTENER = """
@@ -27,23 +27,26 @@ sys.exit(7)
 """
 SIGNALS = [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT]
 
-
-def children(pid):
-    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+in_a_directory = pytest.mark.parametrize("store", ["file"], indirect=True)
 
 
 def settle(wrapper, earlier=()):
-    """Waits until the wrapper is idle, with a new witness beside the job."""
-    return until(lambda: len(now := children(wrapper.pid)) == 2 and now != earlier and now)
+    """Waits until the wrapper is idle with a new pair of probes, and answers their pids."""
+
+    def new_pair():
+        pair = set(children(wrapper.pid, named="signal-probe")) - set(earlier)
+        return len(pair) == 2 and pair
+
+    return until(new_pair)
 
 
 def assert_heard_once(wrapper, send, number):
     assert wrapper.entered()
-    family = settle(wrapper)
+    probes = settle(wrapper)
     for _ in range(2):
         send()
         assert wrapper.hear() == number.name
-        family = settle(wrapper, family)
+        probes = settle(wrapper, probes)
     os.kill(wrapper.pid, signal.SIGUSR1)
     assert (wrapper.hear(), wrapper.wait()) == (None, 7)
 
@@ -57,10 +60,75 @@ def test_a_signal_from_a_process(wrap, store, number, kill, group):
     assert SHELL.status("job", store=store)["exit_code"] == 7
 
 
+@in_a_directory
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL, signal.SIGSTOP])
+def test_an_earlier_signal_to_a_probe_swallows_nothing(wrap, number):
+    wrapper = wrap(sys.executable, "-c", LISTENER)
+    assert wrapper.entered()
+    probes = ()
+    for index in range(2):
+        probes = settle(wrapper, probes)
+        victim = sorted(probes)[index]
+        os.kill(victim, number)
+        if number != signal.SIGSTOP:
+            until(lambda victim=victim: victim not in children(wrapper.pid))
+        os.kill(wrapper.pid, signal.SIGTERM)
+        assert wrapper.hear() == "SIGTERM"
+
+
+def signal_together(wrapper, pids):
+    """The wrapper is stopped meanwhile, so that no delay of ours makes two moments of it."""
+    os.kill(wrapper.pid, signal.SIGSTOP)
+    for pid in [wrapper.pid, *pids]:
+        os.kill(pid, signal.SIGTERM)
+    os.kill(wrapper.pid, signal.SIGCONT)
+
+
+def test_a_signal_to_every_process_called_joblock_reaches_the_job(wrap):
+    def pkill():
+        signal_together(wrapper, set(descendants(wrapper.pid)) - set(job))
+
+    wrapper = wrap(sys.executable, "-c", LISTENER)
+    job = until(lambda: descendants(wrapper.pid, named=os.path.basename(sys.executable)))
+    assert_heard_once(wrapper, pkill, signal.SIGTERM)
+
+
+@pytest.mark.parametrize("mode", ["control-group", "mixed"])
+def test_a_signal_from_systemd(wrap, mode):
+    def stop():
+        signal_together(wrapper, descendants(wrapper.pid) if mode == "control-group" else [])
+
+    service = {"INVOCATION_ID": "0" * 32, "MANAGERPID": os.getpid()}
+    wrapper = wrap(sys.executable, "-c", LISTENER, "apart", env=service)
+    assert_heard_once(wrapper, stop, signal.SIGTERM)
+
+
+def test_a_job_that_traps_term_and_exits_zero_is_complete(wrap, store):
+    wrapper = wrap("sh", "-c", "trap 'exit 0' TERM; sleep 600 & echo in job; wait")
+    assert wrapper.entered()
+    os.kill(wrapper.pid, signal.SIGTERM)
+    assert wrapper.wait() == 0
+    assert SHELL.status("job", store=store)["status"] == "complete"
+
+
+@in_a_directory
+@pytest.mark.root
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_waiting_wrapper_that_is_pid_1_stops(wrap, directory, number):
+    SHELL.hold("job", store=directory)
+    container = ["unshare", "--pid", "--fork", "--mount-proc"]
+    waiter = wrap("echo", "ran", options=["--wait=inf"], prefix=container)
+    (init,) = until(lambda: children(waiter.pid, named="joblock"))
+    until(lambda: any("job.lock" in file for file in open_files(init)))
+    os.kill(init, number)
+    assert (waiter.hear(), waiter.wait()) == (None, 128 + number)
+
+
 def test_a_job_that_dies_of_the_signal(wrap, store):
     wrapper = wrap("sh", "-c", "echo in job; exec sleep 600")
     assert wrapper.entered()
-    family = settle(wrapper)
+    settle(wrapper)
+    family = descendants(wrapper.pid)
     os.kill(wrapper.pid, signal.SIGTERM)
     assert wrapper.wait() == 143
     assert SHELL.status("job", store=store)["error"] == "killed by signal 15"

@@ -52,11 +52,3 @@ def test_children_from_before_the_job_are_spared(wrap):
     stranger = wrapper.hear()
     assert wrapper.wait() == 124
     assert is_alive(stranger)
-
-
-def test_a_shell_that_dies_of_a_relayed_signal_takes_its_work_along(wrap, directory):
-    wrapper = wrap("sh", "-c", f"exec 9<&0; {WAITS}; echo done")
-    work = wrapper.hear()
-    wrapper.popen.terminate()
-    assert wrapper.wait() == 143
-    assert not is_alive(work)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import stage
+from harness.family import children
 from harness.fronts import ERROR, LIBRARIES, PYTHON, SHELL
 from harness.process import Process, is_alive, until
 from harness.servers import SERVERS, output
@@ -118,11 +119,39 @@ def test_nor_does_one_that_is_killed_in_a_grace_period(store):
 
 def test_a_killed_keeper_leaves_no_job_running_unlocked(store):
     with stubborn_job(store) as (wrapper, pids):
-        children = Path(f"/proc/{wrapper.pid}/task/{wrapper.pid}/children").read_text().split()
-        (keeper,) = (pid for pid in children if "keeper" in Path(f"/proc/{pid}/comm").read_text())
-        os.kill(int(keeper), signal.SIGKILL)
+        (keeper,) = children(wrapper.pid, named="job-keeper")
+        os.kill(keeper, signal.SIGKILL)
         assert_successor_finds_none_alive(pids, store)
         assert wrapper.wait() == ERROR
+
+
+def test_nor_does_one_that_dies_before_it_has_named_the_job(store):
+    # The keeper leaves its session between starting the job and naming it.
+    late = ["strace", "-fqqo/dev/null", "-etrace=setsid", "-einject=setsid:delay_enter=2s"]
+    job = ["sh", "-c", "trap '' TERM; echo $$; kill -9 $PPID; exec sleep 600"]
+    run = [stage.command(), "run", "job", "--store", store, "--kill-after=0.5", "--", *job]
+    wrapper = Process([*late, *run])
+    assert_successor_finds_none_alive([wrapper.hear()], store)
+    assert wrapper.wait() == ERROR and "keeper killed" in wrapper.errors
+
+
+def test_a_job_is_told_when_the_wrapper_and_the_keeper_die_together(store):
+    job = ["sh", "-c", "trap 'echo told; exit' TERM; echo in job; while :; do sleep 0.1; done"]
+    wrapper = Process([stage.command(), "run", "job", "--store", store, "--", *job])
+    assert wrapper.entered()
+    (keeper,) = children(wrapper.pid, named="job-keeper")
+    os.kill(wrapper.pid, signal.SIGSTOP)
+    os.kill(keeper, signal.SIGKILL)
+    wrapper.kill_alone()
+    assert wrapper.hear() == "told"
+
+
+def test_a_stopped_keeper_delays_no_signal(store):
+    holder = SHELL.hold("job", store=store)
+    (keeper,) = children(holder.pid, named="job-keeper")
+    os.kill(keeper, signal.SIGSTOP)
+    os.kill(holder.pid, signal.SIGTERM)
+    assert holder.wait() == 128 + signal.SIGTERM
 
 
 def test_a_long_pause_ends_a_wrappers_job_but_not_a_librarys_lock(store):

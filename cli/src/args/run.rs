@@ -45,6 +45,12 @@ pub struct Run {
     /// The command and its arguments
     #[arg(last = true, required = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
+    /// For `joblock flock -o`: the job does not inherit the lock.
+    #[arg(skip)]
+    pub close_lock: bool,
+    /// For `joblock flock`: the exit code in place of 126 and 127.
+    #[arg(skip)]
+    pub cannot_run_code: Option<i32>,
 }
 
 fn name(text: &str) -> Result<String, &'static str> {

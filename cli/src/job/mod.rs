@@ -1,32 +1,98 @@
-//! Starting the job and seeing it to its end, one module for each platform.
+//! The supervisor: it starts the job, and sees it to its end.
+//!
+//! [`supervise`] gathers news, [`State`] decides what to do, and the platform's [`Processes`] does it.
 
+mod state;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
+use std::ffi::OsString;
+use std::io::{self, PipeWriter};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use joblock::Lock;
+
+use self::state::{Action, News, State, TICK};
+pub use self::state::{Ending, Limits};
 #[cfg(unix)]
 pub use self::unix::*;
 #[cfg(windows)]
 pub use self::windows::*;
 
-/// The longest grace period for a job that has lost its lock, whose next run may have started.
-#[cfg(unix)]
-const UNLOCKED_GRACE: std::time::Duration = std::time::Duration::from_secs(3);
+/// How often a lock that cannot be lost is asked for news.
+const SLOW_TICK: Duration = Duration::from_secs(1);
 
-/// How a job that did start came to an end.
-pub enum Ending {
-    Exited(i32),
-    #[cfg(unix)]
-    Signalled {
-        signal: i32,
-        from_terminal: bool,
-    },
-    /// We ended it at its time limit.
-    TimedOut,
-    /// We ended it because it no longer had the lock.
-    LockLost,
-    /// It was ended because nothing was left to notice the loss of its lock.
-    #[cfg(unix)]
-    Unwatched,
+/// What to start.
+pub struct Job<'a> {
+    /// The program and its arguments.
+    pub words: &'a [OsString],
+    /// Variables to set, or with no value, to remove.
+    pub environment: Vec<(&'static str, Option<OsString>)>,
+    /// Its standard output and error, if they are not ours.
+    pub streams: Option<[PipeWriter; 2]>,
+    /// Whether it gets the lock's descriptors, and so keeps the lock if we are killed.
+    #[cfg_attr(windows, allow(dead_code, reason = "there a lock cannot be inherited"))]
+    pub inherits_lock: bool,
+    pub limits: Limits,
+}
+
+impl Job<'_> {
+    fn prepare(&self, command: &mut Command) -> io::Result<()> {
+        for (name, value) in &self.environment {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        if let Some([output, errors]) = &self.streams {
+            command.stdout(output.try_clone()?).stderr(errors.try_clone()?);
+        }
+        Ok(())
+    }
+}
+
+/// Why a job did not start.
+pub enum StartError {
+    /// We could not get ready, or the system has no room for another process.
+    Setup(io::Error),
+    /// The program is missing, or cannot be run.
+    Program(io::Error),
+}
+
+impl From<io::Error> for StartError {
+    fn from(cause: io::Error) -> Self {
+        Self::Setup(cause)
+    }
+}
+
+/// Returns when nothing needs the lock any more. The keeper, which has no `lock`, ends a job with
+/// this same loop.
+pub fn supervise(processes: &mut Processes, lock: Option<&Lock>, limits: Limits) -> Ending {
+    let start = Instant::now();
+    let tick = if lock.is_some_and(Lock::can_be_lost) { TICK } else { SLOW_TICK };
+    let mut state = State::new(limits);
+    loop {
+        let mut news = processes.wait(state.time_to_next_step(start.elapsed()).min(tick));
+        if let Some(lock) = lock {
+            ask_the_lock(lock, &state, &mut news);
+        }
+        for action in state.step(start.elapsed(), news) {
+            match action {
+                Action::Send(order) => processes.send(order),
+                Action::Checkpoint => {}
+                Action::Finish(ending) => {
+                    processes.finish();
+                    return ending;
+                }
+            }
+        }
+    }
+}
+
+fn ask_the_lock(lock: &Lock, state: &State, news: &mut News) {
+    news.lock_is_lost = lock.can_be_lost() && !lock.held();
+    let _ = state.job_has_ended();
 }

@@ -2,150 +2,190 @@
 //!
 //! A file lock lasts as long as the job has its descriptor. A database's lasts only while somebody
 //! talks to the server, and only the wrapper would notice its loss. So the job's parent is a keeper:
-//! a copy of us that holds the connection open, and ends the job when it stops hearing from us.
+//! a helper that holds the connection open, carries out the wrapper's orders, and ends the job when
+//! it stops hearing from the wrapper. If the keeper dies, the wrapper inherits the job and ends it.
 
 use std::io::{self, ErrorKind::WouldBlock, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
-use std::panic::{self, AssertUnwindSafe};
-use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
+use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use super::TICK;
 use super::signals::Signals;
 use super::tree::Tree;
-use crate::job::UNLOCKED_GRACE;
+use super::{Processes, helper, spawn};
+use crate::job::state::{Order, Reach};
+use crate::job::{Ending, Job, Limits, StartError, supervise};
 
-/// The wrapper doubts its lock after 11s of silence, and the server frees it after 30s. This and
-/// [`UNLOCKED_GRACE`] fit in between.
-const PATIENCE: Duration = Duration::from_secs(15);
+/// A kind, and up to two values.
+type Message = [i32; 3];
 
-/// Starts the job.
-type Launch<'a> = &'a mut dyn FnMut() -> io::Result<Pid>;
+// From the wrapper.
+const HEARTBEAT: i32 = 0;
+const SIGNAL_JOB: i32 = 1;
+const SIGNAL_TREE: i32 = 2;
+const TERMINATE: i32 = 3;
+const KILL: i32 = 4;
+// From the keeper.
+const STARTED: i32 = 5;
+const SETUP_FAILED: i32 = 6;
+const PROGRAM_FAILED: i32 = 7;
+const EXITED: i32 = 8;
+const SIGNALLED: i32 = 9;
+const TREE_IS_GONE: i32 = 10;
 
-const ALIVE: u8 = 0;
-const WHOLE_TREE: u8 = 1;
+pub enum Report {
+    JobEnded(Ending),
+    TreeIsGone,
+}
 
+/// The wrapper's side. It must be dropped as soon as `pid` has been reaped.
 pub struct Keeper {
     pub pid: Pid,
-    /// We send the two bytes above. It sends the job's pid (or minus `errno`), and then its status.
     line: UnixStream,
 }
 
 impl Keeper {
-    /// Starts a keeper, and answers the pid of the job that it has started. The keeper holds on to
-    /// `launch`, and so to the lock's descriptors in it.
-    pub fn start(launch: Launch, signals: &Signals, grace: Duration) -> io::Result<(Self, Pid)> {
+    /// Starts a keeper, which starts `job`, and ends it after `silence` from us.
+    pub fn start(
+        job: Job,
+        descriptors: Vec<OwnedFd>,
+        signals: &Signals,
+        silence: Duration,
+    ) -> io::Result<Self> {
         let (line, keepers_end) = UnixStream::pair()?;
-        // SAFETY: the only other thread is the lock's own. The child shares no mutex with it but
-        // the allocator's, which `fork` leaves usable, and it never returns from here.
-        let pid = match unsafe { libc::fork() } {
-            -1 => return Err(io::Error::last_os_error()),
-            0 => {
-                drop(line);
-                let keep = || keep(launch, &keepers_end, signals, grace.min(UNLOCKED_GRACE));
-                let _ = panic::catch_unwind(AssertUnwindSafe(keep));
-                // SAFETY: it ends the process, and leaves the exit handlers to the wrapper.
-                unsafe { libc::_exit(0) }
-            }
-            pid => Pid::from_raw(pid).expect("a child's pid is positive"),
-        };
-        drop(keepers_end);
-        let job = match receive(&line)? {
-            errno @ ..=0 => return Err(io::Error::from_raw_os_error(-errno)),
-            job => Pid::from_raw(job).expect("it is positive"),
-        };
-        line.set_nonblocking(true)?;
-        Ok((Self { pid, line }, job))
+        keepers_end.set_nonblocking(true)?;
+        let pid = helper::fork(c"job-keeper", move || {
+            keep(job, &descriptors, signals.clone(), &keepers_end, silence);
+            0
+        })?;
+        Ok(Self { pid, line })
+    }
+
+    /// Answers the job's pid. A keeper that dies without telling it may have started the job even so.
+    pub fn wait_for_start(&self) -> Result<Option<Pid>, StartError> {
+        let first = read(&self.line);
+        let _ = self.line.set_nonblocking(true);
+        match first {
+            Ok([STARTED, pid, _]) => Ok(Pid::from_raw(pid)),
+            Ok([SETUP_FAILED, errno, _]) => Err(io::Error::from_raw_os_error(errno).into()),
+            Ok([_, errno, _]) => Err(StartError::Program(io::Error::from_raw_os_error(errno))),
+            Err(_) => Ok(None),
+        }
+    }
+
+    pub fn line(&self) -> BorrowedFd<'_> {
+        self.line.as_fd()
     }
 
     /// Tells it that we are still watching the lock.
-    pub fn reassure(&self) {
-        let _ = (&self.line).write(&[ALIVE]);
+    pub fn send_heartbeat(&self) {
+        // A stopped keeper would carry out no order.
+        let _ = process::kill_process(self.pid, Signal::CONT);
+        write(&self.line, [HEARTBEAT, 0, 0]);
     }
 
-    /// Tells it to stay for the job's last descendant, and not just for the job.
-    pub fn keep_whole_tree(&self) {
-        let _ = (&self.line).write(&[WHOLE_TREE]);
+    pub fn send(&self, order: Order) {
+        let message = match order {
+            Order::SignalJob(signal, reach) => [SIGNAL_JOB, signal, reach as i32],
+            Order::SignalTree(signal, reach) => [SIGNAL_TREE, signal, reach as i32],
+            Order::Terminate(reach) => [TERMINATE, 0, reach as i32],
+            Order::Kill => [KILL, 0, 0],
+        };
+        write(&self.line, message);
     }
 
-    /// Once it has exited: how the job ended, unless the keeper gave up on us or was killed.
-    pub fn report(self) -> Option<ExitStatus> {
-        receive(&self.line).ok().map(ExitStatus::from_raw)
+    pub fn receive(&self) -> Option<Report> {
+        Some(match read(&self.line).ok()? {
+            [EXITED, code, _] => Report::JobEnded(Ending::Exited(code)),
+            [SIGNALLED, signal, _] => Report::JobEnded(Ending::Signalled(signal)),
+            _ => Report::TreeIsGone,
+        })
+    }
+
+    pub fn dismiss(self) {
+        let _ = process::kill_process(self.pid, Signal::KILL);
+        let _ = process::waitpid(Some(self.pid), WaitOptions::empty());
     }
 }
 
-fn receive(mut line: &UnixStream) -> io::Result<i32> {
-    let mut number = [0; 4];
-    line.read_exact(&mut number).map(|()| i32::from_ne_bytes(number))
-}
-
-/// The keeper's life. Signals other than KILL do nothing to it.
-fn keep(launch: Launch, mut line: &UnixStream, signals: &Signals, grace: Duration) {
-    // So that `killall joblock` does not take both of us.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::set_name(c"job-keeper");
-    let tree = Tree::before_the_job();
-    Tree::adopt_orphans();
-    let job = match line.set_nonblocking(true).and_then(|()| launch()) {
-        Ok(job) => job,
-        Err(cause) => {
-            let errno = cause.raw_os_error().unwrap_or(libc::EINVAL);
-            return drop(line.write_all(&(-errno).to_ne_bytes()));
-        }
+/// The keeper's life. No signal but KILL ends it.
+fn keep(job: Job, descriptors: &[OwnedFd], signals: Signals, line: &UnixStream, silence: Duration) {
+    let limits = Limits { time_limit: None, healthy_after: None, ..job.limits };
+    let mut tree = Tree::new();
+    // If the wrapper and the keeper are killed together, this is all that can tell the job.
+    let pid = match spawn::spawn(job, descriptors, &signals, Some(Signal::TERM)) {
+        Ok(pid) => pid,
+        Err(StartError::Setup(cause)) => return write(line, [SETUP_FAILED, errno(&cause), 0]),
+        Err(StartError::Program(cause)) => return write(line, [PROGRAM_FAILED, errno(&cause), 0]),
     };
     // The job stays in the wrapper's group. We leave it, to outlast a KILL or a Ctrl-Z sent there.
     let _ = process::setsid();
-    let _ = line.write_all(&job.as_raw_pid().to_ne_bytes());
+    tree.set_job(pid);
+    let mut kept = vec![0, 1, 2, line.as_raw_fd()];
+    kept.extend(descriptors.iter().map(AsRawFd::as_raw_fd));
+    helper::close_all_but(&kept);
+    write(line, [STARTED, pid.as_raw_pid(), 0]);
 
-    let (mut heard, mut status, mut whole_tree) = (Instant::now(), None, false);
-    while heard.elapsed() < PATIENCE {
-        status = status.or(reap(job));
-        let mut words = [ALIVE; 256];
-        match line.read(&mut words) {
-            Ok(1..) => heard = Instant::now(),
-            Err(nothing) if nothing.kind() == WouldBlock => {}
-            _ => break,
-        }
-        whole_tree |= words.contains(&WHOLE_TREE);
-        if let Some(status) = status.filter(|_| !(whole_tree && has_children())) {
-            // The same KILL may have hit the wrapper, whose end of the line is not closed yet.
-            let is_orderly = status.terminating_signal() != Some(libc::SIGKILL);
-            if line.write_all(&status.as_raw().to_ne_bytes()).is_ok() && is_orderly {
-                return;
-            }
-            break;
-        }
-        signals.wait(Some(TICK));
-    }
+    serve(&mut tree, &signals, line, silence);
 
-    let start = Instant::now();
-    if has_children() {
-        tree.signal(&[Signal::TERM, Signal::CONT]);
-    }
-    while has_children() {
-        if start.elapsed() >= grace {
-            tree.signal(&[Signal::KILL]);
-        }
-        signals.wait(Some(TICK));
-    }
+    // The signals that we were sent meanwhile were the wrapper's to relay.
+    signals.take();
+    let mut processes = Processes { signals, tree, keeper: None, probes: None, unwatched: true };
+    supervise(&mut processes, None, limits);
 }
 
-/// Waits for those that have ended first.
-fn has_children() -> bool {
+/// Carries out orders and reports deaths, until the wrapper has died or been silent for too long.
+fn serve(tree: &mut Tree, signals: &Signals, line: &UnixStream, silence: Duration) {
+    let mut heard = Instant::now();
     loop {
-        match process::wait(WaitOptions::NOHANG) {
-            Ok(Some(_)) => {}
-            Ok(None) => return true,
-            Err(_) => return false,
+        match read(line) {
+            Ok(message) => {
+                if let Some(order) = order_in(message) {
+                    tree.send(order);
+                }
+                heard = Instant::now();
+            }
+            Err(nothing) if nothing.kind() == WouldBlock && heard.elapsed() < silence => {
+                signals.sleep(silence.saturating_sub(heard.elapsed()), Some(line.as_fd()));
+            }
+            Err(_) => return,
+        }
+        match tree.reap().job {
+            Some(Ending::Exited(code)) => write(line, [EXITED, code, 0]),
+            Some(Ending::Signalled(signal)) => write(line, [SIGNALLED, signal, 0]),
+            _ => {}
+        }
+        if tree.has_gone() {
+            write(line, [TREE_IS_GONE, 0, 0]);
         }
     }
 }
 
-/// Waits for every child that has ended, and answers the job's status if it is one of them.
-fn reap(job: Pid) -> Option<WaitStatus> {
-    let ended = std::iter::from_fn(|| process::wait(WaitOptions::NOHANG).ok()?);
-    ended.filter(|&(pid, _)| pid == job).last().map(|(_, status)| status)
+fn order_in([kind, signal, reach]: Message) -> Option<Order> {
+    let reaches = [Reach::Wrapper, Reach::Group, Reach::Everyone];
+    let reach = reaches.into_iter().find(|&known| known as i32 == reach)?;
+    match kind {
+        SIGNAL_JOB => Some(Order::SignalJob(signal, reach)),
+        SIGNAL_TREE => Some(Order::SignalTree(signal, reach)),
+        TERMINATE => Some(Order::Terminate(reach)),
+        KILL => Some(Order::Kill),
+        _ => None,
+    }
+}
+
+fn errno(cause: &io::Error) -> i32 {
+    cause.raw_os_error().unwrap_or(libc::EINVAL)
+}
+
+/// If the other side has gone, its reader finds that out.
+fn write(mut line: &UnixStream, message: Message) {
+    let _ = line.write_all(message.map(i32::to_ne_bytes).as_flattened());
+}
+
+fn read(mut line: &UnixStream) -> io::Result<Message> {
+    let mut bytes = [[0; 4]; 3];
+    line.read_exact(bytes.as_flattened_mut())?;
+    Ok(bytes.map(i32::from_ne_bytes))
 }

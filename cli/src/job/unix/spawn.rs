@@ -1,88 +1,102 @@
-//! Starting the job.
-//!
-//! It needs its signals and descriptors prepared, which rules out `posix_spawn`; and `fork` copies
-//! page tables only to throw them away, which is a fifth of the cost of `joblock run`. So on Linux
-//! the child borrows our memory until its `exec`, as `posix_spawn`'s does.
+//! Starting the job. It needs its signals and descriptors prepared, which rules out `posix_spawn`.
 
+use std::ffi::OsString;
 use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::Pid;
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
+use rustix::process::{Pid, Signal};
 
-/// Starts `command` as `execvp` would, after calling `prepare` in the child.
-///
-/// # Safety
-///
-/// `prepare` makes only async-signal-safe calls, changes no memory, and resets our signal handlers
-/// before it unblocks their signals.
-#[cfg(target_os = "linux")]
-pub unsafe fn spawn(
-    command: &mut Command,
-    prepare: impl Fn() -> io::Result<()> + Send + Sync + 'static,
-) -> io::Result<Pid> {
-    use std::ffi::{CString, OsStr, c_char, c_int, c_void};
-    use std::os::unix::ffi::OsStrExt;
+use super::signals::Signals;
+use crate::job::{Job, StartError};
 
-    fn pointers(strings: &[CString]) -> Vec<*const c_char> {
-        strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect()
-    }
-    extern "C" fn child(body: *mut c_void) -> c_int {
-        // SAFETY: it is the pointer given to `clone` below, and the parent is asleep.
-        unsafe { (*body.cast::<&mut dyn FnMut()>())() };
-        127
-    }
+/// Shell scripts use the low descriptors as they please: `exec 3>log` would close the lock.
+const FIRST_INHERITED_DESCRIPTOR: i32 = 60;
 
-    let words = [command.get_program()].into_iter().chain(command.get_args());
-    let words: Vec<_> =
-        words.map(|word| CString::new(word.as_bytes())).collect::<Result<_, _>>()?;
-    let setting = |name: &OsStr, value: &OsStr| {
-        CString::new([name.as_bytes(), b"=", value.as_bytes()].concat())
+pub fn out_of_the_way(descriptors: Vec<OwnedFd>) -> Vec<OwnedFd> {
+    let moved = |low| fcntl_dupfd_cloexec(&low, FIRST_INHERITED_DESCRIPTOR).unwrap_or(low);
+    descriptors.into_iter().map(moved).collect()
+}
+
+/// On Linux, the job is sent `at_our_death` if it outlives this process.
+pub fn spawn(
+    job: Job,
+    descriptors: &[OwnedFd],
+    signals: &Signals,
+    at_our_death: Option<Signal>,
+) -> Result<Pid, StartError> {
+    let start = |mut command: Command| {
+        job.prepare(&mut command)?;
+        let inherited = if job.inherits_lock { descriptors } else { &[] };
+        let inherited: Vec<_> = inherited.iter().map(AsRawFd::as_raw_fd).collect();
+        let restore_signals = signals.restorer();
+        let prepare = move || {
+            for &number in &inherited {
+                // SAFETY: `descriptors` outlives the spawn.
+                fcntl_setfd(unsafe { BorrowedFd::borrow_raw(number) }, FdFlags::empty())?;
+            }
+            set_death_signal(at_our_death);
+            restore_signals();
+            Ok(())
+        };
+        // SAFETY: `prepare` only makes system calls.
+        unsafe { command.pre_exec(prepare) }.spawn()
     };
-    let inherited =
-        std::env::vars_os().filter(|(name, _)| command.get_envs().all(|(own, _)| own != name));
-    let own = command.get_envs().filter_map(|(name, value)| Some(setting(name, value?)));
-    let settings: Vec<_> = inherited
-        .map(|(name, value)| setting(&name, &value))
-        .chain(own)
-        .collect::<Result<_, _>>()?;
-    let (arguments, environment) = (pointers(&words), pointers(&settings));
 
-    let mut failure = None;
-    let mut body: &mut dyn FnMut() = &mut || {
-        failure = Some(prepare().err().unwrap_or_else(|| {
-            // SAFETY: both lists end in NULL. It returns only if it fails.
-            unsafe { libc::execvpe(arguments[0], arguments.as_ptr(), environment.as_ptr()) };
-            io::Error::last_os_error()
-        }));
+    let started = match start(directly(job.words)) {
+        Err(cause) if cause.raw_os_error() == Some(libc::ENOEXEC) => start(by_the_shell(job.words)),
+        started => started,
     };
-    // For a script with no `#!` line, `execvpe` copies the list of arguments onto the stack.
-    let mut stack = Vec::<u128>::with_capacity(4096 + arguments.len());
-    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
-    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
-    // SAFETY: we sleep until the child has called `exec` or exited, so all that it uses is alive.
-    let pid = unsafe { libc::clone(child, top.cast(), flags, (&raw mut body).cast()) };
-    let pid = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?;
-    match failure {
-        None => Ok(pid),
-        Some(cause) => {
-            let _ = rustix::process::waitpid(Some(pid), rustix::process::WaitOptions::empty());
-            Err(cause)
-        }
+    match started {
+        Ok(child) => Ok(Pid::from_child(&child)),
+        Err(cause) if is_a_shortage(&cause) => Err(StartError::Setup(cause)),
+        Err(cause) => Err(StartError::Program(cause)),
     }
 }
 
-/// Starts `command` as `execvp` would, after calling `prepare` in the child.
-///
-/// # Safety
-///
-/// `prepare` makes only async-signal-safe calls.
+fn directly(words: &[OsString]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
+
+/// For a script with no `#!` line. Other C libraries do this by themselves, but musl does not.
+fn by_the_shell(words: &[OsString]) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", r#"exec "$0" "$@""#]).args(words);
+    shell
+}
+
+fn is_a_shortage(cause: &io::Error) -> bool {
+    matches!(cause.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN | libc::ENOMEM))
+}
+
+#[cfg(target_os = "linux")]
+fn set_death_signal(signal: Option<Signal>) {
+    if signal.is_some() {
+        let _ = rustix::process::set_parent_process_death_signal(signal);
+    }
+}
+
 #[cfg(not(target_os = "linux"))]
-pub unsafe fn spawn(
-    command: &mut Command,
-    prepare: impl Fn() -> io::Result<()> + Send + Sync + 'static,
-) -> io::Result<Pid> {
-    // SAFETY: the caller's promise.
-    let child =
-        unsafe { std::os::unix::process::CommandExt::pre_exec(command, prepare) }.spawn()?;
-    Ok(Pid::from_child(&child))
+fn set_death_signal(_: Option<Signal>) {}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn the_shell_finds_and_runs_a_script_with_no_first_line() {
+        let directory = tempfile::tempdir().unwrap();
+        let script = directory.path().join("a script");
+        std::fs::write(&script, r#"printf '[%s]' "$@""#).unwrap();
+        std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
+        let words = ["a script", "a b", "", "$HOME"].map(OsString::from);
+        let output = by_the_shell(&words).env("PATH", directory.path()).output().unwrap();
+        assert_eq!(output.stdout, b"[a b][][$HOME]");
+    }
 }

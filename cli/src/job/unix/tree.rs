@@ -1,84 +1,210 @@
-//! The job's descendants, wherever they have gone: another group, another session, or orphaned.
+//! The job and its descendants, wherever they have gone: another group, another session, or orphaned.
+//!
+//! On Linux the job's orphans become our children. So while any descendant lives we have a child,
+//! and the kernel can say that the tree has gone even where we cannot list it.
 
-use rustix::process::{self, Pid, Signal};
+use std::collections::HashSet;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
+
+use super::{helper, process_table};
+use crate::job::Ending;
+use crate::job::state::{Order, Reach};
+
+/// No system allows a higher pid.
+const HIGHEST_PID: i32 = if cfg!(target_os = "linux") { 1 << 22 } else { 99_999 };
 
 pub struct Tree {
-    /// Children that we had before the job, as `2> >(logger)` leaves. They are not the job's.
+    /// Unset once it has been reaped, since its pid may then become another process's.
+    job: Option<Pid>,
+    /// The wrapper's process group. It is 0 if its leader is outside our pid namespace.
+    group: i32,
+    /// Processes that we had before the job, as `2> >(logger)` leaves.
     strangers: Vec<Pid>,
+    termination: Option<Termination>,
+    /// Whether anything has happened that could have been the tree's end.
+    may_have_gone: bool,
+}
+
+struct Termination {
+    reach: Reach,
+    sent_to: HashSet<Pid>,
+    /// With no process table we see only our children, so each orphan gets its TERM as we adopt it.
+    follows_orphans: bool,
+}
+
+#[derive(Default)]
+pub struct Reaped {
+    pub job: Option<Ending>,
+    pub others: Vec<(Pid, WaitStatus)>,
 }
 
 impl Tree {
-    /// From now on the job's orphans become our children, not init's. Only Linux can do this.
-    pub fn adopt_orphans() {
+    /// Call this before the job starts.
+    pub fn new() -> Self {
         #[cfg(target_os = "linux")]
         let _ = process::set_child_subreaper(Some(process::getpid()));
-    }
-
-    pub fn before_the_job() -> Self {
-        let unreaped = process::WaitIdOptions::EXITED
-            | process::WaitIdOptions::NOHANG
-            | process::WaitIdOptions::NOWAIT;
-        let childless = process::waitid(process::WaitId::All, unreaped).is_err();
-        let mut tree = Self { strangers: Vec::new() };
-        if !childless {
+        let mut tree = Self {
+            job: None,
+            group: group_of(0),
+            strangers: Vec::new(),
+            termination: None,
+            may_have_gone: false,
+        };
+        if is_child(WaitId::All) {
             tree.strangers = tree.members();
         }
         tree
     }
 
-    /// Sends `signals` to every member, and answers how many there are that we may signal.
-    pub fn signal(&self, signals: &[Signal]) -> usize {
-        let mut members = self.members();
-        members.retain(|&pid| process::test_kill_process(pid).is_ok());
-        for &signal in signals {
-            members.iter().for_each(|&pid| _ = process::kill_process(pid, signal));
-        }
-        members.len()
+    pub fn set_job(&mut self, pid: Pid) {
+        self.job = Some(pid);
     }
 
-    /// Parents come before their children, so that none is left to restart them.
+    pub fn spare(&mut self, child: Pid) {
+        self.strangers.push(child);
+    }
+
+    pub fn send(&mut self, order: Order) {
+        match order {
+            Order::SignalJob(signal, reach) => {
+                if let Some(job) = self.job {
+                    self.signal(job, signal, reach);
+                }
+            }
+            Order::SignalTree(signal, reach) => {
+                for member in self.members() {
+                    self.signal(member, signal, reach);
+                }
+            }
+            Order::Terminate(reach) => {
+                let sent_to = self.termination.take().map(|earlier| earlier.sent_to);
+                self.terminate(reach, sent_to.unwrap_or_default());
+                self.may_have_gone = true;
+            }
+            Order::Kill => {
+                for member in self.members() {
+                    let _ = process::kill_process(member, Signal::KILL);
+                }
+            }
+        }
+    }
+
+    fn terminate(&mut self, reach: Reach, mut sent_to: HashSet<Pid>) {
+        let listed = self.listed_members();
+        let follows_orphans = listed.is_none();
+        for member in listed.unwrap_or_else(|| self.some_children()) {
+            if sent_to.insert(member) {
+                self.signal(member, libc::SIGTERM, reach);
+                // A stopped process would not act on its TERM.
+                let _ = process::kill_process(member, Signal::CONT);
+            }
+        }
+        self.termination = Some(Termination { reach, sent_to, follows_orphans });
+    }
+
+    fn signal(&self, member: Pid, signal: i32, reach: Reach) {
+        let has_it = match reach {
+            Reach::Wrapper => false,
+            Reach::Group => group_of(member.as_raw_pid()) == self.group,
+            Reach::Everyone => true,
+        };
+        if let Some(signal) = Signal::from_named_raw(signal).filter(|_| !has_it) {
+            let _ = process::kill_process(member, signal);
+        }
+    }
+
+    /// Waits for every child that has ended.
+    pub fn reap(&mut self) -> Reaped {
+        let mut reaped = Reaped::default();
+        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+            self.strangers.retain(|&stranger| stranger != pid);
+            if self.job.take_if(|job| *job == pid).is_some() {
+                reaped.job = Some(ending(ExitStatus::from_raw(status.as_raw())));
+            } else {
+                reaped.others.push((pid, status));
+            }
+            // The last descendant to die is always our child.
+            self.may_have_gone = self.termination.is_some();
+        }
+        if self.may_have_gone
+            && let Some(termination) = self.termination.take_if(|begun| begun.follows_orphans)
+        {
+            self.terminate(termination.reach, termination.sent_to);
+        }
+        reaped
+    }
+
+    /// Whether [`has_gone`](Self::has_gone) is worth asking before any sleep.
+    pub fn may_have_gone(&self) -> bool {
+        self.may_have_gone
+    }
+
+    /// Whether the tree, which is being ended, has gone since the last call.
+    pub fn has_gone(&mut self) -> bool {
+        if !std::mem::take(&mut self.may_have_gone) {
+            false
+        } else if self.strangers.is_empty() {
+            !is_child(WaitId::All)
+        } else if process_table::shows_other_users() {
+            self.members().is_empty()
+        } else {
+            self.some_children().is_empty()
+        }
+    }
+
     fn members(&self) -> Vec<Pid> {
-        let mut others = processes();
-        others.retain(|(pid, _)| !self.strangers.contains(pid));
-        let mut family = vec![process::getpid()];
-        let mut visited = 0;
-        while let Some(&elder) = family.get(visited) {
-            family.extend(
-                others.extract_if(.., |&mut (_, parent)| parent == elder).map(|(pid, _)| pid),
-            );
-            visited += 1;
+        self.listed_members().unwrap_or_else(|| self.some_children())
+    }
+
+    fn listed_members(&self) -> Option<Vec<Pid>> {
+        if !is_child(WaitId::All) {
+            return Some(Vec::new());
         }
-        family.split_off(1)
+        let mut table = process_table::read()?;
+        table.retain(|process| !self.strangers.contains(&process.pid));
+        let family = process_table::descendants(&[process::getpid()], &mut table);
+        let mut members: Vec<_> = family.iter().map(|process| process.pid).collect();
+        // With `hidepid`, the table lacks a job that is set-user-ID.
+        members.extend(self.job.filter(|job| !members.contains(job)));
+        Some(members)
+    }
+
+    /// At least one of our children, if we have any but strangers, found by asking the kernel about
+    /// each pid. To ask about them all takes a second, so those given out since our own come first.
+    fn some_children(&self) -> Vec<Pid> {
+        let children_among = |first: i32, last: i32| -> Vec<_> {
+            let pids = (first..=last).filter_map(Pid::from_raw);
+            pids.filter(|pid| is_child(WaitId::Pid(*pid)) && !self.strangers.contains(pid))
+                .collect()
+        };
+        let recent = children_among(process::getpid().as_raw_pid(), newest_pid());
+        if recent.is_empty() { children_among(1, HIGHEST_PID) } else { recent }
     }
 }
 
-/// Every process, with its parent.
-#[cfg(target_os = "linux")]
-fn processes() -> Vec<(Pid, Pid)> {
-    let with_parent = |entry: std::fs::DirEntry| {
-        let pid = parse_pid(entry.file_name().to_str()?)?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        // "4242 (any name) S 1 ..."
-        Some((
-            pid,
-            parse_pid(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?)?,
-        ))
-    };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(with_parent).collect()
+fn newest_pid() -> i32 {
+    let Ok(child) = helper::fork(c"joblock", || 0) else { return HIGHEST_PID };
+    let _ = process::waitpid(Some(child), WaitOptions::empty());
+    child.as_raw_pid()
 }
 
-#[cfg(not(target_os = "linux"))]
-fn processes() -> Vec<(Pid, Pid)> {
-    let listing =
-        std::process::Command::new("/bin/ps").args(["-A", "-o", "pid=", "-o", "ppid="]).output();
-    let listing = listing.map(|listing| listing.stdout).unwrap_or_default();
-    let with_parent = |line: &str| {
-        let mut pids = line.split_whitespace().map(parse_pid);
-        pids.next()?.zip(pids.next()?)
-    };
-    String::from_utf8_lossy(&listing).lines().filter_map(with_parent).collect()
+fn is_child(which: WaitId) -> bool {
+    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    process::waitid(which, only_look).is_ok()
 }
 
-fn parse_pid(text: &str) -> Option<Pid> {
-    Pid::from_raw(text.parse().ok()?)
+/// Not rustix's `getpgid`, which cannot answer 0.
+fn group_of(pid: i32) -> i32 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::getpgid(pid) }
+}
+
+fn ending(status: ExitStatus) -> Ending {
+    match status.signal() {
+        Some(signal) => Ending::Signalled(signal),
+        None => Ending::Exited(status.code().unwrap_or_default()),
+    }
 }

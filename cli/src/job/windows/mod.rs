@@ -7,49 +7,78 @@ mod tree;
 
 use std::io;
 use std::os::windows::io::AsRawHandle;
-use std::process::Command;
-use std::time::{Duration, Instant};
+use std::process::Child;
+use std::time::Duration;
 
 use joblock::Lock;
 use windows_sys::Win32::Foundation::WAIT_TIMEOUT;
 use windows_sys::Win32::System::Threading::WaitForSingleObject;
 
-pub use self::arguments::command;
 use self::tree::Tree;
-use super::Ending;
+use super::state::{News, Order};
+use super::{Ending, Job, StartError};
 
-/// How often a lock that can be lost is looked at.
-const TICK: Duration = Duration::from_millis(50);
 const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
 
-/// Runs `command` until it exits, reaches `time_limit` or loses `lock`. There is no grace, since
-/// Windows has no way to ask one program on a shared console to stop.
-pub fn run(
-    mut command: Command,
-    lock: &Lock,
-    time_limit: Option<Duration>,
-    _grace: Duration,
-) -> io::Result<Ending> {
-    let watched = lock.can_be_lost();
-    let tree = Tree::enter()?;
-    let mut job = command.spawn()?;
-    console::outlast_the_job();
+/// The job's processes.
+pub struct Processes {
+    /// Unset once its end has been told.
+    job: Option<Child>,
+    /// Unset once it has been ended.
+    tree: Option<Tree>,
+    tree_has_just_gone: bool,
+}
 
-    let start = Instant::now();
-    let ending = loop {
-        let time_left = time_limit.unwrap_or(Duration::MAX).saturating_sub(start.elapsed());
-        if ends_within(&job, time_left.min(if watched { TICK } else { LONGEST_WAIT })) {
-            let code = job.wait()?.code().unwrap_or_default();
-            tree.spare();
-            return Ok(Ending::Exited(code));
-        } else if time_left.is_zero() {
-            break Ending::TimedOut;
-        } else if watched && !lock.held() {
-            break Ending::LockLost;
+impl Processes {
+    pub fn new() -> Self {
+        Self { job: None, tree: None, tree_has_just_gone: false }
+    }
+
+    /// Answers the job's pid.
+    pub fn start(&mut self, job: Job, _: &Lock) -> Result<Option<u32>, StartError> {
+        let mut command = arguments::command(job.words);
+        job.prepare(&mut command)?;
+        self.tree = Some(Tree::enter()?);
+        let child = command.spawn().map_err(StartError::Program)?;
+        console::outlast_the_job();
+        Ok(Some(self.job.insert(child).id()))
+    }
+
+    /// Sleeps until there is news, or `timeout` is over.
+    pub(super) fn wait(&mut self, timeout: Duration) -> News {
+        let tree_is_gone = std::mem::take(&mut self.tree_has_just_gone);
+        let timeout = if tree_is_gone { Duration::ZERO } else { timeout.min(LONGEST_WAIT) };
+        if self.job.is_none() {
+            std::thread::sleep(timeout);
         }
-    };
-    tree.end();
-    Ok(ending)
+        let job_ended = self.job.take_if(|job| ends_within(job, timeout)).map(|mut job| {
+            let code = job.wait().ok().and_then(|status| status.code());
+            Ending::Exited(code.unwrap_or(crate::OWN_ERROR))
+        });
+        News { job_ended, tree_is_gone, ..News::default() }
+    }
+
+    /// The tree is killed at once, since Windows has no way to ask one program on a shared console
+    /// to stop.
+    pub(super) fn send(&mut self, order: Order) {
+        if let Order::Terminate(_) = order
+            && let Some(tree) = self.tree.take()
+        {
+            tree.end();
+            self.tree_has_just_gone = true;
+        }
+    }
+
+    /// Leaves alone whatever the job has left behind.
+    pub(super) fn finish(&mut self) {
+        if let Some(tree) = self.tree.take() {
+            tree.spare();
+        }
+    }
+}
+
+pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    std::thread::Builder::new().spawn(work).map(drop)
 }
 
 fn ends_within(process: &impl AsRawHandle, timeout: Duration) -> bool {
