@@ -23,7 +23,7 @@ C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 # Some of these packages would wait for each other's apt lock.
 .NOTPARALLEL:
 .PHONY: build command library extension wheel demo check test released test-tools test-install torture bench
-.PHONY: windows test-windows check-platforms lint header clean
+.PHONY: windows test-windows check-platforms lint header build/joblock.h clean
 
 build: $(VENV)/ready
 	$(NEED) $(PHP_TOOLS)
@@ -57,7 +57,7 @@ demo: build
 check: PROFILE = dev
 check: build
 	$(NEED) strace util-linux
-	cargo test --locked --quiet --workspace --lib --bins
+	cargo test --locked --quiet --workspace --tests
 	$(PYTEST) --quiet --quick $(TESTS)
 
 test: build released test-tools
@@ -100,12 +100,11 @@ check-platforms:
 	$(NEED) build-essential
 	scripts/check-platforms.sh
 
-lint: $(VENV)/ready
-	$(NEED) build-essential clang libclang-dev php-cli php-dev shellcheck
+lint: $(VENV)/ready build/joblock.h
+	$(NEED) shellcheck
 	cargo fmt --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
-	cargo run --locked --quiet -p joblock-ffi --example header | diff include/joblock.h - || \
-		{ echo "include/joblock.h is stale: run make header"; exit 1; }
+	diff include/joblock.h build/joblock.h || { echo "include/joblock.h is stale: run make header"; exit 1; }
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
@@ -113,10 +112,15 @@ lint: $(VENV)/ready
 	git ls-files '*.sh' .ci/run | xargs shellcheck
 	git ls-files '*.c' | grep -v windows/ | xargs $(CC) $(C_FLAGS) -fsyntax-only
 
-header:
+header: build/joblock.h
+	cp $< include/joblock.h
+
+# With the whole workspace, the dependencies are those that `make check` has compiled.
+build/joblock.h:
+	$(NEED) $(PHP_TOOLS)
+	cargo build --locked --quiet --workspace --example header
 	mkdir -p build
-	cargo run --locked --quiet -p joblock-ffi --example header > build/joblock.h
-	mv build/joblock.h include/joblock.h
+	$(or $(CARGO_TARGET_DIR),target)/debug/examples/header > $@
 
 clean:
 	rm -rf build dist target

@@ -6,18 +6,25 @@ tools=build/venv/bin
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 
+case $2 in
+*.exe) platform=win_amd64 module=_native.pyd strip=x86_64-w64-mingw32-strip ;;
+*)
+    # What was linked here runs on this glibc and on later ones.
+    glibc=$(getconf GNU_LIBC_VERSION | sed 's/glibc //; s/\./_/')
+    platform=manylinux_${glibc}_$(uname -m) module=_native.abi3.so strip=strip
+    ;;
+esac
+
+# maturin insists on its data directory, even to write the metadata.
 mkdir -p bindings-python/joblock.data
-$tools/maturin pep517 write-dist-info --quiet --metadata-directory "$work" --interpreter $tools/python >/dev/null 2>&1
+$tools/maturin pep517 write-dist-info --quiet --metadata-directory "$work" --interpreter $tools/python >/dev/null
 rmdir bindings-python/joblock.data
 information=$(echo "$work"/*.dist-info)
-scripts=${information%.dist-info}.data/scripts
-
-# What was linked here runs on this glibc and on later ones.
-glibc=$(getconf GNU_LIBC_VERSION | sed 's/glibc //; s/\./_/')
-sed -i "s/^\(Tag: .*\)-linux_/\1-manylinux_${glibc}_/" "$information/WHEEL"
+sed -i "s/^\(Tag: .*-\).*/\1$platform/" "$information/WHEEL"
 
 tar -C bindings-python/python --exclude __pycache__ -c . | tar -C "$work" -x
+scripts=${information%.dist-info}.data/scripts
 mkdir -p "$scripts"
-strip --strip-debug "$1" -o "$work/joblock/_native.abi3.so"
-strip --strip-debug "$2" -o "$scripts/joblock"
+$strip --strip-debug "$1" -o "$work/joblock/$module"
+$strip --strip-debug "$2" -o "$scripts/${2##*/}"
 $tools/wheel pack "$work" --dest-dir "$3" >/dev/null

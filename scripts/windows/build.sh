@@ -6,16 +6,13 @@ profile=$1
 target=x86_64-pc-windows-gnu
 need_target $target
 
-cargo build --locked --profile "$profile" --target $target -p joblock-cli -p joblock-ffi
+# The example brings in the features that `cargo test` needs, so the dependencies are compiled once.
+cargo build --locked --profile "$profile" --target $target --workspace --exclude joblock-php \
+    --lib --bins --example driver
 built=${CARGO_TARGET_DIR:-target}/$target/$([ "$profile" = dev ] && echo debug || echo "$profile")
 rm -rf dist/windows
 mkdir -p dist/windows
 cp "$built/joblock.exe" dist/windows
 cp "$built/joblock_ffi.dll" dist/windows/joblock.dll
 cp "$built/libjoblock_ffi.dll.a" dist/windows/libjoblock.dll.a
-
-data=bindings-python/joblock.data
-trap 'rm -rf $data' EXIT
-mkdir -p $data/scripts
-cp dist/windows/joblock.exe $data/scripts
-maturin build --quiet --profile "$profile" --target $target --out dist/windows
+scripts/pack-wheel.sh "$built/joblock_python.dll" "$built/joblock.exe" dist/windows

@@ -33,6 +33,7 @@ for source in tests/windows/*.c; do
     compile -municode "$source" -Ldist/windows -ljoblock -lntdll -o "$stage/$(basename "$source" .c).exe"
 done
 
-CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine cargo test --locked --target $target -p joblock -p joblock-cli
+CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine cargo test --locked --target $target \
+    --workspace --exclude joblock-php --tests
 [ $# -gt 0 ] || set -- tests/windows
-PYTHONPATH=tests pytest -p windows.wine "$@"
+PYTHONPATH=tests pytest -p windows.wine --numprocesses 2 --dist worksteal "$@"

@@ -49,10 +49,27 @@ class Front:
     def statuses(self, **options):
         return self._look("statuses", "-", options)
 
+    def history(self, name, **options):
+        return self._look("history", name, options)
+
     def _look(self, how, name, options):
         result = self.start(name, how=how, **options).result()
         assert result.returncode == 0, result
         return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def as_flags(options):
+    """The command's spelling of a driver's options."""
+    flags = []
+    for key, value in options.items():
+        flag = f"--{key.replace('_', '-')}"
+        if key == "record":
+            flags += [] if int(value) else ["--no-record"]
+        elif key in ("fail_open", "retry_failed", "shared", "lend"):
+            flags += [flag] if int(value) else []
+        else:
+            flags.append(f"{flag}={value}")
+    return flags
 
 
 class Shell(Front):
@@ -65,10 +82,9 @@ class Shell(Front):
     def arguments(self, how, name, options):
         options = dict(options)
         gate, log, count = (options.pop(key, None) for key in ("gate", "log", "count"))
-        flags = [
-            f"--{key.replace('_', '-')}" + ("" if key == "fail_open" else f"={value}")
-            for key, value in options.items()
-        ]
+        flags = as_flags(options)
+        if how == "history":
+            return [*self.command(), "history", "--json", *flags, name]
         if how.startswith("status"):
             return [*self.command(), "status", "--json", *flags, *[name][: how == "status"]]
         line = [*self.command(), "run", name, "-E", BUSY, *flags, "--", *self.driver(), "job", "-"]

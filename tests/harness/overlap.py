@@ -1,9 +1,11 @@
 """An overlap detector that owes nothing to locks.
 
 Work appends `+PID` to a log when it begins and `-PID` when it ends. Appends are atomic and ordered,
-so if two pieces of work overlapped, some `-PID` does not directly follow its own `+PID`.
+so if two pieces of work overlapped, some `-PID` does not directly follow its own `+PID`. Work that
+is about to be killed will never write that, and so shows that it is still inside with `=PID`.
 """
 
+import itertools
 from dataclasses import dataclass
 
 
@@ -19,6 +21,11 @@ class Log:
         path.touch()
         self.path, self.tally, self.inside, self._offset = path, Tally(), None, 0
 
+    def note(self, sign, pid):
+        """Writes for work that waits on a pipe, and so is known to be inside."""
+        with self.path.open("a") as log:
+            log.write(f"{sign}{pid}\n")
+
     def read(self):
         """Takes in the lines that are new, and answers the tally so far."""
         with self.path.open("rb") as log:
@@ -33,5 +40,18 @@ class Log:
                 self.inside = pid
             else:
                 self.tally.overlaps += self.inside != pid
-                self.inside = None
+                self.inside = pid if line.startswith(b"=") else None
         return self.tally
+
+    def peak(self, weight=lambda pid: 1):
+        """The most work that was inside at once, each piece from its first line to its last."""
+        lines = self.path.read_bytes().split()
+        changes = [0] * (len(lines) + 1)
+        last_line_of = {}
+        for number, line in enumerate(lines):
+            pid = int(line[1:])
+            since = number if line.startswith(b"+") else last_line_of[pid] + 1
+            changes[since] += weight(pid)
+            changes[number + 1] -= weight(pid)
+            last_line_of[pid] = number
+        return max(itertools.accumulate(changes))

@@ -88,7 +88,7 @@ class Process:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.popen.pid, signal.SIGKILL)
         self.wait()
-        until(lambda: not _living_members(self.popen.pid))
+        until(lambda: not living_members(self.popen.pid))
 
     def close(self):
         self.kill()
@@ -100,7 +100,7 @@ class Process:
 def run(arguments, **how):
     process = Process(arguments, **how)
     result = process.result()
-    if not _living_members(process.pid):
+    if not living_members(process.pid):
         process.close()
     return result
 
@@ -152,7 +152,7 @@ def _stat(pid):
         return []
 
 
-def _living_members(group):
+def living_members(group):
     try:
         os.killpg(group, 0)
     except ProcessLookupError:
