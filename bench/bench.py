@@ -37,6 +37,10 @@ class Result:
     show: Callable[[float], str] = lambda seconds: f"{seconds * 1e6:,.1f} µs"
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:,.1f} ms"
+
+
 def medians(rounds: int, *samples: Sample) -> list[float]:
     """Takes one sample of each in turn, so that a change in the machine's mood hits all alike."""
     for warm_up in samples:
@@ -136,6 +140,21 @@ def handoff(store: Path) -> Iterator[Result]:
     yield Result("a waiter's load", load, "1% of a core", 0.01, 1.0, lambda part: f"{part:.2%}")
 
 
+def waiters(store: Path) -> Iterator[Result]:
+    def sample(way: str, count: int) -> list[float]:
+        line = [sys.executable, HERE / "waiters.py", way, store, count]
+        return list(map(float, subprocess.check_output([str(word) for word in line]).split()))
+
+    rounds = [
+        [*sample("joblock", 200), *sample("joblock", 20), *sample("flock", 200)] for _ in range(5)
+    ]
+    wall, load, _, load_of_few, flocks_wall, _ = map(statistics.median, zip(*rounds))
+    yield Result(
+        "600 runs by 200 waiters", wall, "blocking `flock`", flocks_wall, 3.0, milliseconds
+    )
+    yield Result("the CPU time of each run", load, "with 20 waiters", load_of_few, 1.5)
+
+
 def importing(store: Path) -> Iterator[Result]:
     ours, theirs = medians(
         501, *(whole_run(sys.executable, "-c", s) for s in ("import joblock", "pass"))
@@ -156,16 +175,15 @@ def status(store: Path) -> Iterator[Result]:
     ours, larger, cat = medians(21, *listings, whole_run("cat", *os.listdir(small)))
     os.chdir(HERE)
 
-    def show(seconds: float) -> str:
-        return f"{seconds * 1e3:,.1f} ms"
-
-    yield Result("`status --json`, 10,000 jobs", ours, "`cat` of those files", cat, 1.0, show)
-    yield Result("the same, 100,000 jobs", larger, "10 × 10,000 jobs", 10 * ours, 1.2, show)
+    yield Result(
+        "`status --json`, 10,000 jobs", ours, "`cat` of those files", cat, 1.0, milliseconds
+    )
+    yield Result("the same, 100,000 jobs", larger, "10 × 10,000 jobs", 10 * ours, 1.2, milliseconds)
 
 
 def main() -> None:
     print("| work | joblock | peer | its figure | ratio | target |\n|---|---|---|---|---|---|")
-    for benchmark in (python, php, c, command, handoff, importing, status):
+    for benchmark in (python, php, c, command, handoff, waiters, importing, status):
         if sys.argv[3:] and benchmark.__name__ not in sys.argv[3:]:
             continue
         with tempfile.TemporaryDirectory(dir=Path(sys.argv[2]).resolve()) as store:
