@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 from harness.servers import SERVERS
@@ -20,7 +22,12 @@ def store(database):
 
 
 @pytest.fixture
-def own_server(kind):
-    """A server that the test may stop or reconfigure."""
-    with SERVERS[kind]() as server:
-        yield server
+def new_server():
+    """Starts servers that the test may stop or reconfigure."""
+    with contextlib.ExitStack() as running:
+        yield lambda kind, *options: running.enter_context(SERVERS[kind](*options))
+
+
+@pytest.fixture
+def own_server(new_server, kind):
+    return new_server(kind)

@@ -1,19 +1,16 @@
 """Reaching a server: URLs, TLS and sockets, and errors that are never reported as busy."""
 
+import re
 import socket
 from pathlib import Path
 
 import pytest
 
+from harness import stage
+from harness.checks import assert_error
 from harness.fronts import ERROR, PYTHON, SHELL
-from harness.process import free_port
-from harness.servers import PASSWORD, make_certificates
-
-
-def assert_error(result, *words):
-    assert (result.ran, result.returncode) == (False, ERROR), result
-    assert all(word in result.stderr for word in words), result.stderr
-    assert "s3cret" not in result.stderr
+from harness.process import free_port, run
+from harness.servers import PASSWORD, MySQL
 
 
 def test_every_route_leads_to_the_same_lock(front, database):
@@ -44,28 +41,62 @@ def test_every_address_of_a_host_is_tried(database, scratch):
     assert SHELL.runs("job", store=database.url(host="db.test"), prefix=prefix)
 
 
-def test_tls_is_really_used(database):
-    authority = f"ssl-ca={database.server.directory}/ca.pem"
-    if database.server.scheme == "mysql":
-        database.sql(f"ALTER USER {database.name} REQUIRE SSL")
-        assert_error(SHELL.attempt("job", store=database.url()), "denied")
-    SHELL.hold("job", store=database.url(authority, host="localhost"))
-    if database.server.scheme == "postgres":
-        (session,) = database.sessions()
-        assert database.sql(f"SELECT ssl FROM pg_stat_ssl WHERE pid = {session}") == "t"
+@pytest.mark.parametrize("kind", ["mariadb"])
+def test_mariadbs_other_logins(own_server):
+    database = own_server.new_database()
+    database.sql("INSTALL SONAME 'auth_ed25519'")
+    identify = f"ALTER USER {database.name} IDENTIFIED VIA"
+    database.sql(f"{identify} ed25519 USING PASSWORD('{PASSWORD}')")
+    assert SHELL.runs("job", store=database.url())
+    for wrong in ("s3cret-but-wrong", ""):
+        assert_error(SHELL.attempt("job", store=database.url(password=wrong)), "denied")
+
+    database.sql(f"{identify} unix_socket OR mysql_native_password USING PASSWORD('{PASSWORD}')")
+    assert SHELL.runs("job", store=database.url())
+
+    database.sql("SET GLOBAL secure_auth = OFF")
+    database.sql(f"{identify} mysql_old_password USING PASSWORD('{PASSWORD}')")
+    assert_error(SHELL.attempt("job", store=database.url()), "mysql_old_password", "ed25519")
 
 
-def test_tls_is_verified(database, scratch):
-    make_certificates(scratch)
-    ours = f"sslrootcert={database.server.directory}/ca.pem"
-    for options, host, cause in [
-        ("sslmode=require", "localhost", "certificate"),
-        (f"sslrootcert={scratch}/ca.pem", "localhost", "certificate"),
-        (ours, "127.0.0.1", "not valid for name"),
-        (f"sslrootcert={scratch}/missing.pem", "localhost", "missing.pem"),
-        (f"sslrootcert={scratch}/ca.key", "localhost", "no PEM certificate"),
-    ]:
-        assert_error(SHELL.attempt("job", store=database.url(options, host=host)), cause)
+@pytest.mark.skipif(not MySQL.program, reason="needs JOBLOCK_TEST_MYSQLD")
+def test_mysqls_first_login_by_each_route(new_database):
+    database = new_database("mysql")
+    for options in ("", "sslmode=disable", f"socket={database.server.socket}"):
+        database.sql("FLUSH PRIVILEGES")  # Empties the cache of passwords.
+        assert [SHELL.runs("job", store=database.url(options)) for _ in range(2)] == [True, True]
+    too_long = database.url("sslmode=disable", password="x" * 300)
+    assert_error(SHELL.attempt("job", store=too_long), "only over TLS")
+    database.sql(f"ALTER USER {database.name} IDENTIFIED WITH sha256_password BY '{PASSWORD}'")
+    assert_error(SHELL.attempt("job", store=database.url()), "sha256_password")
+
+
+@pytest.mark.parametrize("kind", ["postgres"])
+def test_postgresqls_other_logins(own_server):
+    database = own_server.new_database()
+
+    def attempt(method, store):
+        rules = f"local all admin trust\nhost all all all {method}\n"
+        (own_server.directory / "data/pg_hba.conf").write_text(rules)
+        own_server.stop()
+        own_server.start()
+        return SHELL.attempt("job", store=store)
+
+    without_password = re.sub(r":[^:]*@", "@", database.url())
+    assert attempt("password", database.url()).ran
+    assert attempt("trust", without_password).ran
+    assert_error(attempt("md5", without_password), "asks for a password")
+    assert_error(attempt("gss", database.url()), "use scram-sha-256")
+
+
+def test_a_schema_holds_the_tables_but_not_a_lock_of_its_own(new_database):
+    database = new_database("postgres")
+    database.sql(f'CREATE SCHEMA "Ops" AUTHORIZATION {database.name}')
+    holder = SHELL.hold("job", store=database.url("schema=Ops"))
+    assert database.sql('SELECT pid FROM "Ops".joblock_runs') == str(holder.pid)
+    assert not SHELL.runs("job", store=database.url("schema=public"))
+    as_libpq_has_it = database.url("options=-c%20search_path%3D%22Ops%22")
+    assert SHELL.status("job", store=as_libpq_has_it)["pid"] == holder.pid
 
 
 def test_what_is_wrong_is_named(front, database):
@@ -83,7 +114,7 @@ def test_what_is_wrong_is_named(front, database):
 
 def test_a_server_that_never_answers():
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        place = f"app:s3cret@127.0.0.1:{listener.getsockname()[1]}/shop"
+        place = f"app:s3cret@127.0.0.1:{listener.getsockname()[1]}/shop?failover_after=3"
         runs = [SHELL.start("job", store=f"{scheme}://{place}") for scheme in ("mysql", "postgres")]
         for run in runs:
             assert (run.entered(), run.wait()) == (False, ERROR)
@@ -92,7 +123,7 @@ def test_a_server_that_never_answers():
 
 def test_a_bad_url_or_key_is_not_forgiven(front, database):
     for options, cause in [
-        ({"store": database.url("sslmode=prefer")}, "verify-full"),
+        ({"store": database.url("sslmode=maybe")}, "verify-full"),
         ({"store": database.url().replace("%2F", "/")}, "%2F"),
         ({"store": database.url(), "key": "k" * 65}, "key"),
     ]:
@@ -112,3 +143,25 @@ def test_a_closed_standard_stream_is_not_the_connection(store):
     )
     assert not Path(f"/proc/{holder.pid}/fd/2").exists()
     assert holder.ask("held") == "true"
+
+
+def test_a_child_forked_amid_other_threads_connections_makes_its_own(database):
+    """Each first connection of a process is the one that fills the libraries' caches."""
+    program = """if True:
+        import joblock, os, signal, sys, threading, time
+        def trial(delay):
+            look = lambda: joblock.status("job", store=sys.argv[1])
+            threading.Thread(target=look, daemon=True).start()
+            time.sleep(delay)
+            if os.fork() == 0:
+                signal.alarm(50)
+                os._exit(look().status != "never")
+            os._exit(os.wait()[1] != 0)
+        for step in range(20):
+            if os.fork() == 0:
+                trial(step / 5000)
+            assert os.wait()[1] == 0
+    """
+    store = database.url(f"sslrootcert={database.server.directory}/ca.pem", host="localhost")
+    result = run([*stage.python(), "-c", program, store])
+    assert result.returncode == 0, result

@@ -4,6 +4,7 @@ import pytest
 
 from harness.fronts import ERROR, PYTHON, SHELL
 from harness.process import Process, free_port, until
+from harness.proxies import SharingPooler
 from harness.servers import SERVERS, MariaDB, MySQL, PgBouncer
 
 
@@ -83,6 +84,15 @@ def test_a_pooler_that_shares_sessions(new_database, mode, pool):
         assert_refused(store, "pool_mode = session")
         crowd = [SHELL.start("job", store=store) for _ in range(16)]
         assert [(run.entered(), run.wait()) for run in crowd] == [(False, ERROR)] * 16
+
+
+@pytest.mark.parametrize(
+    ("name", "tells_process"), [("Supavisor", False), ("Supavisor", True), ("joblock", False)]
+)
+def test_a_pooler_that_sets_nothing_in_its_sessions(new_database, name, tells_process):
+    with SharingPooler(new_database("postgres"), name, tells_process) as pooler:
+        assert_refused(pooler.url(), "session mode")
+        assert pooler.settings() == []
 
 
 def test_a_pooler_that_is_too_busy_to_answer_at_once(new_database):

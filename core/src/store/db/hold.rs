@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::link::Link;
-use super::server::{Answer, Dialect, Fault, STATEMENT_TIME, Server};
+use super::server::{Answer, Dialect, Fault, Server};
 use super::table::{self, Row};
 use crate::store::Hold;
 use crate::sys::Children;
@@ -71,7 +71,8 @@ impl DatabaseHold {
                 Err(failed) if failed.kind() == ErrorKind::Store => {}
                 saved => return saved,
             }
-            if attempt.elapsed() < STATEMENT_TIME / 2 || start.elapsed() > ENDING_TIME {
+            if attempt.elapsed() < self.link.timing().statement / 2 || start.elapsed() > ENDING_TIME
+            {
                 let error = ending.error.as_ref().map(|error| error.escape_default().to_string());
                 return self.save(Record { error, ..ending.clone() });
             }

@@ -1,21 +1,22 @@
 //! MySQL and MariaDB: `GET_LOCK`.
+//!
+//! The packets and the logins are `mysql_common`'s, sent over joblock's own stream. No driver that
+//! is built on it can be told which certificates to trust.
+
+mod client;
+mod login;
+mod value;
 
 use std::collections::HashMap;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
-use mysql::consts::CapabilityFlags;
-use mysql::prelude::Queryable;
-use mysql::{Conn, DriverError, OptsBuilder, SslOpts};
 use sha2::{Digest, Sha256};
 
+use self::client::Client;
 use super::address::Address;
-use super::server::{
-    Answer, CONNECT_TIME, Dialect, Fault, Heartbeat, SERVER_PATIENCE, STATEMENT_TIME, Server,
-    SessionId, Value,
-};
+use super::server::stream::Traffic;
+use super::server::{Answer, Dialect, Fault, Heartbeat, Server, SessionId, Timing, Value};
 use crate::{Error, Result, sys};
 
 pub const DIALECT: Dialect =
@@ -23,9 +24,9 @@ pub const DIALECT: Dialect =
 
 const LONGEST_KEY: usize = 64;
 const KEYS_PER_QUERY: usize = 500;
-const DUPLICATE_ENTRY: u16 = 1062;
-const NO_SUCH_TABLE: u16 = 1146;
-const BINARY_CHARACTER_SET: u16 = 63;
+/// Newer servers have more words than `ON` for `read_only`.
+const HEARTBEAT: &str =
+    "SELECT CONNECTION_ID(), UTC_TIMESTAMP(3), CONCAT(@@global.read_only) NOT IN ('0', 'OFF')";
 
 fn check_key(key: &str) -> Result<String> {
     if (1..=LONGEST_KEY).contains(&key.chars().count()) && !key.contains(char::is_control) {
@@ -43,99 +44,81 @@ fn key_of(database: &str, name: &str) -> String {
 }
 
 struct Mysql {
-    socket: sys::Socket,
-    connection: Conn,
+    client: Client,
+    session: SessionId,
+    database: String,
     is_mariadb: bool,
 }
 
-fn connect(address: &Address) -> Answer<Box<dyn Server>> {
-    // The driver reads the file too, but would not say what is wrong with it.
-    address.authorities()?;
-    let tls = SslOpts::default().with_root_cert_path(address.ca_file.clone());
-    let options = OptsBuilder::new()
-        .ip_or_hostname(Some(&address.host))
-        .tcp_port(address.port)
-        .socket(address.socket.as_ref())
-        .prefer_socket(false)
-        .user(address.user.as_ref())
-        .pass(address.password.as_ref())
-        .db_name(Some(&address.database))
-        .ssl_opts(address.tls.then_some(tls))
-        .additional_capabilities(CapabilityFlags::CLIENT_FOUND_ROWS)
-        .tcp_connect_timeout(Some(CONNECT_TIME))
-        .read_timeout(Some(SERVER_PATIENCE))
-        .write_timeout(Some(SERVER_PATIENCE));
-    let connection = reach(&options, address)?;
-    let socket = sys::Socket::of(&connection).map_err(Fault::broken)?;
-    let mut server = Mysql { socket, connection, is_mariadb: false };
-    server.set_up()?;
-    Ok(Box::new(server))
-}
-
-/// The driver tries only the first of a name's addresses, as `::1` for `localhost`, unless it is
-/// bound to a local one. Then it tries all of that family.
-fn reach(options: &OptsBuilder, address: &Address) -> mysql::Result<Conn> {
-    let is_unreached = |attempt: &mysql::Result<Conn>| {
-        use DriverError::{ConnectTimeout, CouldNotConnect};
-        matches!(attempt, Err(mysql::Error::DriverError(ConnectTimeout | CouldNotConnect(_))))
+fn connect(address: &Address, traffic: &Arc<Traffic>) -> Answer<Box<dyn Server>> {
+    let mut client = login::connect(address, traffic)?;
+    // Not `SHOW GLOBAL`: in Percona's cluster, only a session has `wsrep_on`.
+    let sql = "SHOW VARIABLES WHERE Variable_name IN ('version', 'innodb_read_only', 'wsrep_on', \
+        'wsrep_provider', 'group_replication_group_name', 'group_replication_single_primary_mode')";
+    let rows = client.query(sql, &[])?.rows;
+    let variable = |name: &str| {
+        let row = rows.iter().find(|row| row[0].text().as_deref() == Some(name));
+        row.and_then(|row| row.get(1)?.text()).unwrap_or_default()
     };
-    let first = Conn::new(options.clone());
-    if !is_unreached(&first) || address.socket.is_some() || address.host.parse::<IpAddr>().is_ok() {
-        return first;
-    }
-    [IpAddr::from(Ipv4Addr::UNSPECIFIED), Ipv6Addr::UNSPECIFIED.into()]
-        .into_iter()
-        .map(|family| Conn::new(options.clone().bind_address(Some((family, 0)))))
-        .find(|attempt| !is_unreached(attempt))
-        .unwrap_or(first)
+    check_locks_exclude(variable)?;
+    let is_mariadb = variable("version").contains("MariaDB");
+    client.query(&settings(address.timing, is_mariadb), &[])?;
+
+    let sql = format!("{HEARTBEAT}, IF(@@lower_case_table_names, LOWER(DATABASE()), DATABASE())");
+    let mut row = client.query(&sql, &[])?.rows.pop().unwrap_or_default();
+    let database = row.pop().and_then(|name| name.text()).ok_or_else(Fault::nonsense)?;
+    Ok(Box::new(Mysql { client, session: Heartbeat::of(&row)?.session, database, is_mariadb }))
 }
 
-impl Mysql {
-    fn set_up(&mut self) -> Answer<()> {
-        let variables: Vec<(String, String)> = self.connection.query(
-            "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'innodb_read_only', \
-             'wsrep_on', 'group_replication_group_name', 'group_replication_single_primary_mode')",
-        )?;
-        let variable =
-            |name| variables.iter().find(|(found, _)| found == name).map_or("", |(_, value)| value);
-        if variable("wsrep_on") == "ON" {
-            return Err(Fault::broken("it is a Galera node, and nodes do not share their locks"));
-        }
-        if !variable("group_replication_group_name").is_empty()
-            && variable("group_replication_single_primary_mode") == "OFF"
-        {
-            return Err(Fault::broken(
-                "it is in multi-primary Group Replication, and primaries do not share their locks",
-            ));
-        }
-        if variable("innodb_read_only") == "ON" {
-            return Err(Fault::read_only());
-        }
-        self.is_mariadb = variable("version").contains("MariaDB");
-        // There is no keepalive for one session: only `wait_timeout` frees a vanished host's lock.
-        let (silent, blocked) = (SERVER_PATIENCE.as_secs(), STATEMENT_TIME.as_secs());
-        Ok(self.connection.query_drop(format!(
-            "SET NAMES utf8mb4, autocommit = 1, sql_mode = 'STRICT_ALL_TABLES', \
-             wait_timeout = {silent}, \
-             lock_wait_timeout = {blocked}, innodb_lock_wait_timeout = {blocked}"
-        ))?)
+fn check_locks_exclude(variable: impl Fn(&str) -> String) -> Answer<()> {
+    if variable("wsrep_on") == "ON" && !variable("wsrep_provider").eq_ignore_ascii_case("none") {
+        return Err(Fault::broken("it is a Galera node, and nodes do not share their locks"));
     }
+    if !variable("group_replication_group_name").is_empty()
+        && variable("group_replication_single_primary_mode") == "OFF"
+    {
+        return Err(Fault::broken(
+            "it is in multi-primary Group Replication, and primaries do not share their locks",
+        ));
+    }
+    if variable("innodb_read_only") == "ON" {
+        return Err(Fault::read_only());
+    }
+    Ok(())
+}
+
+/// There is no keepalive for one session: only `wait_timeout` frees a vanished host's lock.
+fn settings(timing: Timing, is_mariadb: bool) -> String {
+    let silent = Timing::whole_seconds(timing.failover_after);
+    let blocked = Timing::whole_seconds(timing.statement);
+    // Only a version that has its limit on statements reads the comment.
+    let no_limit = if is_mariadb {
+        "/*M!100101 , max_statement_time = 0 */"
+    } else {
+        "/*!50708 , max_execution_time = 0 */"
+    };
+    format!(
+        "SET NAMES utf8mb4, autocommit = 1, sql_mode = 'STRICT_ALL_TABLES', \
+         wait_timeout = {silent}, \
+         lock_wait_timeout = {blocked}, innodb_lock_wait_timeout = {blocked} {no_limit}"
+    )
 }
 
 impl Server for Mysql {
     fn socket(&mut self) -> &mut sys::Socket {
-        &mut self.socket
+        &mut self.client.stream().socket
     }
 
-    fn database(&mut self) -> Answer<String> {
-        let sql = "SELECT IF(@@lower_case_table_names, LOWER(DATABASE()), DATABASE())";
-        self.query_row(sql, &[])?[0].text().ok_or_else(Fault::nonsense)
+    fn session(&self) -> SessionId {
+        self.session
+    }
+
+    fn database(&self) -> &str {
+        &self.database
     }
 
     fn heartbeat(&mut self) -> Answer<Heartbeat> {
-        let sql = "SELECT CONNECTION_ID(), UTC_TIMESTAMP(3), \
-                   CONCAT(@@global.read_only) NOT IN ('0', 'OFF')";
-        Heartbeat::of(&self.query_row(sql, &[])?)
+        Heartbeat::of(&self.query_row(HEARTBEAT, &[])?)
     }
 
     fn lock(&mut self, key: &str, shared: bool, limit: Duration) -> Answer<bool> {
@@ -147,11 +130,11 @@ impl Server for Mysql {
             // ends, the try below tells whether the lock is ours.
             let limit = limit.as_millis().max(1);
             let sql = format!("SELECT /*+ MAX_EXECUTION_TIME({limit}) */ GET_LOCK(?, 1)");
-            match self.query_row(&sql, &[key.into()]) {
-                Ok(row) if row[0].integer() == Some(1) => return Ok(true),
-                Err(broken @ Fault::Broken(_)) => return Err(broken),
-                _ => return self.lock(key, shared, Duration::ZERO),
-            }
+            return match self.query_row(&sql, &[key.into()]) {
+                Ok(row) if row[0].integer() == Some(1) => Ok(true),
+                Err(broken @ Fault::Broken(_)) => Err(broken),
+                _ => self.lock(key, shared, Duration::ZERO),
+            };
         }
         let limit = Value::Real(Some(limit.as_secs_f64()));
         let answer = self.query_row("SELECT GET_LOCK(?, ?)", &[key.into(), limit])?[0].integer();
@@ -169,77 +152,33 @@ impl Server for Mysql {
         for keys in keys.chunks(KEYS_PER_QUERY) {
             let sql = format!("SELECT {}", vec!["IS_USED_LOCK(?)"; keys.len()].join(", "));
             let values: Vec<_> = keys.iter().map(|&key| key.into()).collect();
-            let sessions = keys.iter().zip(self.query_row(&sql, &values)?);
-            holders
-                .extend(sessions.filter_map(|(&key, it)| Some((key.into(), vec![it.integer()?]))));
+            for (&key, session) in keys.iter().zip(self.query_row(&sql, &values)?) {
+                if let Some(session) = session.integer() {
+                    holders.insert(key.into(), vec![session]);
+                }
+            }
         }
         Ok(holders)
     }
 
+    fn end_stuck(&mut self, session: SessionId, age: Duration) -> Answer<()> {
+        let sql = format!(
+            "SELECT 1 FROM information_schema.processlist \
+             WHERE id = {session} AND time >= {} AND info LIKE '%joblock%'",
+            age.as_secs()
+        );
+        if !self.query(&sql, &[])?.is_empty() {
+            self.execute(&format!("KILL {session}"), &[])?;
+        }
+        Ok(())
+    }
+
     fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Vec<Vec<Value>>> {
-        let rows: Vec<mysql::Row> = self.connection.exec(sql, parameters(values))?;
-        Ok(rows.into_iter().map(columns).collect())
+        Ok(self.client.query(sql, values)?.rows)
     }
 
     fn execute(&mut self, sql: &str, values: &[Value]) -> Answer<u64> {
-        self.connection.exec_drop(sql, parameters(values))?;
-        Ok(self.connection.affected_rows())
-    }
-}
-
-/// Times are stored in UTC.
-fn parameters(values: &[Value]) -> Vec<mysql::Value> {
-    let parameter = |value: &Value| match value {
-        Value::Integer(integer) => (*integer).into(),
-        Value::Real(real) => (*real).into(),
-        Value::Text(text) => text.clone().into(),
-        Value::Bytes(bytes) => bytes.clone().into(),
-        Value::Time(time) => time.map(|time| time.strftime("%F %T%.3f").to_string()).into(),
-    };
-    values.iter().map(parameter).collect()
-}
-
-fn columns(row: mysql::Row) -> Vec<Value> {
-    let kinds = row.columns();
-    row.unwrap().into_iter().zip(&*kinds).map(|(value, kind)| column(value, kind)).collect()
-}
-
-fn column(value: mysql::Value, kind: &mysql::Column) -> Value {
-    match value {
-        mysql::Value::Bytes(bytes) if kind.character_set() == BINARY_CHARACTER_SET => {
-            Value::Bytes(Some(bytes))
-        }
-        mysql::Value::Int(integer) => Value::Integer(Some(integer)),
-        mysql::Value::UInt(integer) => Value::Integer(integer.try_into().ok()),
-        mysql::Value::Double(real) => Value::Real(Some(real)),
-        mysql::Value::Bytes(text) => Value::Text(Some(String::from_utf8_lossy(&text).into())),
-        mysql::Value::Date(year, month, day, hour, minute, second, micros) => {
-            let [month, day, hour, minute, second] =
-                [month, day, hour, minute, second].map(u8::cast_signed);
-            let nanos = micros.cast_signed().saturating_mul(1000);
-            let time = DateTime::new(year.cast_signed(), month, day, hour, minute, second, nanos);
-            Value::Time(time.and_then(|time| Offset::UTC.to_timestamp(time)).ok())
-        }
-        _ => Value::Text(None),
-    }
-}
-
-/// The driver's own messages are wrapped in the names of its types.
-impl From<mysql::Error> for Fault {
-    fn from(error: mysql::Error) -> Self {
-        match error {
-            mysql::Error::MySqlError(error) if error.code == NO_SUCH_TABLE => Self::NoTable,
-            mysql::Error::MySqlError(error) if error.code == DUPLICATE_ENTRY => Self::Duplicate,
-            mysql::Error::MySqlError(error) => Self::Failed(error.message),
-            mysql::Error::DriverError(DriverError::CouldNotConnect(Some((_, cause, _)))) => {
-                Self::broken(cause)
-            }
-            mysql::Error::DriverError(cause) => Self::broken(cause),
-            mysql::Error::IoError(cause) => cause.into(),
-            mysql::Error::CodecError(cause) => Self::broken(cause),
-            mysql::Error::TlsError(cause) => Self::broken(cause),
-            other => Self::broken(other),
-        }
+        Ok(self.client.query(sql, values)?.matched)
     }
 }
 
@@ -255,6 +194,23 @@ mod tests {
             ("blog", "отчет", "joblock:339c144d6258353a5fc44cfcf225f32f1851197d95d4a19179abf960"),
         ] {
             assert_eq!(key_of(database, name), key);
+        }
+    }
+
+    #[test]
+    fn a_node_counts_as_galera_while_it_has_a_provider() {
+        for (on, provider, is_refused) in [
+            ("ON", "/usr/lib/galera4/libgalera_smm.so", true),
+            ("ON", "none", false),
+            ("OFF", "/usr/lib/galera4/libgalera_smm.so", false),
+            ("", "", false),
+        ] {
+            let variable = |name: &str| match name {
+                "wsrep_on" => on.into(),
+                "wsrep_provider" => provider.into(),
+                _ => String::new(),
+            };
+            assert_eq!(check_locks_exclude(variable).is_err(), is_refused, "{on} {provider}");
         }
     }
 }

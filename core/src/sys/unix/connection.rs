@@ -1,31 +1,41 @@
 //! What a lock in a database needs of the system: its socket kept as safe as a lock file is, and a
 //! thread that the host program never notices.
 
-use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::thread::{Builder, JoinHandle};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::thread::{Builder, JoinHandle, sleep};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use socket2::{Domain, SockRef, Type};
 
-use super::descriptor::{Descriptor, forks, without_forks};
+use super::descriptor::Descriptor;
 
 /// How long a forked child is given to reach its `exec`.
 const EXEC_TIME: Duration = Duration::from_millis(20);
-const MOST_OPENINGS: u32 = 3;
+/// A lookup that takes longer than this is waiting for the network, and holds no lock meanwhile.
+const LOOKUP_TIME: Duration = Duration::from_millis(200);
+const TURN_TIME: Duration = Duration::from_micros(100);
 
-/// A driver's socket, which forked children do not keep. Drop this before the driver closes it.
+static LOOKUPS: AtomicU32 = AtomicU32::new(0);
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// A socket that is not a standard stream, and that forked children do not keep.
 pub struct Socket(Descriptor);
 
 impl Socket {
-    pub fn of(connection: &impl AsRawFd) -> io::Result<Self> {
-        Descriptor::lent(connection.as_raw_fd()).map(Self)
+    pub fn new(domain: Domain) -> io::Result<Self> {
+        Descriptor::open(|| Ok(socket2::Socket::new(domain, Type::STREAM, None)?.into())).map(Self)
     }
 
-    /// Whether the descriptor is still the driver's.
+    pub fn get(&self) -> SockRef<'_> {
+        SockRef::from(&*self.0)
+    }
+
+    /// Whether the descriptor is still ours.
     pub fn verify(&mut self) -> bool {
         self.0.verify()
     }
@@ -35,21 +45,44 @@ impl Socket {
     }
 }
 
-/// Has `open` make a connection that is not a standard stream, and that no child has a copy of.
-///
-/// A handshake takes too long to hold forks back, so one that a fork came into is done again. In a
-/// process that never stops forking, the last one has to do.
-pub fn open_unshared<T, E>(open: impl Fn() -> Result<T, E>) -> Result<T, E> {
-    let plug = || File::open("/dev/null").ok().filter(|null| null.as_raw_fd() <= 2);
-    let _plugs: Vec<File> = std::iter::from_fn(plug).collect();
-    for _ in 1..MOST_OPENINGS {
-        let before = without_forks(forks);
-        let opened = open()?;
-        if forks() == before {
-            return Ok(opened);
-        }
+/// Looks up a host or a user. The C library takes locks for that, which a child that was forked
+/// meanwhile would wait for for ever. So lookups and forks take turns.
+pub fn between_forks<T>(look_up: impl FnOnce() -> T) -> T {
+    // Not `Once`: a fork in the middle of one would leave the child waiting for ever.
+    static HOOKED: AtomicBool = AtomicBool::new(false);
+    if !HOOKED.swap(true, SeqCst) {
+        // SAFETY: the handlers do not unwind, and the child's only stores to atomics.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
     }
-    open()
+    loop {
+        LOOKUPS.fetch_add(1, SeqCst);
+        if FORKS.load(SeqCst) == 0 {
+            break;
+        }
+        LOOKUPS.fetch_sub(1, SeqCst);
+        sleep(TURN_TIME);
+    }
+    let found = look_up();
+    LOOKUPS.fetch_sub(1, SeqCst);
+    found
+}
+
+extern "C" fn before_fork() {
+    FORKS.fetch_add(1, SeqCst);
+    let start = Instant::now();
+    while LOOKUPS.load(SeqCst) > 0 && start.elapsed() < LOOKUP_TIME {
+        sleep(TURN_TIME);
+    }
+}
+
+extern "C" fn in_parent() {
+    // A fork that was under way when the handlers were registered may run only this one.
+    let _ = FORKS.fetch_update(SeqCst, SeqCst, |forks| forks.checked_sub(1));
+}
+
+extern "C" fn in_child() {
+    FORKS.store(0, SeqCst);
+    LOOKUPS.store(0, SeqCst);
 }
 
 /// A thread inherits its mask, so this one never takes a signal that is meant for the program.

@@ -44,8 +44,6 @@ pub struct Descriptor {
     file: ManuallyDrop<File>,
     ticket: u64,
     signed: bool,
-    /// False if somebody else will close it.
-    owned: bool,
     pub(super) facts: Facts,
 }
 
@@ -59,26 +57,16 @@ impl Descriptor {
             opened = rustix::io::fcntl_dupfd_cloexec(&opened, 3)?;
         }
         let facts = os::facts_of(opened.as_fd())?;
-        Ok(Self::enter(&mut table, opened, facts, true))
+        Ok(Self::enter(&mut table, opened, facts))
     }
 
-    /// Keeps watch over a descriptor that its owner will not close before this is dropped.
-    #[cfg(any(feature = "mysql", feature = "postgres"))]
-    pub(super) fn lent(number: RawFd) -> io::Result<Self> {
-        // SAFETY: the owner keeps it open.
-        let facts = os::facts_of(unsafe { BorrowedFd::borrow_raw(number) })?;
-        // SAFETY: likewise, and a `Descriptor` that is not `owned` never drops its file.
-        let lent = unsafe { std::os::fd::FromRawFd::from_raw_fd(number) };
-        Ok(Self::enter(&mut table(), lent, facts, false))
-    }
-
-    fn enter(table: &mut Table, opened: OwnedFd, facts: Facts, owned: bool) -> Self {
+    fn enter(table: &mut Table, opened: OwnedFd, facts: Facts) -> Self {
         table.tickets += 1;
         let (number, ticket) = (opened.as_raw_fd(), table.tickets);
         // If the number is still in the table, somebody else closed it.
         table.slots.retain(|slot| slot.number != number);
         table.slots.push(Slot { number, ticket, id: facts.id, shared_with_children: false });
-        Self { file: ManuallyDrop::new(opened.into()), ticket, signed: false, owned, facts }
+        Self { file: ManuallyDrop::new(opened.into()), ticket, signed: false, facts }
     }
 
     /// Whether the number still means what we opened. If not, it will never be closed by us.
@@ -120,10 +108,8 @@ impl Drop for Descriptor {
         let mut table = table();
         if let Some(index) = self.index_in(&table) {
             table.slots.swap_remove(index);
-            if self.owned {
-                // SAFETY: `file` is not used again, and its slot showed that it is still open.
-                unsafe { ManuallyDrop::drop(&mut self.file) };
-            }
+            // SAFETY: `file` is not used again, and its slot showed that it is still open.
+            unsafe { ManuallyDrop::drop(&mut self.file) };
         }
     }
 }

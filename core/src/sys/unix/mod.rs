@@ -21,7 +21,7 @@ use rustix::fs::{FileType, Mode, Stat};
 #[cfg(not(target_os = "linux"))]
 use self::bsd as os;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
-pub use self::connection::{Children, Socket, open_unshared, spawn_without_signals};
+pub use self::connection::{Children, Socket, between_forks, spawn_without_signals};
 pub use self::descriptor::{forks, generation, without_forks};
 pub use self::dir::Dir;
 #[cfg(target_os = "linux")]

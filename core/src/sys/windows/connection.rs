@@ -3,12 +3,18 @@
 use std::io;
 use std::thread::{Builder, JoinHandle};
 
-/// A driver's socket. Child processes do not inherit it.
-pub struct Socket;
+use socket2::{Domain, SockRef, Type};
+
+/// Child processes do not inherit it.
+pub struct Socket(socket2::Socket);
 
 impl Socket {
-    pub fn of<T>(_connection: &T) -> io::Result<Self> {
-        Ok(Self)
+    pub fn new(domain: Domain) -> io::Result<Self> {
+        socket2::Socket::new(domain, Type::STREAM, None).map(Self)
+    }
+
+    pub fn get(&self) -> SockRef<'_> {
+        SockRef::from(&self.0)
     }
 
     pub fn verify(&mut self) -> bool {
@@ -16,8 +22,8 @@ impl Socket {
     }
 }
 
-pub fn open_unshared<T, E>(open: impl Fn() -> Result<T, E>) -> Result<T, E> {
-    open()
+pub fn between_forks<T>(look_up: impl FnOnce() -> T) -> T {
+    look_up()
 }
 
 pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {

@@ -1,0 +1,215 @@
+//! A URL's options, in the spellings of the common clients, frameworks and hosted services.
+//!
+//! One that could change which lock is taken, or how safely, is honoured or refused. Only those
+//! that are known to be harmless are ignored.
+
+use super::super::server::Timing;
+use super::super::server::tls::Mode;
+use super::{Address, ChannelBinding, decode};
+
+/// They tune a client's own pool, timeouts or conversions, or label the connection.
+const IGNORED: &str = "\
+    allowpublickeyretrieval applicationname autoreconnect characterencoding charset checkouttimeout \
+    clientencoding collation connectionlimit connecttimeout connhealthchecks connmaxage \
+    disableserversidecursors encoding fallbackapplicationname idletimeout interpolateparams \
+    keepalives keepalivescount keepalivesidle keepalivesinterval loc localinfile \
+    maxidleconnectionlifetime multistatements parsetime pool poolmaxconns poolminconns poolsize \
+    pooltimeout preparedstatementcachesize preparedstatements preparethreshold readtimeout \
+    reapingfrequency reconnect servertimezone serverversion sockettimeout sslcompression \
+    sslnegotiation sslsni statementcachesize supa tcpusertimeout timeout timezone uselibpqcompat \
+    useunicode workaround writetimeout";
+
+const MODES: &str = "needs an sslmode of verify-full, verify-ca, no-verify, prefer or disable";
+const POOLED: &str = "is for a pooler that shares each session, and so each lock, among its \
+    clients: use the direct URL, or the one for session mode";
+
+pub fn apply(query: &str, address: &mut Address) -> Result<(), String> {
+    // What the other spellings say of TLS counts only where `sslmode` does not.
+    let mut implied = None;
+    for option in query.split('&').filter(|text| !text.is_empty()) {
+        let (name, value) = option.split_once('=').unwrap_or((option, ""));
+        let (plain_name, value) = (plain(name), decode(value)?);
+        if let Some(mode) = implied_mode(&plain_name, &plain(&value)) {
+            implied = Some(mode);
+        } else if !set(&plain_name, value, address)? {
+            return Err(unknown(name, option));
+        }
+    }
+    let tls = &mut address.tls;
+    tls.mode = tls.mode.or(implied);
+    if tls.client_certificate.is_some() != tls.client_key.is_some() {
+        return Err(
+            "needs both sslcert and sslkey; the server's certificate goes in sslrootcert".into()
+        );
+    }
+    // A login that needs TLS does not go on without it.
+    let needs_tls = tls.client_key.is_some() || address.channel_binding == ChannelBinding::Require;
+    if needs_tls && tls.mode() == Mode::Prefer {
+        tls.mode = Some(Mode::NoVerify);
+    }
+    Ok(())
+}
+
+/// False if there is no such option.
+fn set(name: &str, value: String, address: &mut Address) -> Result<bool, String> {
+    match name {
+        "user" | "username" => address.user = Some(value),
+        "password" => address.password = Some(value),
+        "host" => address.set_host(value)?,
+        "port" => address.port = value.parse().map_err(|_| "has an invalid port")?,
+        "socket" | "unixsocket" | "socketpath" => address.socket = Some(value),
+        "dbname" => address.database = value,
+        "failoverafter" => address.timing = timing(&value)?,
+        "sslmode" => address.tls.mode = Some(mode(&plain(&value)).ok_or(MODES)?),
+        "sslrootcert" | "sslca" => address.tls.ca_file = Some(value.into()),
+        "sslcert" => address.tls.client_certificate = Some(value.into()),
+        "sslkey" => address.tls.client_key = Some(value.into()),
+        _ if IGNORED.split(' ').any(|ignored| ignored == name) => {}
+        _ if address.is_postgres => return set_for_postgres(name, value, address),
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+fn set_for_postgres(name: &str, value: String, address: &mut Address) -> Result<bool, String> {
+    match (name, &*plain(&value)) {
+        ("schema" | "currentschema" | "searchpath", _) => {
+            let names = value.split(',').map(|name| name.trim().trim_matches('"'));
+            address.schemas = names.filter(|name| !name.is_empty()).map(String::from).collect();
+        }
+        ("options", _) => address.server_options = Some(value.replace('+', " ")),
+        ("channelbinding", "disable") => address.channel_binding = ChannelBinding::Disable,
+        ("channelbinding", "prefer") => address.channel_binding = ChannelBinding::Prefer,
+        ("channelbinding", "require") => address.channel_binding = ChannelBinding::Require,
+        ("channelbinding", _) => {
+            return Err("needs a channel_binding of require, prefer or disable".into());
+        }
+        // A replica is refused in any case.
+        ("targetsessionattrs" | "targetservertype", "any" | "readwrite" | "primary") => {}
+        ("targetsessionattrs" | "targetservertype", _) => {
+            return Err("asks for a replica, which does not share its primary's locks: \
+                write target_session_attrs=read-write"
+                .into());
+        }
+        ("pgbouncer", "false") | ("poolmode", "session") | ("gssencmode", "disable" | "prefer") => {
+        }
+        ("pgbouncer" | "poolmode", _) => return Err(POOLED.into()),
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+/// Each client has its own spelling: `sslmode`, `ssl-mode`, `ssl_mode`, `sslMode`.
+fn plain(word: &str) -> String {
+    word.replace(['-', '_'], "").to_ascii_lowercase()
+}
+
+fn mode(word: &str) -> Option<Mode> {
+    Some(match word {
+        "disable" | "disabled" => Mode::Disable,
+        "allow" | "prefer" | "preferred" => Mode::Prefer,
+        "noverify" => Mode::NoVerify,
+        "verifyca" => Mode::VerifyCa,
+        "require" | "required" | "verifyfull" | "verifyidentity" => Mode::VerifyFull,
+        _ => return None,
+    })
+}
+
+fn implied_mode(name: &str, value: &str) -> Option<Mode> {
+    match (name, value) {
+        ("ssl" | "tls" | "usessl", "true" | "1")
+        | ("ssl", r#"{"rejectunauthorized":true}"#)
+        | ("sslaccept", "strict")
+        | ("sslverifycert" | "sslverifyidentity", "true" | "1")
+        | ("sslrootcert", "system") => Some(Mode::VerifyFull),
+        ("ssl" | "tls" | "usessl", "false" | "0") => Some(Mode::Disable),
+        ("tls", "skipverify")
+        | ("ssl", r#"{"rejectunauthorized":false}"#)
+        | ("sslaccept", "acceptinvalidcerts") => Some(Mode::NoVerify),
+        ("ssl" | "tls", word) => mode(word),
+        _ => None,
+    }
+}
+
+fn timing(text: &str) -> Result<Timing, String> {
+    let time = text.parse().or_else(|_| format!("{text}s").parse::<jiff::SignedDuration>());
+    match time.map(|time| time.unsigned_abs()) {
+        Ok(time) if Timing::RANGE.contains(&time) => Ok(Timing::new(time)),
+        _ => Err("needs a failover_after from 3s to 24h, such as 5m".into()),
+    }
+}
+
+fn unknown(name: &str, whole: &str) -> String {
+    let is_word = whole.contains('=') && !whole.contains('@');
+    let shown = if is_word { format!(" \"{name}\"") } else { String::new() };
+    format!(
+        "has an unknown option{shown}, which might change which lock is taken: take it out. \
+         There are user, password, host, port, socket, failover_after, sslmode and sslrootcert"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn postgres(options: &str) -> Result<Address, String> {
+        Address::parse(&format!("postgres://db/shop?{options}"), 5432)
+    }
+
+    #[test]
+    fn each_spelling_of_tls_has_its_mode() {
+        for (options, mode) in [
+            ("", Mode::Prefer),
+            ("sslmode=require", Mode::VerifyFull),
+            ("ssl-mode=VERIFY_IDENTITY", Mode::VerifyFull),
+            ("ssl_ca=/ca.pem", Mode::VerifyFull),
+            ("sslrootcert=system", Mode::VerifyFull),
+            ("sslmode=verify-ca", Mode::VerifyFull),
+            ("sslmode=verify-ca&sslrootcert=system", Mode::VerifyFull),
+            ("sslmode=verify-ca&sslrootcert=/ca.pem", Mode::VerifyCa),
+            ("sslmode=verify-ca&sslrootcert=/ca.pem&ssl=true", Mode::VerifyCa),
+            ("sslmode=disable&sslrootcert=/ca.pem", Mode::Disable),
+            ("sslmode=no-verify", Mode::NoVerify),
+            ("channel_binding=require", Mode::NoVerify),
+            ("sslaccept=strict", Mode::VerifyFull),
+            (r#"ssl={"rejectUnauthorized":true}"#, Mode::VerifyFull),
+            ("tls=skip-verify", Mode::NoVerify),
+            ("useSSL=false", Mode::Disable),
+        ] {
+            assert_eq!(postgres(options).unwrap().tls.mode(), mode, "{options}");
+        }
+    }
+
+    #[test]
+    fn failover_after_scales_the_timings() {
+        let timing = |options| postgres(options).unwrap().timing;
+        let seconds =
+            |it: Timing| [it.failover_after, it.patience, it.statement].map(|it| it.as_secs());
+        assert_eq!(seconds(timing("")), [30, 10, 3]);
+        assert_eq!(seconds(timing("failover_after=5m")), [300, 100, 30]);
+        assert_eq!(timing("failover_after=5m").heartbeat(), Duration::from_secs(1));
+        assert_eq!(timing("failover_after=6").heartbeat(), Duration::from_millis(200));
+    }
+
+    #[test]
+    fn what_could_change_the_lock_is_refused() {
+        for (options, cause) in [
+            ("target_session_attrs=standby", "replica"),
+            ("target_session_attrs=prefer-standby", "replica"),
+            ("pgbouncer=true", "direct URL"),
+            ("pool_mode=transaction", "direct URL"),
+            ("hostaddr=192.0.2.1", "\"hostaddr\""),
+            ("service=shop", "\"service\""),
+            ("gssencmode=require", "\"gssencmode\""),
+            ("sslcert=/server.pem", "sslrootcert"),
+            ("failover_after=2s", "3s to 24h"),
+            ("failover_after=inf", "3s to 24h"),
+        ] {
+            let problem = postgres(options).err().unwrap();
+            assert!(problem.contains(cause), "{options}: {problem}");
+        }
+        assert!(Address::parse("mysql://db/shop?schema=blog", 3306).is_err());
+    }
+}

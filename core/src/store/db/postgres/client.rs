@@ -1,0 +1,167 @@
+//! Statements out, and rows back.
+
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use bytes::BytesMut;
+use fallible_iterator::FallibleIterator;
+use postgres_protocol::message::backend::{DataRowBody, ErrorFields, Message};
+use postgres_protocol::message::frontend;
+
+use super::super::server::stream::Stream;
+use super::super::server::{Answer, Fault, Reply, Value};
+use super::value::{self, Column};
+
+const BINARY: i16 = 1;
+const UNDEFINED_TABLE: &str = "42P01";
+const UNIQUE_VIOLATION: &str = "23505";
+
+pub struct Client {
+    pub stream: Stream,
+    /// The process and the secret that the server gave at the login.
+    pub backend: (i32, i32),
+    /// The server's major version.
+    pub version: u32,
+    input: BytesMut,
+}
+
+impl Client {
+    pub fn new(stream: Stream) -> Self {
+        Self { stream, backend: (0, 0), version: 0, input: BytesMut::new() }
+    }
+
+    /// Runs one statement, with one of `values` for each `?`, in one round trip.
+    pub fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Reply> {
+        self.send_query(sql, values)?;
+        self.reply()
+    }
+
+    /// Runs any number of statements as one transaction. What they select comes back as text.
+    pub fn script(&mut self, sql: &str) -> Answer<Reply> {
+        self.send(|output| frontend::query(sql, output))?;
+        self.reply()
+    }
+
+    pub fn send_query(&mut self, sql: &str, values: &[Value]) -> Answer<()> {
+        let mut numbered = String::new();
+        for (index, part) in sql.split('?').enumerate() {
+            if index > 0 {
+                numbered += &format!("${index}");
+            }
+            numbered += part;
+        }
+        self.send(|output| {
+            frontend::parse("", &numbered, values.iter().map(value::type_of), output)?;
+            let encode = |value, output: &mut BytesMut| Ok(value::encode(value, output));
+            frontend::bind("", "", [BINARY], values, encode, [BINARY], output)
+                .map_err(|_| io::Error::other("a value is too large"))?;
+            frontend::describe(b'P', "", output)?;
+            frontend::execute("", 0, output)?;
+            frontend::sync(output);
+            Ok(())
+        })
+    }
+
+    /// Waits for the whole of the reply to arrive, or for `limit` of silence, and takes none of it.
+    pub fn is_answered_within(&mut self, limit: Duration) -> Answer<bool> {
+        const READY_FOR_QUERY: &[u8] = b"Z\0\0\0\x05I";
+        let usual = self.stream.socket.get().read_timeout()?;
+        self.stream.limit_reads(limit)?;
+        let mut read = Ok(());
+        while read.is_ok() && !self.input.ends_with(READY_FOR_QUERY) {
+            read = self.read();
+        }
+        self.stream.socket.get().set_read_timeout(usual)?;
+        Ok(!read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock))
+    }
+
+    /// Reads to the end of the reply, also past a fault, so that the session can go on.
+    pub fn reply(&mut self) -> Answer<Reply> {
+        let (mut reply, mut columns, mut fault) = (Reply::default(), Vec::new(), None);
+        loop {
+            match self.receive()? {
+                Message::RowDescription(body) => {
+                    columns = body.fields().map(|field| Ok(Column::of(&field))).collect()?;
+                }
+                Message::DataRow(body) => match row(&body, &columns) {
+                    Ok(row) => reply.rows.push(row),
+                    Err(odd) => fault = Some(odd),
+                },
+                Message::CommandComplete(body) => {
+                    let count = body.tag()?.rsplit(' ').next().and_then(|it| it.parse().ok());
+                    reply.matched = count.unwrap_or(0);
+                }
+                Message::ErrorResponse(body) => match fault_of(body.fields()) {
+                    broken @ Fault::Broken(_) => return Err(broken),
+                    failed => fault = Some(failed),
+                },
+                Message::ReadyForQuery(_) => return fault.map_or(Ok(reply), Err),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> Answer<()> {
+        let mut output = BytesMut::new();
+        write(&mut output)?;
+        self.stream.write_all(&output)?;
+        Ok(self.stream.flush()?)
+    }
+
+    pub fn receive(&mut self) -> Answer<Message> {
+        loop {
+            match Message::parse(&mut self.input)? {
+                Some(message) => return Ok(message),
+                None => self.read()?,
+            }
+        }
+    }
+
+    fn read(&mut self) -> io::Result<()> {
+        let mut buffer = [0; 8192];
+        let count = self.stream.read(&mut buffer)?;
+        self.input.extend_from_slice(&buffer[..count]);
+        Ok(())
+    }
+}
+
+/// Without a goodbye, the server may log a lost connection.
+impl Drop for Client {
+    fn drop(&mut self) {
+        if self.version > 0 {
+            let _ = self.send(|output| {
+                frontend::terminate(output);
+                Ok(())
+            });
+        }
+    }
+}
+
+fn row(body: &DataRowBody, columns: &[Column]) -> Answer<Vec<Value>> {
+    let ranges: Vec<_> = body.ranges().collect()?;
+    if ranges.is_empty() || ranges.len() != columns.len() {
+        return Err(Fault::nonsense());
+    }
+    let cells = ranges.into_iter().map(|range| body.buffer().get(range?));
+    cells.zip(columns).map(|(cell, column)| column.decode(cell)).collect()
+}
+
+pub fn fault_of(mut fields: ErrorFields) -> Fault {
+    let [mut severity, mut code, mut message] = [const { String::new() }; 3];
+    while let Ok(Some(field)) = fields.next() {
+        let text = String::from_utf8_lossy(field.value_bytes()).into();
+        match field.type_() {
+            // The second is never translated, but a pooler may leave it out.
+            b'S' | b'V' => severity = text,
+            b'C' => code = text,
+            b'M' => message = text,
+            _ => {}
+        }
+    }
+    match &*code {
+        UNDEFINED_TABLE => Fault::NoTable,
+        UNIQUE_VIOLATION => Fault::Duplicate,
+        _ if severity == "ERROR" => Fault::Failed(message),
+        _ => Fault::broken(message),
+    }
+}
