@@ -17,7 +17,10 @@ esac
 
 # maturin insists on its data directory, even to write the metadata.
 mkdir -p bindings-python/joblock.data
-$tools/maturin pep517 write-dist-info --quiet --metadata-directory "$work" --interpreter $tools/python >/dev/null
+if ! said=$($tools/maturin pep517 write-dist-info --metadata-directory "$work" -i $tools/python 2>&1); then
+    echo "$said" >&2
+    exit 1
+fi
 rmdir bindings-python/joblock.data
 information=$(echo "$work"/*.dist-info)
 sed -i "s/^\(Tag: .*-\).*/\1$platform/" "$information/WHEEL"
