@@ -115,6 +115,8 @@ def test_cron_gets_no_mail_until_the_holder_is_stalled(wrap, directory):
         ("run job --timeout -- echo", "--wait"),
         ("run job --time-limit 0 -- echo", "more than zero"),
         ("run job --wait 1,5h -- echo", "1.5h"),
+        ("run job --ok-exit 1,x -- echo", "like 24 or 1,24"),
+        ("run job --ok-exit 256 -- echo", "0 to 255"),
         ("run job -E 256 -- echo", "256"),
         ("run job --bogus -- echo", "--bogus"),
         ("run job echo", "-- <COMMAND>"),

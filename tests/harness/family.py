@@ -5,7 +5,8 @@ from pathlib import Path
 
 def children(pid, named=None):
     return [
-        child for child in map(int, _read(f"/proc/{pid}/task/{pid}/children").split())
+        child
+        for child in map(int, _read(f"/proc/{pid}/task/{pid}/children").split())
         if _is_named(child, named)
     ]
 

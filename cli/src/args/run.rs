@@ -42,6 +42,15 @@ pub struct Run {
     /// Send KILL this long after that TERM
     #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true, default_value = "10s")]
     pub kill_after: Duration,
+    /// Count these exit codes as success, and exit 0
+    #[arg(long, value_name = "CODE,...", value_parser = exit_code, value_delimiter = ',')]
+    pub ok_exit: Vec<u32>,
+    /// Pass the command's output on, and keep its end for "joblock log"
+    #[arg(long)]
+    pub keep_output: bool,
+    /// Like --keep-output, but print the output only if the command fails
+    #[arg(long)]
+    pub quiet_success: bool,
     /// The command and its arguments
     #[arg(last = true, required = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
@@ -69,4 +78,10 @@ fn time_limit(text: &str) -> Result<Duration, String> {
         return Err("must be more than zero; \"inf\" is no limit".into());
     }
     Ok(limit)
+}
+
+fn exit_code(text: &str) -> Result<u32, String> {
+    let highest = if cfg!(windows) { u32::MAX } else { 255 };
+    let code = text.trim().parse().ok().filter(|code| (0..=highest).contains(code));
+    code.ok_or(format!("expected exit codes from 0 to {highest}, like 24 or 1,24"))
 }

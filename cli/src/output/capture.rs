@@ -1,0 +1,249 @@
+//! Passing the job's output through us, to keep its end or hold it back.
+//!
+//! Each stream has a thread. One that cannot write stops reading, so a slow reader slows the job as
+//! it would without us, and memory stays bounded. The supervisor never waits for these threads.
+
+use std::io::{self, ErrorKind, PipeReader, PipeWriter};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::spool::Spool;
+use super::stream::{self, Stream};
+use super::tail::Tail;
+#[cfg(unix)]
+use super::takeover::Takeover;
+use super::{CHUNK, STALL_TIME, pipe};
+use crate::job::{self, Processes};
+
+const KEPT: usize = 64 * 1024;
+const KEPT_FOR_THE_LAST_LINE: usize = 16 * 1024;
+/// How long after the job's end its last output may take, as through `exec > >(tee log)`.
+const LAST_WRITES: Duration = Duration::from_millis(200);
+/// No pipe holds more, so anything beyond this was written after the job's end.
+const LARGEST_PIPE: usize = 1 << 20;
+
+/// What is left of the output for the record.
+#[derive(Default)]
+pub struct Kept {
+    /// The end of both streams, as they came.
+    pub tail: Vec<u8>,
+    pub last_error_line: Option<String>,
+    /// Why standard output could not be written. The job never saw this error.
+    pub write_error: Option<io::Error>,
+}
+
+pub struct Capture {
+    shared: Arc<Shared>,
+    /// Closing this wakes the threads.
+    alarm: Option<PipeWriter>,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    thread_ended: Condvar,
+    alarm: PipeReader,
+}
+
+struct State {
+    /// Read only under the mutex, so nothing is ever on its way from a pipe to the tails. Unset at
+    /// the pipe's end.
+    pipes: [Option<Arc<PipeReader>>; 2],
+    /// Set at the job's end: what was left in each pipe, for its thread to write last.
+    last_output: [Option<Vec<u8>>; 2],
+    tail: Tail,
+    error_tail: Tail,
+    /// Set if the output is held back.
+    spool: Option<Spool>,
+    write_error: Option<io::Error>,
+    threads: usize,
+    #[cfg(unix)]
+    takeover: Option<Takeover>,
+    #[cfg(unix)]
+    writers_are_left: bool,
+}
+
+impl Capture {
+    /// Answers the streams for the job too.
+    #[cfg_attr(windows, allow(unused_variables, reason = "there the job dies with the wrapper"))]
+    pub fn start(
+        holds_back: bool,
+        processes: &mut Processes,
+    ) -> io::Result<(Self, [PipeWriter; 2])> {
+        let ((output, jobs_output), (errors, jobs_errors)) = (pipe::new()?, pipe::new()?);
+        let (alarm, alarms_end) = io::pipe()?;
+        let pipes = [output, errors];
+        let spool = holds_back.then(Spool::new);
+        #[cfg(unix)]
+        let takeover = Takeover::start(&pipes, spool.as_ref().and_then(Spool::file))?;
+        #[cfg(unix)]
+        processes.spare(takeover.pid);
+        let state = Mutex::new(State {
+            pipes: pipes.map(|pipe| Some(Arc::new(pipe))),
+            last_output: [None, None],
+            tail: Tail::new(KEPT),
+            error_tail: Tail::new(KEPT_FOR_THE_LAST_LINE),
+            spool,
+            write_error: None,
+            threads: 0,
+            #[cfg(unix)]
+            takeover: Some(takeover),
+            #[cfg(unix)]
+            writers_are_left: false,
+        });
+        let shared = Arc::new(Shared { state, thread_ended: Condvar::new(), alarm });
+        let capture = Self { shared, alarm: Some(alarms_end) };
+        for stream in Stream::BOTH {
+            capture.spawn(move |shared| shared.copy(stream))?;
+        }
+        Ok((capture, [jobs_output, jobs_errors]))
+    }
+
+    /// Takes in all that the job has written, without waiting for it to be passed on.
+    pub fn stop(&mut self) -> Kept {
+        let mut state = self.shared.wait_for_threads(LAST_WRITES);
+        let mut buffer = vec![0; CHUNK];
+        for stream in Stream::BOTH {
+            let mut last = Vec::new();
+            while last.len() < LARGEST_PIPE
+                && let Some(count @ 1..) = state.read(stream, &mut buffer)
+            {
+                last.extend(&buffer[..count]);
+            }
+            state.last_output[stream as usize] =
+                Some(if state.spool.is_some() { Vec::new() } else { last });
+        }
+        #[cfg(unix)]
+        {
+            state.writers_are_left = state.pipes.iter().any(Option::is_some);
+        }
+        state.pipes = [None, None];
+        self.alarm = None;
+        Kept {
+            tail: state.tail.bytes().to_vec(),
+            last_error_line: state.error_tail.last_line(),
+            write_error: state.write_error.take(),
+        }
+    }
+
+    /// Starts to print what was held back if the run has `failed`, and otherwise drops it.
+    pub fn settle(&self, failed: bool) {
+        let Some(spool) = self.shared.state().spool.take() else { return };
+        let is_printing = failed && self.spawn(|_| spool.print()).is_ok();
+        #[cfg(unix)]
+        if let Some(takeover) = &self.shared.state().takeover
+            && (is_printing || !failed)
+        {
+            takeover.forget_the_spool(!failed);
+        }
+        #[cfg(windows)]
+        let _ = is_printing;
+    }
+
+    /// Answers whether all is written. After `patience`, it gives up on a stream that takes nothing.
+    pub fn flush(&self, patience: Duration) -> bool {
+        let start = Instant::now();
+        loop {
+            let before = stream::progress();
+            if self.shared.wait_for_threads(STALL_TIME).threads == 0 {
+                return true;
+            }
+            if stream::progress() == before && start.elapsed() >= patience {
+                return false;
+            }
+        }
+    }
+
+    /// An error means that some of what was left at the job's end has not been written.
+    pub fn finish(self) -> io::Result<()> {
+        let mut state = self.shared.state();
+        #[cfg(unix)]
+        if let Some(takeover) = state.takeover.take() {
+            takeover.hand_over(state.writers_are_left);
+        }
+        if state.threads > 0 {
+            return Err(io::Error::other("nothing is reading it"));
+        }
+        state.write_error.take().map_or(Ok(()), Err)
+    }
+
+    fn spawn(&self, work: impl FnOnce(&Shared) + Send + 'static) -> io::Result<()> {
+        let shared = self.shared.clone();
+        let mut state = self.shared.state();
+        job::spawn_thread(move || {
+            work(&shared);
+            shared.state().threads -= 1;
+            shared.thread_ended.notify_all();
+        })?;
+        state.threads += 1;
+        Ok(())
+    }
+}
+
+impl Shared {
+    /// A stream's thread.
+    fn copy(&self, stream: Stream) {
+        let mut buffer = vec![0; CHUNK];
+        loop {
+            let mut state = self.state();
+            let Some(pipe) = state.pipes[stream as usize].clone() else { break };
+            let count = state.read(stream, &mut buffer);
+            let is_held_back = state.spool.is_some();
+            drop(state);
+            match count {
+                None => pipe::wait_for_any(&[&pipe, &self.alarm]),
+                Some(_) if is_held_back => {}
+                Some(count) => self.write(stream, &buffer[..count]),
+            }
+        }
+        let last = self.state().last_output[stream as usize].take();
+        self.write(stream, &last.unwrap_or_default());
+    }
+
+    /// After any error but a reader's leaving, the job goes on, and its last words are still kept.
+    fn write(&self, stream: Stream, bytes: &[u8]) {
+        let Err(cause) = stream.write(bytes) else { return };
+        let mut state = self.state();
+        if cause.kind() == ErrorKind::BrokenPipe {
+            state.pipes[stream as usize] = None;
+            #[cfg(unix)]
+            if let Some(takeover) = &state.takeover {
+                takeover.close(stream);
+            }
+        } else if stream == Stream::Output {
+            state.write_error = Some(cause);
+        }
+    }
+
+    fn wait_for_threads(&self, timeout: Duration) -> MutexGuard<'_, State> {
+        let waited =
+            self.thread_ended.wait_timeout_while(self.state(), timeout, |state| state.threads > 0);
+        waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    /// Reads and keeps what is in the stream's pipe. Answers 0 at its end, and nothing if it is empty.
+    fn read(&mut self, stream: Stream, buffer: &mut [u8]) -> Option<usize> {
+        let pipe = &mut self.pipes[stream as usize];
+        let count = match pipe::read_now(pipe.as_ref()?, buffer) {
+            Err(empty) if empty.kind() == ErrorKind::WouldBlock => return None,
+            Ok(0) | Err(_) => {
+                *pipe = None;
+                return Some(0);
+            }
+            Ok(count) => count,
+        };
+        self.tail.push(&buffer[..count]);
+        if stream == Stream::Errors {
+            self.error_tail.push(&buffer[..count]);
+        }
+        if let Some(spool) = &mut self.spool {
+            spool.push(stream, &buffer[..count]);
+        }
+        Some(count)
+    }
+}
