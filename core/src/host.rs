@@ -1,17 +1,35 @@
 //! For the front ends in this repository: what they need beyond the lock itself. Like everything
 //! that is hidden from the reference, it may change in any release.
 
-pub use crate::instance::{Claim, claim_adoption, claim_instance};
-pub use crate::monitor::readable_statuses;
-pub use crate::name::{check as check_name, name_from_bytes};
-pub use crate::options::seconds;
-pub use crate::record::format_time;
-pub use crate::registry::{end_request, record_exit, report_exit};
+pub use crate::control::alert::{clear_alerts, raise_alert};
+pub use crate::control::pause::all_holders;
+pub use crate::control::stop::{record_stop, request_stop};
+pub use crate::handle::current_in;
+pub use crate::instance::{Claim, Denial, claim_adoption, claim_instance};
+pub use crate::monitor::{Survey, nearest_name, readable_statuses, survey};
+pub use crate::name::{check as check_name, name_from_bytes, of_file as name_of_file};
+pub use crate::options::table::{OPTIONS, OptionKind, OptionSpec, Value, set_option};
+pub use crate::process::Scope;
+pub use crate::process::exit::{end_request, record_exit, report_exit};
+pub use crate::request::Request;
 pub use crate::run::Outcome;
-pub use crate::sys::SEES_EXIT_CODE;
-pub use crate::text::{age, mask_passwords, printable};
-pub use crate::warning::warn;
+pub use crate::side::notes::Stop;
+pub use crate::status::fields::{Field, fields};
+pub use crate::store::Timing;
+pub use crate::sys::{SEES_EXIT_CODE, host_name, processes_holding};
+pub use crate::text::{
+    age, format_time, mask_passwords, parse_duration, parse_old_duration, parse_time, printable,
+    seconds,
+};
+pub use crate::warning::{hint, warn};
+pub use crate::wrapper::{Wrapper, as_wrapper, is_held_by_wrapper};
 
 /// Why it is an error for work to return a coroutine or a generator.
 pub const DEFERRED_WORK: &str =
     "the work returned a coroutine or generator, which would run after the lock is released";
+
+/// Refuses options that could never start a run, without looking for the store.
+pub fn check_options(options: &crate::Options) -> crate::Result<()> {
+    options.check()?;
+    options.once_per.as_ref().map_or(Ok(()), |period| period.edges().map(drop))
+}

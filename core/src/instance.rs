@@ -1,16 +1,36 @@
 //! Holding a lock for the life of the process.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::registry::{self, Entry, Instance};
-use crate::run::Run;
-use crate::sys::Process;
+use crate::process::Scope;
+use crate::process::registry::{self, Entry};
+use crate::request::Request;
+use crate::run::{Contest, Job, Run};
 use crate::warning::warn;
-use crate::{Attempt, Options, Result, name, store};
+use crate::{Attempt, Error, ErrorKind, Lock, Options, Result, Status, name};
 
-/// Either the process has the lock, or the message that says why not.
-pub type Claim = std::result::Result<(), String>;
+/// How long `adopt` waits when it has to retake the lock: the parent may be still on its way out.
+const PARENT_EXIT_TIME: Duration = Duration::from_secs(1);
+
+/// Either the process has the lock, or why not.
+pub type Claim = std::result::Result<(), Denial>;
+
+/// Why a process does not have a `single_instance` lock.
+#[derive(Debug)]
+pub struct Denial {
+    /// What to tell the user.
+    pub message: String,
+    /// The job's status, if the run was refused.
+    pub status: Option<Box<Status>>,
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
 
 /// Takes the job's lock until the process ends. Answers false, with a warning that names the
 /// holder, if another process has it; asking again in the process that has it answers true.
@@ -27,33 +47,12 @@ pub type Claim = std::result::Result<(), String>;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn single_instance(name: &str, options: &Options) -> Result<bool> {
-    Ok(claim_instance(name, options)?.map_err(warn).is_ok())
+    Ok(is_granted(claim_instance(name, options)?))
 }
 
 /// [`single_instance`], with the reason for a refusal returned and not logged.
 pub fn claim_instance(name: &str, options: &Options) -> Result<Claim> {
-    name::check(name)?;
-    let store = store::choose(options)?;
-    let mut instance =
-        Instance { name: name.to_owned(), options: options.clone(), store: store.into() };
-    if let Some(earlier) = entry_of(&instance) {
-        match earlier.with_inherited(|run| Some(run.as_mut()?.held())) {
-            Some(true) if earlier.is_ours() => return Ok(Ok(())),
-            // A forked child keeps its parent's lock alive, and would wait for itself.
-            Some(true) => instance.options.wait = Duration::ZERO,
-            _ if earlier.is_ours() => return take_over(&earlier),
-            _ => earlier.take_inherited().map_or((), Run::abandon),
-        }
-    }
-    let process = Process::current();
-    let attempt = Run::start(&*instance.store, name, &instance.options, process)?;
-    // Another thread may have won it for this process in the meantime.
-    if matches!(attempt, Attempt::Busy(_))
-        && entry_of(&instance).is_some_and(|entry| entry.is_ours())
-    {
-        return Ok(Ok(()));
-    }
-    Ok(keep(attempt, process, instance))
+    Ok(claim_of(Request::new(name, options, Scope::process())?.run()?))
 }
 
 /// Makes this process the holder of a [`single_instance`] lock that it inherited by forking, and
@@ -62,43 +61,96 @@ pub fn claim_instance(name: &str, options: &Options) -> Result<Claim> {
 /// If the daemoniser closed every descriptor, this takes the lock again. It answers false if
 /// another process was quicker, or if there is no such lock to adopt.
 pub fn adopt(name: &str) -> Result<bool> {
-    Ok(claim_adoption(name)?.map_err(warn).is_ok())
+    Ok(is_granted(claim_adoption(name)?))
 }
 
 /// [`adopt`], with the reason for a refusal returned and not logged.
 pub fn claim_adoption(name: &str) -> Result<Claim> {
     name::check(name)?;
     let mut entries = registry::all();
-    entries.retain(|entry| entry.instance.as_ref().is_some_and(|instance| instance.name == name));
+    entries.retain(|entry| entry.scope.is_process() && entry.job.name() == name);
     if entries.is_empty() {
-        return Ok(Err(format!("there is no single_instance lock \"{name}\" to adopt")));
+        let message = format!("there is no single_instance lock \"{name}\" to adopt");
+        return Ok(Err(Denial { message, status: None }));
     }
-    entries.iter().try_fold(Ok(()), |earlier: Claim, entry| Ok(earlier.and(take_over(entry)?)))
+    let mut claim = Ok(());
+    for entry in entries {
+        claim = claim.and(claim_of(take_over(&entry)?));
+    }
+    Ok(claim)
 }
 
-fn take_over(entry: &Arc<Entry>) -> Result<Claim> {
-    let (Some(instance), Some(run)) = (entry.instance.clone(), entry.take_inherited()) else {
-        return Ok(Err("another thread was using the lock".into()));
+/// What this process's earlier `single_instance` of the same lock makes of a new one, if it settles
+/// it. After the first try, only one that another thread has just won can.
+pub(crate) fn earlier_claim(
+    contest: &mut Contest,
+    is_first: bool,
+) -> Result<Option<Attempt<Lock>>> {
+    let mut entries = registry::all();
+    entries.retain(|entry| entry.scope.is_process() && (is_first || entry.is_ours()));
+    let is_same_lock = |entry: &Arc<Entry>| entry.job.address() == contest.job().address();
+    let Some(earlier) = entries.into_iter().find(is_same_lock) else { return Ok(None) };
+
+    let is_held = earlier.with_inherited(|run| Some(run.as_mut()?.is_held())) == Some(true);
+    match (earlier.is_ours(), is_held) {
+        (true, true) => return Ok(Some(Attempt::Won(Lock::of(earlier)))),
+        (true, false) => return take_over(&earlier).map(Some),
+        // A forked child keeps its parent's lock alive, and would wait for itself.
+        (false, true) if contest.job().wanted.names.len() == 1 => contest.set_wait(Duration::ZERO),
+        (false, true) => {}
+        (false, false) => drop(earlier.take_inherited().map(Run::abandon)),
+    }
+    Ok(None)
+}
+
+/// Leaves the run for the end of the process to end.
+pub(crate) fn keep(mut run: Run, job: Job) -> Lock {
+    run.share_with_children();
+    Lock::of(Entry::register(run, job, Scope::process()))
+}
+
+fn take_over(entry: &Arc<Entry>) -> Result<Attempt<Lock>> {
+    let Some(mut run) = entry.take_inherited() else {
+        let problem = "another thread was using the lock when the process forked";
+        return Err(Error::new(ErrorKind::Lost, problem));
     };
-    let process = Process::current();
-    let attempt = run.adopt(&*instance.store, &instance.name, &instance.options, process)?;
-    Ok(keep(attempt, process, instance))
+    if run.adopt() {
+        return Ok(Attempt::Won(keep(run, entry.job.clone())));
+    }
+    let is_borrowed = run.lender.is_some();
+    let (job, purpose) = run.abandon();
+    let mut contest = if is_borrowed {
+        Contest::new(entry.job.clone(), crate::run::Purpose::Start)?
+    } else {
+        Contest::new(job, purpose)?
+    };
+    contest.set_wait(PARENT_EXIT_TIME);
+    Ok(contest.run()?.map(|run| keep(run, entry.job.clone())))
 }
 
-fn keep(attempt: Attempt<Run>, process: Process, instance: Instance) -> Claim {
+fn claim_of(attempt: Attempt<Lock>) -> Claim {
     match attempt {
-        Attempt::Won(mut run) => {
-            run.share_with_children();
-            Entry::register(run, process, Some(instance));
-            Ok(())
+        Attempt::Won(_) => Ok(()),
+        Attempt::Busy(status) => {
+            Err(Denial { message: status.busy_message(), status: Some(status) })
         }
-        Attempt::Busy(holder) => Err(holder.busy_message()),
     }
 }
 
-/// This process's `single_instance` of the same lock, its own or inherited.
-fn entry_of(wanted: &Instance) -> Option<Arc<Entry>> {
-    let address = |instance: &Instance| instance.store.address(&instance.name);
-    let wanted = Some(address(wanted));
-    registry::all().into_iter().find(|entry| entry.instance.as_ref().map(address) == wanted)
+impl Denial {
+    /// Issues it as a warning. A period or a pause refuses again and again, and is nothing wrong,
+    /// so only a terminal is told of those.
+    pub fn warn(&self) {
+        match self.status.as_ref().and_then(|status| status.refusal()) {
+            None | Some(crate::Refusal::Busy) => warn(self),
+            Some(_) => crate::warning::hint(self),
+        }
+    }
+}
+
+fn is_granted(claim: Claim) -> bool {
+    if let Err(denial) = &claim {
+        denial.warn();
+    }
+    claim.is_ok()
 }

@@ -27,7 +27,10 @@
 
 #![deny(unsafe_code)]
 
+mod clock;
+mod control;
 mod error;
+mod handle;
 #[doc(hidden)]
 pub mod host;
 mod instance;
@@ -36,24 +39,33 @@ mod monitor;
 mod mutex;
 mod name;
 mod options;
+mod period;
+mod process;
 mod record;
-mod registry;
+mod request;
 mod run;
+mod side;
 mod status;
 mod store;
 #[allow(unsafe_code)]
 mod sys;
 mod text;
 mod warning;
+mod wrapper;
 
+pub use control::forget::forget;
+pub use control::pause::{Pause, pause, pause_all, resume, resume_all};
 pub use error::{Error, ErrorKind, Result};
+pub use handle::{Handle, current};
 pub use instance::{adopt, single_instance};
 pub use jiff::Timestamp;
 pub use lock::{Attempt, Lock, with_lock};
-pub use monitor::{forget, status, status_of_each, statuses};
+pub use monitor::{history, output, status, status_of_each, statuses};
 pub use options::Options;
+pub use period::Period;
 pub use record::{Record, State};
-pub use status::{Alert, Status};
+pub use side::history::PastRun;
+pub use status::{Alert, Refusal, Status};
 pub use warning::set_warning_handler;
 
 /// Property tests draw the same cases on every run.

@@ -2,14 +2,14 @@
 
 use std::fmt::{self, Display};
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use crate::registry::Entry;
-use crate::run::{Outcome, Run};
-use crate::store::{self, Look};
-use crate::sys::Process;
+use crate::process::Scope;
+use crate::process::registry::Entry;
+use crate::request::Request;
+use crate::run::Outcome;
 use crate::warning::warn;
-use crate::{Options, Result, Status, name};
+use crate::{Handle, Options, Result, Status};
 
 /// What came of trying for a lock. Busy is an ordinary answer, not an error.
 #[derive(Debug)]
@@ -17,7 +17,7 @@ use crate::{Options, Result, Status, name};
 pub enum Attempt<T> {
     /// The lock was taken (or, with `fail_open`, the store could not be used).
     Won(T),
-    /// Another run holds the lock.
+    /// The run was refused: another holds the lock, or see [`Status::refusal`].
     Busy(Box<Status>),
 }
 
@@ -36,10 +36,6 @@ impl<T> Attempt<T> {
             Self::Won(value) => Attempt::Won(convert(value)),
             Self::Busy(holder) => Attempt::Busy(holder),
         }
-    }
-
-    pub(crate) fn busy(look: Look, options: &Options) -> Result<Self> {
-        Ok(Self::Busy(Box::new(Status::judge(look, options)?)))
     }
 }
 
@@ -64,7 +60,7 @@ pub fn with_lock<T, E: Display>(
     options: &Options,
     work: impl FnOnce() -> std::result::Result<T, E>,
 ) -> Result<Attempt<std::result::Result<T, E>>> {
-    let lock = match Lock::acquire(name, options)? {
+    let lock = match Request::new(name, options, Scope::call())?.run()? {
         Attempt::Won(lock) => lock,
         Attempt::Busy(holder) => return Ok(Attempt::Busy(holder)),
     };
@@ -105,85 +101,110 @@ pub fn with_lock<T, E: Display>(
 /// ```
 #[must_use = "the lock is released when this is dropped"]
 pub struct Lock {
-    entry: Option<Arc<Entry>>,
-    number: Option<u64>,
+    pub(crate) handle: Handle,
+    pub(crate) ended: OnceLock<Box<Status>>,
 }
 
 impl Lock {
-    /// Takes the job's lock and records the start of a run, unless another run holds it.
+    /// Takes the job's lock and records the start of a run, unless the run is refused.
     pub fn acquire(name: &str, options: &Options) -> Result<Attempt<Self>> {
-        name::check(name)?;
-        let process = Process::current();
-        let attempt = Run::start(&*store::choose(options)?, name, options, process)?;
-        Ok(attempt.map(|run| Self {
-            number: run.number(),
-            entry: Some(Entry::register(run, process, None)),
-        }))
+        Request::new(name, options, Scope::handle())?.run()
     }
 
-    /// Whether the lock is still ours. It is not after a lost database connection, in a forked
-    /// child, or when `fail_open` let the work run without it.
+    pub(crate) fn of(entry: Arc<Entry>) -> Self {
+        Self { handle: Handle(entry), ended: OnceLock::new() }
+    }
+
+    /// A handle on this run, which cannot release it.
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// See [`Handle::held`].
     pub fn held(&self) -> bool {
-        self.with(Run::held).unwrap_or(false)
+        self.handle.held()
     }
 
-    /// The record's `run`, unless this run could not be recorded. While the record lasts, each
-    /// holder's is greater than the one before, so in a database it can serve as a fencing token.
+    /// See [`Handle::run_number`].
     pub fn run_number(&self) -> Option<u64> {
-        self.number
+        self.handle.run_number()
     }
 
-    /// Makes this run end as failed, with `error` as the reason. The lock stays held.
+    /// See [`Handle::slot`].
+    pub fn slot(&self) -> u32 {
+        self.handle.slot()
+    }
+
+    /// See [`Handle::fail`].
     pub fn fail(&self, error: impl Display) {
-        self.report(&Outcome::Error(error.to_string()));
+        self.handle.fail(error);
     }
 
-    /// Like [`fail`](Self::fail), for work that may end with an exit code.
-    #[doc(hidden)]
-    pub fn report(&self, outcome: &Outcome) {
-        if *outcome != Outcome::Exit(0) {
-            self.with(|run| run.report(outcome));
-        }
+    /// See [`Handle::checkpoint`].
+    pub fn checkpoint(&self) {
+        self.handle.checkpoint();
     }
 
     /// Records the run's ending and releases the lock. If the lock was lost in mid-run this is an
     /// error, where dropping the guard only warns.
-    pub fn release(mut self) -> Result<()> {
-        self.end()
+    pub fn release(self) -> Result<()> {
+        self.finish()
+    }
+}
+
+/// For the bindings, whose objects outlive their release and are shared between threads.
+#[doc(hidden)]
+impl Lock {
+    /// Like [`release`](Self::release). A second call does nothing.
+    pub fn finish(&self) -> Result<()> {
+        if let Some(run) = self.take_run()
+            && let Some(status) = run.end()?
+        {
+            self.ended.get_or_init(|| status.into());
+        }
+        Ok(())
     }
 
-    /// Whether the lock can be lost in mid-run, as a database's can, so that [`held`](Self::held) is
-    /// worth watching.
-    #[doc(hidden)]
-    pub fn can_be_lost(&self) -> bool {
-        self.with(|run| run.hold().is_some_and(|hold| hold.can_be_lost())).unwrap_or(false)
+    /// Ends work that is leaving by an exception or an exit. That goes on unchanged, so a lock that
+    /// was lost only warns.
+    pub fn abort(&self, outcomes: &[Outcome]) {
+        for outcome in outcomes {
+            self.report(outcome);
+        }
+        self.finish().unwrap_or_else(warn);
     }
 
-    /// Copies of the descriptors that carry the lock, for a wrapper to pass to its job. Whoever has
-    /// them keeps the lock if this process is killed, but not past its release.
-    #[cfg(unix)]
-    #[doc(hidden)]
-    pub fn descriptors(&self) -> std::io::Result<Vec<std::os::fd::OwnedFd>> {
-        self.with(|run| run.hold().map(|hold| hold.descriptors()))
-            .flatten()
-            .unwrap_or(Ok(Vec::new()))
+    /// Releases the lock of work that never began, and leaves no trace of the run.
+    pub fn retract(&self) {
+        if let Some(run) = self.take_run() {
+            run.retract();
+        }
     }
 
-    fn with<T>(&self, action: impl FnOnce(&mut Run) -> T) -> Option<T> {
-        self.entry.as_ref()?.with(action)
+    pub fn report(&self, outcome: &Outcome) {
+        self.handle.report(outcome);
     }
 
-    fn end(&mut self) -> Result<()> {
-        self.entry.take().and_then(|entry| entry.take()).map_or(Ok(()), Run::end)
+    pub fn keep_output(&self, output: &[u8]) {
+        self.handle.keep_output(output);
+    }
+
+    /// A `single_instance` ends only with its process.
+    fn take_run(&self) -> Option<crate::run::Run> {
+        if self.handle.0.scope.is_process() { None } else { self.handle.0.take() }
     }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            self.fail("panicked");
+        if std::thread::panicking() && !self.handle.0.scope.is_process() {
+            self.handle.0.with(|run| {
+                if run.failure().is_none() {
+                    run.fail("panicked");
+                }
+            });
         }
-        self.end().unwrap_or_else(warn);
+        self.abort(&[]);
     }
 }
 

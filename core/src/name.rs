@@ -31,6 +31,11 @@ pub fn name_from_bytes(name: &[u8]) -> Result<&str> {
         .map_err(|cause| Error::invalid(format_args!("the job name is not UTF-8: {cause}")))
 }
 
+/// The job whose lock and record are this slot of `name`.
+pub fn of_slot(name: &str, slot: u32) -> String {
+    if slot == 1 { name.to_owned() } else { format!("{name}#{slot}") }
+}
+
 /// The name of the job's lock file.
 pub fn file_name(name: &str) -> String {
     let hazardous_start = name.starts_with('.') || is_dos_device(name);

@@ -1,10 +1,10 @@
 //! Warnings: trouble that does not stop the work.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::IsTerminal;
 use std::sync::OnceLock;
 
-use crate::text;
+use crate::{sys, text};
 
 static HANDLER: OnceLock<fn(&str) -> bool> = OnceLock::new();
 
@@ -13,7 +13,7 @@ static HANDLER: OnceLock<fn(&str) -> bool> = OnceLock::new();
 ///
 /// The handler runs on the thread that called joblock, never on a thread of joblock's own.
 pub fn set_warning_handler(handler: fn(&str) -> bool) {
-    HANDLER.get_or_init(|| handler);
+    sys::without_forks(|| HANDLER.get_or_init(|| handler));
 }
 
 /// Issues a warning.
@@ -21,7 +21,13 @@ pub fn warn(message: impl Display) {
     let message = message.to_string();
     let message = text::printable(&message);
     if !HANDLER.get().is_some_and(|deliver| deliver(&message)) {
-        // One write keeps the line whole; a closed stream must not stop the work.
-        let _ = std::io::stderr().write_all(format!("joblock: warning: {message}\n").as_bytes());
+        sys::write_to_stderr(format!("joblock: warning: {message}\n").as_bytes());
+    }
+}
+
+/// Issues a warning that would repeat at every run, but only on a terminal: cron would mail it.
+pub fn hint(message: impl Display) {
+    if std::io::stderr().is_terminal() {
+        warn(message);
     }
 }

@@ -116,7 +116,7 @@ pub unsafe extern "C" fn joblock_single_instance(
 ) -> joblock_result {
     border::call(|| {
         let claim = unsafe { host::claim_instance(border::name(name)?, &*options::get(options)?) }?;
-        claim.map_err(Refusal::busy)
+        claim.map_err(|denial| Refusal::busy(denial.message))
     })
 }
 
@@ -125,5 +125,8 @@ pub unsafe extern "C" fn joblock_single_instance(
 /// quicker, or that there is no such lock to adopt.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_adopt(name: *const c_char) -> joblock_result {
-    border::call(|| host::claim_adoption(unsafe { border::name(name) }?)?.map_err(Refusal::busy))
+    border::call(|| {
+        host::claim_adoption(unsafe { border::name(name) }?)?
+            .map_err(|denial| Refusal::busy(denial.message))
+    })
 }

@@ -2,7 +2,8 @@
 
 use super::{Record, stamp};
 
-const SIGNATURE: &[u8] = br#"{"joblock":"#;
+/// How everything that joblock writes begins.
+pub const SIGNATURE: &[u8] = br#"{"joblock":"#;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// What was found where a record belongs.
@@ -58,7 +59,8 @@ impl Content {
     }
 }
 
-fn trim(bytes: &[u8]) -> &[u8] {
+/// Without padding, and without what an editor may add.
+pub fn trim(bytes: &[u8]) -> &[u8] {
     let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
     let last = bytes.iter().rposition(|byte| !byte.is_ascii_whitespace() && *byte != 0);
     bytes[..last.map_or(0, |last| last + 1)].trim_ascii_start()
@@ -78,12 +80,11 @@ mod tests {
     }
 
     #[test]
-    fn padding_indentation_and_new_keys_change_nothing() {
+    fn padding_and_indentation_change_nothing() {
         assert!(matches!(parse(RECORD), Content::Record(Record { status: State::Running, .. })));
         for text in [
             format!("{RECORD}   \n\0\0"),
             format!("\u{feff}{}\r\n", RECORD.replace('{', "{\r\n  ")),
-            RECORD.replace('}', r#","later":[1]}"#),
         ] {
             assert_eq!(parse(&text), parse(RECORD), "{text}");
         }

@@ -1,111 +1,70 @@
-//! A record as one line of JSON.
+//! A record as one line of JSON, and how every stored format spells its values.
 
-use std::time::Duration;
+use std::borrow::Cow;
 
 use jiff::Timestamp;
-use jiff::fmt::temporal::DateTimePrinter;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Serialize, Serializer};
 
 use super::{LIMIT, Record};
-
-const TIME_FORMAT: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
+use crate::text::format_time;
 
 impl Record {
-    /// The JSON, with its error text cut so that it leaves room for a newline within [`LIMIT`].
+    /// The JSON, which leaves room for a newline within [`LIMIT`].
     pub(crate) fn to_json(&self) -> Vec<u8> {
-        let json = self.serialized();
-        let (Some(error), LIMIT..) = (&self.error, json.len()) else {
-            return json;
+        let json = bytes_of(self);
+        if json.len() < LIMIT { json } else { bytes_of(&self.fitted()) }
+    }
+
+    /// This record with its error text cut as far as it must be.
+    pub(crate) fn fitted(&self) -> Cow<'_, Self> {
+        let fits = |record: &Self| bytes_of(record).len() < LIMIT;
+        let Some(error) = self.error.as_ref().filter(|_| !fits(self)) else {
+            return Cow::Borrowed(self);
         };
         let cut_at = |end: usize| {
             let error = Some(format!("{}…", &error[..error.floor_char_boundary(end)]));
-            Self { error, ..self.clone() }.serialized()
+            Self { error, ..self.clone() }
         };
         // A byte of text takes one to six in JSON, so search for the longest start that fits.
         let ends: Vec<usize> = (1..LIMIT).collect();
-        cut_at(ends.partition_point(|&end| cut_at(end).len() < LIMIT))
-    }
-
-    fn serialized(&self) -> Vec<u8> {
-        self.to_object().close()
-    }
-
-    pub(crate) fn to_object(&self) -> Object {
-        Object(Vec::with_capacity(512))
-            .value("joblock", self.joblock)
-            .value("name", Some(&self.name))
-            .value("status", Some(self.status.as_str()))
-            .value("pid", self.pid)
-            .value("host", self.host.as_ref())
-            .value("run", self.run)
-            .time("started", self.started)
-            .time("finished", self.finished)
-            .value("error", self.error.as_ref())
-            .value("exit_code", self.exit_code)
-            .value("failures", Some(self.failures))
-            .time("last_success", self.last_success)
-            .time("first_started", self.first_started)
-            .seconds("stalled_after", self.stalled_after)
-            .seconds("overdue_after", self.overdue_after)
-            .value("marked", self.marked)
+        Cow::Owned(cut_at(ends.partition_point(|&end| fits(&cut_at(end)))))
     }
 }
 
-/// A JSON object in the making. Keys with no value are left out. Keys and times need no escaping,
-/// and sparing them it is a good part of the time that a run spends outside the kernel.
-pub struct Object(Vec<u8>);
+pub fn bytes_of(value: &impl Serialize) -> Vec<u8> {
+    let mut json = Vec::with_capacity(512);
+    serde_json::to_writer(&mut json, value).expect("it has only plain values");
+    json
+}
 
-impl Object {
-    pub fn value(self, key: &str, value: Option<impl Serialize>) -> Self {
-        self.member(key, value, |json, value| {
-            serde_json::to_writer(json, &value).expect("it is a plain value")
-        })
-    }
+/// One line that is safe to print.
+pub fn line_of(value: &impl Serialize) -> String {
+    let json = serde_json::to_string(value).expect("it has only plain values");
+    crate::text::printable_json(&json).into_owned()
+}
 
-    fn time(self, key: &str, time: Option<Timestamp>) -> Self {
-        self.member(key, time, |json, time| {
-            json.push(b'"');
-            TIME_FORMAT.print_timestamp(&time, &mut *json).expect("a Vec takes any write");
-            json.push(b'"');
-        })
-    }
+/// Always to the millisecond, so that times sort as text.
+pub fn time<S: Serializer>(time: &Option<Timestamp>, to: S) -> Result<S::Ok, S::Error> {
+    time.map(format_time).serialize(to)
+}
 
-    fn seconds(self, key: &str, duration: Option<Duration>) -> Self {
-        match duration {
-            Some(whole) if whole.subsec_nanos() == 0 => self.value(key, Some(whole.as_secs())),
-            _ => self.value(key, duration.as_ref().map(Duration::as_secs_f64)),
+/// A duration as seconds, with no fraction unless it has one.
+pub mod seconds {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(value: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
+        match value {
+            Some(whole) if whole.subsec_nanos() == 0 => whole.as_secs().serialize(to),
+            _ => value.as_ref().map(Duration::as_secs_f64).serialize(to),
         }
     }
 
-    fn member<T>(
-        mut self,
-        key: &str,
-        value: Option<T>,
-        write: impl FnOnce(&mut Vec<u8>, T),
-    ) -> Self {
-        if let Some(value) = value {
-            self.0.extend(if self.0.is_empty() { b"{\"" } else { b",\"" });
-            self.0.extend(key.as_bytes());
-            self.0.extend(b"\":");
-            write(&mut self.0, value);
-        }
-        self
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+        let seconds = Option::<f64>::deserialize(from)?;
+        Ok(seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))
     }
-
-    pub fn close(mut self) -> Vec<u8> {
-        self.0.push(b'}');
-        self.0
-    }
-}
-
-/// A time as records spell it: UTC, to the millisecond.
-pub fn format_time(time: Timestamp) -> String {
-    TIME_FORMAT.timestamp_to_string(&time)
-}
-
-pub fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-    let seconds = Option::<f64>::deserialize(from)?;
-    Ok(seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))
 }
 
 #[cfg(test)]
@@ -117,7 +76,7 @@ mod tests {
 
     #[test]
     fn a_record_is_written_as_it_was_read() {
-        let json = r#"{"joblock":1,"name":"backup","status":"failed","pid":4242,"host":"web1","run":18,"started":"2026-10-26T23:00:00.120Z","finished":"2026-10-26T23:04:10.000Z","error":"Could not connect","exit_code":3,"failures":2,"last_success":"2026-10-24T23:41:07.002Z","stalled_after":7200,"overdue_after":0.5,"marked":false}"#;
+        let json = r#"{"joblock":1,"name":"backup","status":"failed","pid":4242,"host":"web1","run":18,"started":"2026-10-26T23:00:00.120Z","finished":"2026-10-26T23:04:10.000Z","error":"Could not connect","exit_code":3,"failures":2,"last_success":"2026-10-24T23:41:07.002Z","stalled_after":7200,"overdue_after":0.5,"marked":false,"later":[1,{"a":null}]}"#;
         let record: Record = serde_json::from_str(json).unwrap();
         assert_eq!(String::from_utf8(record.to_json()).unwrap(), json);
     }

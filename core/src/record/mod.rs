@@ -1,24 +1,26 @@
 //! The record of a job's runs, and how each start and ending changes it.
 
 mod content;
-mod json;
+pub(crate) mod json;
 mod stamp;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-pub(crate) use self::content::Content;
-pub use self::json::format_time;
+pub(crate) use self::content::{Content, SIGNATURE, trim};
+use crate::clock::to_the_millisecond;
+use crate::text::format_time;
 use crate::{Options, sys};
 
 /// The most bytes that a record takes, with its newline.
 pub(crate) const LIMIT: usize = 4096;
-const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 
 /// Where a job stands.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     /// The lock is held.
@@ -50,10 +52,11 @@ impl State {
 }
 
 /// What a store keeps about a job. The fields are the keys of its JSON, in order.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record {
     /// The format version. A hand-written stamp has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub joblock: Option<u32>,
     /// The job's name.
     #[serde(default)]
@@ -61,38 +64,51 @@ pub struct Record {
     /// Where the job stands.
     pub status: State,
     /// The process that took the lock.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
     /// The host that it ran on.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
     /// Counts runs, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<u64>,
     /// When the run started.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "json::time")]
     pub started: Option<Timestamp>,
     /// When the run finished.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "json::time")]
     pub finished: Option<Timestamp>,
     /// Why the latest finished run failed. It is kept while the next one runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// The exit code that goes with `error`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i64>,
     /// Failed or crashed runs since the last success. A crash is counted by the next run.
     #[serde(default)]
     pub failures: u64,
-    /// When the last complete run finished.
+    /// When the last complete run finished, or the present one last passed a checkpoint.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "json::time")]
     pub last_success: Option<Timestamp>,
     /// When the first run started, until there is a `last_success`.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "json::time")]
     pub first_started: Option<Timestamp>,
     /// A run older than this is stalled.
-    #[serde(default, deserialize_with = "json::seconds")]
+    #[serde(skip_serializing_if = "Option::is_none", default, with = "json::seconds")]
     pub stalled_after: Option<Duration>,
     /// No success for this long is overdue.
-    #[serde(default, deserialize_with = "json::seconds")]
+    #[serde(skip_serializing_if = "Option::is_none", default, with = "json::seconds")]
     pub overdue_after: Option<Duration>,
     /// `Some(false)` if the run could not mark its directory, so that monitors may not see its lock.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub marked: Option<bool>,
+    /// The keys of a later release, or of a hand-written stamp, which are carried along.
+    #[serde(flatten)]
+    pub(crate) unknown: Map<String, Value>,
 }
 
 /// Why a run failed.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Failure {
     pub error: String,
     pub exit_code: Option<i64>,
@@ -101,13 +117,12 @@ pub(crate) struct Failure {
 impl Record {
     /// The record of the run that process `pid` starts `now`, after this one.
     pub(crate) fn next(mut self, name: &str, options: &Options, pid: u32, now: Timestamp) -> Self {
-        if self.status == State::Running {
+        if matches!(self.status, State::Running | State::Crashed) {
             self.failures = self.failures.saturating_add(1);
             self.error = Some(self.crash_report());
             self.exit_code = None;
         }
-        // Cut to what the JSON keeps, so that the record equals itself when it is read back.
-        let now = Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now);
+        let now = to_the_millisecond(now);
         Self {
             joblock: Some(VERSION),
             name: name.to_owned(),
@@ -119,8 +134,6 @@ impl Record {
             finished: None,
             first_started: self.last_success.is_none().then(|| self.first_started.unwrap_or(now)),
             marked: None,
-            stalled_after: None,
-            overdue_after: None,
             ..self
         }
         .with_limits(options)
@@ -135,20 +148,40 @@ impl Record {
     }
 
     /// The record of this run once it has ended.
-    pub(crate) fn ended(mut self, failure: Option<&Failure>, now: Timestamp) -> Self {
-        self.finished = Some(now);
-        self.error = failure.map(|failure| failure.error.clone());
-        self.exit_code = failure.and_then(|failure| failure.exit_code);
-        if failure.is_some() {
-            self.status = State::Failed;
-            self.failures = self.failures.saturating_add(1);
-        } else {
-            self.status = State::Complete;
-            self.failures = 0;
-            self.last_success = Some(now);
-            self.first_started = None;
+    pub(crate) fn ended(self, failure: Option<&Failure>, now: Timestamp) -> Self {
+        let finished = Some(to_the_millisecond(now));
+        match failure {
+            None => Self { status: State::Complete, finished, ..self.succeeded(now) },
+            Some(failure) => Self {
+                status: State::Failed,
+                finished,
+                error: Some(failure.error.clone()),
+                exit_code: failure.exit_code,
+                failures: self.failures.saturating_add(1),
+                ..self
+            },
         }
-        self
+    }
+
+    /// The record of this run once it has done its work, or a piece of it.
+    pub(crate) fn succeeded(self, now: Timestamp) -> Self {
+        let last_success = Some(to_the_millisecond(now));
+        Self {
+            last_success,
+            failures: 0,
+            error: None,
+            exit_code: None,
+            first_started: None,
+            ..self
+        }
+    }
+
+    /// What this record means when nobody holds the lock.
+    pub(crate) fn unheld(self) -> Self {
+        match self.status {
+            State::Running if self.joblock.is_some() => Self { status: State::Crashed, ..self },
+            _ => self,
+        }
     }
 
     /// Whether both describe one run, at whatever stage and under whatever pid.
@@ -200,7 +233,7 @@ mod tests {
     }
 
     #[test]
-    fn limits_belong_to_the_run_that_set_them() {
+    fn limits_are_kept_until_infinity_clears_them() {
         let options =
             Options::new().stalled_after(Duration::from_secs(5)).overdue_after(Duration::MAX);
         let first = Record::default().next("job", &options, 7, at(10));
@@ -208,6 +241,9 @@ mod tests {
             (first.stalled_after, first.overdue_after),
             (Some(Duration::from_secs(5)), None)
         );
-        assert_eq!(start(first, 20).stalled_after, None);
+        let by_hand = start(first, 20);
+        assert_eq!(by_hand.stalled_after, Some(Duration::from_secs(5)));
+        let options = Options::new().stalled_after(Duration::MAX);
+        assert_eq!(by_hand.next("job", &options, 7, at(30)).stalled_after, None);
     }
 }

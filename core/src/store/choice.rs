@@ -1,17 +1,17 @@
 //! Which store the options mean. Nothing is probed: every process must reach the same answer.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
+use std::sync::Arc;
 
-use super::Store;
-use super::file::FileStore;
+use super::{FileStore, Store, host_file};
 use crate::{Error, Options, Result, sys};
 
 const SCHEMES: [&str; 4] = ["mysql", "mariadb", "postgres", "postgresql"];
 
-pub fn choose(options: &Options) -> Result<Box<dyn Store>> {
+pub fn choose(options: &Options) -> Result<Arc<dyn Store>> {
     let inherited = match (&options.store, &options.path) {
-        (None, None) => std::env::var_os("JOBLOCK_STORE").filter(|store| !store.is_empty()),
+        (None, None) => inherited()?,
         _ => None,
     };
     let store = options.store.as_deref().or(inherited.as_deref());
@@ -23,14 +23,14 @@ pub fn choose(options: &Options) -> Result<Box<dyn Store>> {
                 Some(_) => Err(Error::invalid(
                     "path names a file, so it cannot be used with a database store",
                 )),
-                None => database(scheme, text, options.key.as_deref()),
+                None => database(scheme, text, options),
             };
         }
     }
     if options.key.is_some() {
         return Err(Error::invalid("key names a lock in a database, but the store is a directory"));
     }
-    Ok(Box::new(match (&options.path, store) {
+    Ok(Arc::new(match (&options.path, store) {
         (Some(path), _) => {
             check_spelling("path", &path.to_string_lossy())?;
             FileStore::of_file(path)?
@@ -40,13 +40,22 @@ pub fn choose(options: &Options) -> Result<Box<dyn Store>> {
     }))
 }
 
+/// The store that the environment names, or else the host.
+fn inherited() -> Result<Option<OsString>> {
+    match (std::env::var_os("JOBLOCK_STORE"), sys::HOST_STORE_FILE) {
+        (Some(store), _) if !store.is_empty() => Ok(Some(store)),
+        (_, Some(file)) => Ok(host_file::read(file.as_ref())?.map(OsString::from)),
+        (_, None) => Ok(None),
+    }
+}
+
 #[allow(unused_variables, reason = "a build may have no database store")]
-fn database(scheme: &str, url: &str, key: Option<&str>) -> Result<Box<dyn Store>> {
+fn database(scheme: &str, url: &str, options: &Options) -> Result<Arc<dyn Store>> {
     match scheme {
         #[cfg(feature = "mysql")]
-        "mysql" | "mariadb" => super::db::store(&super::db::mysql::DIALECT, url, key),
+        "mysql" | "mariadb" => super::db::store(&super::db::mysql::DIALECT, url, options),
         #[cfg(feature = "postgres")]
-        "postgres" | "postgresql" => super::db::store(&super::db::postgres::DIALECT, url, key),
+        "postgres" | "postgresql" => super::db::store(&super::db::postgres::DIALECT, url, options),
         _ => Err(Error::invalid(format_args!(
             "this build of joblock has no {scheme}:// store: see its features mysql and postgres"
         ))),

@@ -1,7 +1,8 @@
 //! The system calls, one module for each platform. All of the crate's `unsafe` is here.
 //!
 //! Every platform has the same names: a [`Dir`] opens, marks and probes the lock files in it, a
-//! [`LockFile`] is locked, and a [`Watch`] sleeps until one may be free.
+//! [`LockFile`] is locked, a [`Watch`] sleeps until one may be free, and an [`Exit`] says what an
+//! exit handler knows and may do.
 
 #[cfg(not(target_os = "linux"))]
 mod plain;
@@ -10,20 +11,55 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+use std::ffi::OsStr;
+
+#[cfg(not(target_os = "linux"))]
+pub use self::plain::*;
 #[cfg(unix)]
 pub use self::unix::*;
 #[cfg(windows)]
 pub use self::windows::*;
 
-/// What came of setting the mark that tells monitors, and later contenders, of a holder.
+/// What a lock is taken on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    /// A file that holds a record.
+    LockFile,
+    /// A file that is only locked.
+    OtherFile,
+    Directory,
+}
+
+/// A side file, which has the owner and the mode of its lock file.
+#[allow(dead_code, reason = "on Windows a file has its directory's rights")]
+pub struct Side<'a> {
+    pub name: &'a OsStr,
+    /// `None` for the store's own.
+    pub lock_file: Option<&'a OsStr>,
+    /// Whether only those who may write it may read it.
+    pub is_private: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "no platform gives every answer")]
+pub enum FileSystem {
+    Local,
+    Network,
+    /// One of this kind may be local, or may be shared in a way that its locks do not follow.
+    Doubtful(String),
+}
+
+/// What came of setting the mark that tells monitors, and later contenders, of a holder.
+#[derive(Debug)]
 #[allow(dead_code, reason = "no platform gives every answer")]
 pub enum Marking {
     Set,
-    /// Somebody else has the mark too: a holder whose file was deleted or replaced.
+    /// Somebody else has a mark too: a holder whose file was deleted or replaced.
     Contested,
-    /// Marks do not work here, so the file's lock alone decides.
-    Impossible,
+    /// The file's lock alone decides.
+    Failed(std::io::Error),
+    /// Likewise, on a platform without marks.
+    Unsupported,
 }
 
 /// What can be seen of a lock without taking it.
@@ -31,9 +67,11 @@ pub enum Marking {
 #[allow(dead_code, reason = "no platform gives every answer")]
 pub enum Probe {
     /// A two-byte mark: the holder has written the record.
-    Stamped,
+    Wide,
     /// A one-byte mark: the holder has not.
-    Taken,
+    Narrow,
+    /// The mark of a shared holder.
+    Shared,
     /// No mark. A holder that leaves none may be in the [`LockTable`].
     Unmarked,
     /// Marks cannot be seen from here.
@@ -46,22 +84,14 @@ pub enum Probe {
 
 impl Probe {
     pub fn is_mark(self) -> bool {
-        matches!(self, Self::Stamped | Self::Taken)
+        matches!(self, Self::Wide | Self::Narrow | Self::Shared)
     }
 }
 
-/// What the hook that was given to [`at_exit`] is told.
-#[derive(Debug, Clone, Copy)]
-#[allow(dead_code, reason = "no platform gives every answer")]
-pub enum Exit {
-    /// The process is exiting with this code.
-    With(i64),
-    /// It is exiting, and the C library keeps the code to itself.
-    Hidden,
-    /// It has begun to exit, and `Late` will bring the code.
-    Early,
-    /// It is exiting with this code, and its other threads have been killed wherever they stood.
-    Late(i64),
+/// A process that this one descends from.
+pub struct Ancestor {
+    pub pid: u32,
+    pub program: String,
 }
 
 /// Tells one process from its forked children, even from one with the same pid in a new namespace.

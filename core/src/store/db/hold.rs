@@ -1,5 +1,6 @@
 //! A database lock that is held: its row, and its release.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -7,16 +8,16 @@ use jiff::Timestamp;
 use super::link::Link;
 use super::server::{Answer, Dialect, Fault, Server};
 use super::table::{self, Row};
-use crate::store::Hold;
+use crate::store::{Carrier, Hold, Loaded, Timing};
 use crate::sys::Children;
 use crate::warning::warn;
-use crate::{Error, ErrorKind, Record, Result};
+use crate::{Error, ErrorKind, Record, Result, State};
 
 /// How long a run's ending waits for a table that is locked.
 const ENDING_TIME: Duration = Duration::from_secs(30);
 
 pub struct DatabaseHold {
-    link: Link,
+    link: Arc<Link>,
     dialect: &'static Dialect,
     name: String,
     key: String,
@@ -27,7 +28,7 @@ pub struct DatabaseHold {
 }
 
 impl DatabaseHold {
-    pub fn new(link: Link, dialect: &'static Dialect, name: &str, key: String) -> Self {
+    pub fn new(link: Arc<Link>, dialect: &'static Dialect, name: &str, key: String) -> Self {
         Self { link, dialect, name: name.into(), key, row: None, children: None }
     }
 
@@ -46,14 +47,9 @@ impl DatabaseHold {
         })
     }
 
-    fn load(&mut self) -> Result<Record> {
-        let (dialect, name) = (self.dialect, self.name.clone());
-        self.row = self.ask(move |server| table::read_to_write(server, dialect, &name))?;
-        Ok(self.row.as_ref().map(|row| row.record.clone()).unwrap_or_default())
-    }
-
-    fn save(&mut self, record: Record) -> Result<()> {
+    fn write(&mut self, record: Record) -> Result<()> {
         let old = self.row.clone();
+        let record = Record { name: self.name.clone(), ..record };
         let new = Row { record, key: self.key.clone(), session: self.link.session };
         let write =
             move |server: &mut dyn Server| table::replace(server, old.as_ref(), &new).map(|()| new);
@@ -63,18 +59,18 @@ impl DatabaseHold {
 
     /// An ending that is not written reads crashed, so it is worth some trouble: it outwaits a
     /// short backup, and does without characters that the database's encoding lacks.
-    fn save_ending(&mut self, ending: &Record) -> Result<()> {
+    fn write_ending(&mut self, ending: &Record) -> Result<()> {
         let start = Instant::now();
         loop {
             let attempt = Instant::now();
-            match self.save(ending.clone()) {
+            match self.write(ending.clone()) {
                 Err(failed) if failed.kind() == ErrorKind::Store => {}
                 saved => return saved,
             }
             if attempt.elapsed() < self.link.timing().statement / 2 || start.elapsed() > ENDING_TIME
             {
                 let error = ending.error.as_ref().map(|error| error.escape_default().to_string());
-                return self.save(Record { error, ..ending.clone() });
+                return self.write(Record { error, ..ending.clone() });
             }
         }
     }
@@ -92,65 +88,61 @@ impl DatabaseHold {
 }
 
 impl Hold for DatabaseHold {
-    fn begin(&mut self, next: &dyn Fn(Record, Timestamp) -> Record) -> Result<Option<Record>> {
-        let previous = self.load()?;
-        if let Some(problem) = self.running_under_another_key()? {
-            return Err(Error::invalid(problem));
-        }
-        let record = next(previous, self.ask(|server| server.heartbeat())?.now);
-        self.save(record.clone()).map(|()| Some(record))
-    }
-
-    fn update(&mut self, record: &Record) -> Result<()> {
+    fn confirm(&mut self) -> Result<Timestamp> {
         self.link.confirm().map_err(|fault| self.lost(fault))?;
-        self.save_ending(record)
+        Ok(self.ask(|server| server.heartbeat())?.now)
     }
 
-    fn read(&mut self) -> Option<Record> {
-        let name = self.name.clone();
-        Some(self.link.ask(move |server| table::read(server, &name)).ok()??.record)
-    }
-
-    /// Keeps the run number: a fencing token that started again would be refused for ever.
-    fn erase(&mut self) -> Result<()> {
-        let Record { name, run, .. } = self.load()?;
-        if let Some(problem) = self.running_under_another_key()? {
-            return Err(Error::store("forget a job in", &self.link.place, problem));
-        }
-        if self.row.is_none() {
-            return Ok(());
-        }
-        self.save(Record { name, run, ..Record::default() })
-    }
-
-    /// Our own clock stands in when the server's is out of reach, and nothing can be written anyway.
-    fn now(&mut self) -> Timestamp {
-        self.link
-            .ask(|server| server.heartbeat())
-            .map_or_else(|_| Timestamp::now(), |heartbeat| heartbeat.now)
-    }
-
-    fn held(&mut self) -> bool {
+    fn is_held(&mut self) -> bool {
         self.link.is_alive()
     }
 
-    fn can_be_lost(&self) -> bool {
-        true
+    fn load(&mut self) -> Result<Option<Loaded>> {
+        let (dialect, name) = (self.dialect, self.name.clone());
+        self.row = self.ask(move |server| table::read_to_write(server, dialect, &name))?;
+        if let Some(problem) = self.running_under_another_key()? {
+            return Err(Error::invalid(problem));
+        }
+        let record = self.row.as_ref().map(|row| row.record.clone()).unwrap_or_default();
+        let now = self.ask(|server| server.heartbeat())?.now;
+        Ok(Some(Loaded { record, now, visible: true }))
     }
 
-    fn release(mut self: Box<Self>, ending: Option<&Record>) -> Result<()> {
+    /// A record that is none keeps its run number: a fencing token that started again would be
+    /// refused for ever.
+    fn save(&mut self, record: &Record) -> Result<()> {
+        match record.status {
+            State::Running => self.write(record.clone()),
+            State::Never if self.row.is_none() => Ok(()),
+            _ => self.write_ending(record),
+        }
+    }
+
+    /// Closing would free the lock too, but only some time after this has returned.
+    fn release(self: Box<Self>) {
+        let key = self.key.clone();
+        let _ = self.link.ask(move |server| server.unlock(&key));
+    }
+
+    fn carrier(&mut self) -> &mut dyn Carrier {
+        self
+    }
+}
+
+impl Drop for DatabaseHold {
+    fn drop(&mut self) {
         if !self.link.is_ours() {
             // A child on its way to adopt the run must not look gone, or the parent would end it.
             #[allow(clippy::forget_non_drop, reason = "on Unix it has a descriptor")]
             std::mem::forget(self.children.take());
-            return Ok(());
         }
-        self.link.confirm().map_err(|fault| self.lost(fault))?;
-        let saved = ending.map_or(Ok(()), |ending| self.save_ending(ending));
-        // Closing would free the lock too, but only some time after this has returned.
-        let key = self.key.clone();
-        let _ = self.link.ask(move |server| server.unlock(&key));
-        saved
+    }
+}
+
+impl Carrier for DatabaseHold {
+    fn timing(&self) -> Option<Timing> {
+        let timing = self.link.timing();
+        Some(Timing { patience: timing.patience, failover_after: timing.failover_after })
     }
 
     /// A connection cannot be shared, so a child has to take the lock again.

@@ -1,12 +1,14 @@
 //! Seeing who holds a lock in a database, without taking it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::link::Link;
 use super::server::{Answer, Fault, Server, SessionId};
+use super::side::SideTables;
 use super::table::{self, Row};
 use crate::State;
 use crate::record::Content;
+use crate::side::Part;
 use crate::store::{Holder, Look};
 
 #[derive(Clone)]
@@ -22,32 +24,44 @@ pub enum Jobs {
 /// Reads the rows, asks for the locks, and reads the rows again. A holder locks before its first
 /// write and unlocks after its last. So a `running` row that has not changed, and whose lock
 /// nobody had in between, was really left behind.
-pub fn at(link: &Link, jobs: Jobs) -> Answer<Vec<Look>> {
+pub fn at(link: &Link, sides: &SideTables, jobs: Jobs, parts: &[Part]) -> Answer<Vec<Look>> {
     let key_of = |name: &str| match &jobs {
         Jobs::Named { key: Some(key), .. } => key.clone(),
         _ => link.key_of(name),
     };
+    // A run writes its row before its side data, so these names have lost theirs if they have none.
+    let known = sides.names(&jobs);
     let before = rows(link, jobs.clone())?;
+    let names = |rows: &HashMap<String, Row>| match &jobs {
+        Jobs::Named { names, .. } => names.clone(),
+        Jobs::All => HashSet::<&String>::from_iter(rows.keys().chain(known.keys()))
+            .into_iter()
+            .cloned()
+            .collect(),
+    };
     // A job's last run may have had another key than the one that it is asked about.
     let mut keys: Vec<_> = before.values().map(|row| row.key.clone()).collect();
-    keys.extend(names(&jobs, &before).iter().map(|name| key_of(name)));
+    keys.extend(names(&before).iter().map(|name| key_of(name)));
     keys.sort_unstable();
     keys.dedup();
     let holders = link
         .ask(move |server| server.holders(&keys.iter().map(String::as_str).collect::<Vec<_>>()))?;
     let after = rows(link, jobs.clone())?;
     let now = link.ask(|server| server.heartbeat())?.now;
+    let sides = sides.load_many(&jobs, parts);
 
     let look = |name: String| {
         let row = after.get(&name);
-        let holder = holder(before.get(&name), &holders, row, &key_of(&name));
+        let holder = match holder(before.get(&name), &holders, row, &key_of(&name)) {
+            Holder::Unknown if row.is_none() && known.get(&name) == Some(&true) => Holder::Erased,
+            holder => holder,
+        };
         let record = row.map(|row| row.record.clone()).filter(|it| it.status != State::Never);
         let content = record.map_or(Content::Blank, Content::Record);
-        Look { name, path: link.place.clone(), content, holder, now }
+        let sides = sides.of(&name);
+        Look { content, sides, ..Look::blank(&name, link.place.clone(), holder, now) }
     };
-    let is_wanted =
-        |look: &Look| matches!(jobs, Jobs::Named { .. }) || look.content != Content::Blank;
-    Ok(names(&jobs, &after).into_iter().map(look).filter(is_wanted).collect())
+    Ok(names(&after).into_iter().map(look).collect())
 }
 
 fn holder(
@@ -67,13 +81,6 @@ fn holder(
         Holder::Unknown
     } else {
         Holder::Nobody
-    }
-}
-
-fn names(jobs: &Jobs, rows: &HashMap<String, Row>) -> Vec<String> {
-    match jobs {
-        Jobs::Named { names, .. } => names.clone(),
-        Jobs::All => rows.keys().cloned().collect(),
     }
 }
 

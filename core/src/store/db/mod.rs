@@ -5,18 +5,19 @@
 
 mod address;
 mod hold;
-#[allow(dead_code)]
 mod link;
 mod look;
 #[cfg(feature = "mysql")]
 pub mod mysql;
 #[cfg(feature = "postgres")]
 pub mod postgres;
-#[allow(dead_code)]
 mod server;
+mod side;
 mod table;
 
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -25,14 +26,16 @@ use self::hold::DatabaseHold;
 use self::link::Link;
 use self::look::Jobs;
 use self::server::{Answer, Dialect, Fault};
-use super::{Holder, Look, Store, Taken, Wait};
-use crate::record::Content;
-use crate::{Error, Result};
+use self::side::SideTables;
+use super::{Change, Hold, Holder, Look, Session, Store, Wanted};
+use crate::side::{Part, Sides};
+use crate::{Error, Options, Result};
 
-/// How long a refused run gives the winner to write its row, and how often it looks.
-const STAMPING_TIME: Duration = Duration::from_millis(500);
-const STAMPING_NAP: Duration = Duration::from_millis(20);
+const RECORDING_TIME: Duration = Duration::from_millis(500);
+/// A server can wait for only one lock at a time, so a waiter for slots asks this often.
+const SLOT_POLLING_TIME: Duration = Duration::from_millis(50);
 
+#[derive(Clone)]
 struct Database {
     dialect: &'static Dialect,
     address: Address,
@@ -40,48 +43,16 @@ struct Database {
     key: Option<String>,
 }
 
-pub fn store(dialect: &'static Dialect, url: &str, key: Option<&str>) -> Result<Box<dyn Store>> {
+pub fn store(dialect: &'static Dialect, url: &str, options: &Options) -> Result<Arc<dyn Store>> {
     let address = Address::parse(url, dialect.port)
         .map_err(|problem| Error::invalid(format_args!("the store URL {problem}")))?;
-    Ok(Box::new(Database { dialect, address, key: key.map(dialect.check_key).transpose()? }))
-}
-
-impl Database {
-    fn connect(&self) -> Result<Link> {
-        Link::open(self.dialect, &self.address)
-            .map_err(|fault| Error::store("use", &self.address, fault))
+    if options.shared && !dialect.has_shared_locks {
+        return Err(Error::invalid(
+            "MySQL and MariaDB have no shared lock: use slots, a directory or PostgreSQL",
+        ));
     }
-
-    fn survey(&self, jobs: Jobs) -> Result<Vec<Result<Look>>> {
-        let looks = look::at(&self.connect()?, jobs);
-        let looks = looks.map_err(|fault| Error::store("read", &self.address, fault))?;
-        Ok(looks.into_iter().map(Ok).collect())
-    }
-
-    fn named(&self, names: &[&str]) -> Jobs {
-        Jobs::Named {
-            names: names.iter().map(|&name| name.into()).collect(),
-            key: self.key.clone(),
-        }
-    }
-
-    /// Who has just refused us, unless that cannot be told yet: until the winner has written its
-    /// row, the row is the previous run's.
-    fn refuser(&self, link: &Link, name: &str, since: Instant) -> Option<Look> {
-        match look::at(link, self.named(&[name])).map(|mut looks| looks.remove(0)) {
-            Ok(look) if look.holder == Holder::Recorded => Some(look),
-            Ok(_) if since.elapsed() < STAMPING_TIME => None,
-            Ok(look) => Some(Look { holder: Holder::Unknown, ..look }),
-            // A user who may not read the table has been refused all the same.
-            Err(_) => Some(Look {
-                name: name.into(),
-                path: link.place.clone(),
-                content: Content::Blank,
-                holder: Holder::Unknown,
-                now: Timestamp::now(),
-            }),
-        }
-    }
+    let key = options.key.as_deref().map(dialect.check_key).transpose()?;
+    Ok(Arc::new(Database { dialect, address, key }))
 }
 
 impl Store for Database {
@@ -89,44 +60,137 @@ impl Store for Database {
         format!("{} {:?}", self.address, self.key.as_deref().ok_or(name))
     }
 
-    fn take(&self, name: &str, wait: &Wait) -> Result<Taken> {
-        let link = self.connect()?;
-        let key = self.key.clone().unwrap_or_else(|| link.key_of(name));
-        let failed = |fault| Error::store("take the lock in", &self.address, fault);
-        let mut nap = Duration::ZERO;
-        let mut refused = None;
-        while !contend(&link, key.clone(), nap).map_err(failed)? {
-            nap = match wait.next_nap()? {
-                Some(nap) => nap,
-                None => {
-                    match self.refuser(&link, name, *refused.get_or_insert_with(Instant::now)) {
-                        Some(look) => return Ok(Taken::Busy(Box::new(look))),
-                        None => STAMPING_NAP,
-                    }
-                }
-            };
-        }
-        Ok(Taken::Won(Box::new(DatabaseHold::new(link, self.dialect, name, key))))
+    fn lock_file(&self, _name: &str) -> Option<PathBuf> {
+        None
     }
 
-    fn look(&self, names: &[&str]) -> Result<Vec<Result<Look>>> {
-        self.survey(self.named(names))
-    }
-
-    fn list(&self) -> Result<Vec<Result<Look>>> {
-        self.survey(Jobs::All)
+    fn open(&self) -> Result<Box<dyn Session>> {
+        let link = Link::open(self.dialect, &self.address);
+        let link = Arc::new(link.map_err(|fault| error("use", &self.address, fault))?);
+        let sides = SideTables::new(link.clone(), self.dialect);
+        Ok(Box::new(DatabaseSession { dialect: self.dialect, key: self.key.clone(), link, sides }))
     }
 }
 
-/// One try, in which the server waits for at most `nap`.
-fn contend(link: &Link, key: String, nap: Duration) -> Answer<bool> {
+struct DatabaseSession {
+    dialect: &'static Dialect,
+    key: Option<String>,
+    link: Arc<Link>,
+    sides: SideTables,
+}
+
+impl DatabaseSession {
+    fn key_of(&self, name: &str) -> String {
+        self.key.clone().unwrap_or_else(|| self.link.key_of(name))
+    }
+
+    fn survey(&self, jobs: Jobs, parts: &[Part]) -> Result<Vec<Result<Look>>> {
+        let looks = look::at(&self.link, &self.sides, jobs, parts);
+        let looks = looks.map_err(|fault| error("read", &self.link.place, fault))?;
+        Ok(looks.into_iter().map(Ok).collect())
+    }
+
+    fn lock_error(&self, fault: Fault) -> Error {
+        error("take the lock in", &self.link.place, fault)
+    }
+}
+
+impl Session for DatabaseSession {
+    fn place(&self) -> String {
+        self.link.place.clone()
+    }
+
+    fn exists(&self) -> bool {
+        true
+    }
+
+    fn now(&mut self) -> Result<Timestamp> {
+        let heartbeat = self.link.ask(|server| server.heartbeat());
+        Ok(heartbeat.map_err(|fault| error("use", &self.link.place, fault))?.now)
+    }
+
+    fn try_lock(&mut self, wanted: &Wanted) -> Result<Option<(usize, Box<dyn Hold>)>> {
+        let keys: Vec<_> = wanted.names.iter().map(|name| self.key_of(name)).collect();
+        let won = try_keys(&self.link, keys.clone(), wanted.shared);
+        let Some(slot) = won.map_err(|fault| self.lock_error(fault))? else { return Ok(None) };
+        let (name, key) = (&wanted.names[slot], keys[slot].clone());
+        Ok(Some((slot, Box::new(DatabaseHold::new(self.link.clone(), self.dialect, name, key)))))
+    }
+
+    /// A session is granted a lock that it has, so the next try finds out how this ended.
+    fn sleep(&mut self, wanted: &Wanted, limit: Duration) -> Result<()> {
+        let [name] = &wanted.names[..] else {
+            std::thread::sleep(limit.min(SLOT_POLLING_TIME));
+            return Ok(());
+        };
+        let (key, shared) = (self.key_of(name), wanted.shared);
+        let waited = self.link.ask(move |server| server.lock(&key, shared, limit));
+        waited.map(drop).map_err(|fault| self.lock_error(fault))
+    }
+
+    fn look(&mut self, names: &[&str], parts: &[Part]) -> Result<Vec<Result<Look>>> {
+        let names = names.iter().map(|&name| name.into()).collect();
+        self.survey(Jobs::Named { names, key: self.key.clone() }, parts)
+    }
+
+    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Look {
+        match self.look(&[name], parts).and_then(|mut looks| looks.remove(0)) {
+            Ok(look) if look.holder.exists() => look,
+            Ok(look) => Look { holder: Holder::Unknown, ..look },
+            // A user who may not read the table has been refused all the same.
+            Err(_) => Look::blank(name, self.place(), Holder::Unrecorded, Timestamp::now()),
+        }
+    }
+
+    fn list(&mut self, parts: &[Part]) -> Result<Vec<Result<Look>>> {
+        self.survey(Jobs::All, parts)
+    }
+
+    fn recording_time(&self) -> Duration {
+        RECORDING_TIME
+    }
+
+    fn load(&mut self, name: &str, parts: &[Part]) -> Sides {
+        self.sides.load(name, parts)
+    }
+
+    fn poll(&mut self, name: &str, part: Part) -> Sides {
+        self.sides.poll(name, part)
+    }
+
+    fn update(&mut self, name: &str, part: Part, change: Change) -> Result<()> {
+        self.sides.update(name, part, change)
+    }
+
+    fn append(&mut self, name: &str, part: Part, line: &[u8]) -> Result<u64> {
+        self.sides.append(name, part, line)
+    }
+
+    fn replace(&mut self, name: &str, part: Part, log: &[u8]) -> Result<()> {
+        self.sides.update(name, part, &mut |_| Some(log.to_vec()))
+    }
+}
+
+/// Takes the first of these locks that is free.
+fn try_keys(link: &Link, keys: Vec<String>, shared: bool) -> Answer<Option<usize>> {
     let session = link.session;
     link.ask(move |server| {
-        let won = server.lock(&key, false, nap)?;
-        // A proxy may have sent the request elsewhere, and a look-alike server may only say yes.
-        if won && server.holders(&[&key])?.get(&key) != Some(&vec![session]) {
-            return Err(Fault::broken("the server granted it, but not to this connection"));
+        let keys: Vec<_> = keys.iter().map(String::as_str).collect();
+        let taken = if keys.len() > 1 { server.holders(&keys)? } else { Default::default() };
+        for (slot, &key) in keys.iter().enumerate() {
+            if taken.contains_key(key) || !server.lock(key, shared, Duration::ZERO)? {
+                continue;
+            }
+            // A proxy may have sent the request elsewhere, and a look-alike server may only say yes.
+            if !server.holders(&[key])?.get(key).is_some_and(|all| all.contains(&session)) {
+                return Err(Fault::broken("the server granted it, but not to this connection"));
+            }
+            return Ok(Some(slot));
         }
-        Ok(won)
+        Ok(None)
     })
+}
+
+fn error(action: &str, place: impl std::fmt::Display, fault: Fault) -> Error {
+    Error::store(action, place, &fault).with_os_error(fault.raw_os_error())
 }

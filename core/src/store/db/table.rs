@@ -1,29 +1,41 @@
 //! The table `joblock_runs`: a row for each job.
 
-use std::time::Duration;
+use serde::Deserialize;
+use serde_json::{Map, Value as Json};
 
 use super::server::{Answer, Dialect, Fault, Server, SessionId, Value};
-use crate::record::Content;
 use crate::{Record, State};
 
-const COLUMNS: [&str; 17] = [
-    "name",
-    "joblock",
-    "status",
-    "pid",
-    "host",
-    "run",
-    "started",
-    "finished",
-    "error",
-    "exit_code",
-    "failures",
-    "last_success",
-    "first_started",
-    "stalled_after",
-    "overdue_after",
-    "lock_key",
-    "lock_session",
+/// How a column's value is spelled in the record's JSON.
+#[derive(Clone, Copy)]
+enum Kind {
+    Text,
+    Time,
+    Real,
+    /// An integer from the first number to the second. Another is read as none.
+    Integer(i64, i64),
+}
+
+const ID: Kind = Kind::Integer(0, u32::MAX as i64);
+const COUNT: Kind = Kind::Integer(0, i64::MAX);
+
+/// The record's columns, which have the names of its keys.
+const COLUMNS: [(&str, Kind); 15] = [
+    ("name", Kind::Text),
+    ("joblock", ID),
+    ("status", Kind::Text),
+    ("pid", ID),
+    ("host", Kind::Text),
+    ("run", COUNT),
+    ("started", Kind::Time),
+    ("finished", Kind::Time),
+    ("error", Kind::Text),
+    ("exit_code", Kind::Integer(i64::MIN, i64::MAX)),
+    ("failures", COUNT),
+    ("last_success", Kind::Time),
+    ("first_started", Kind::Time),
+    ("stalled_after", Kind::Real),
+    ("overdue_after", Kind::Real),
 ];
 
 /// A record, and the lock that it was written under.
@@ -34,67 +46,58 @@ pub struct Row {
     pub session: SessionId,
 }
 
-impl Row {
-    /// In the order of [`COLUMNS`].
-    fn values(&self) -> [Value; COLUMNS.len()] {
-        let record = &self.record;
-        let count = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
-        // The text is cut as it is in a file, and PostgreSQL's cannot hold a NUL.
-        let fitted = Content::parse(&record.to_json(), true).into_record();
-        let error =
-            fitted.and_then(|record| record.error).map(|text| text.replace('\0', "\u{fffd}"));
-        [
-            record.name.as_str().into(),
-            Value::Integer(record.joblock.map(i64::from)),
-            record.status.as_str().into(),
-            Value::Integer(record.pid.map(i64::from)),
-            Value::Text(record.host.clone()),
-            Value::Integer(Some(count(record.run.unwrap_or(0)))),
-            Value::Time(record.started),
-            Value::Time(record.finished),
-            Value::Text(error),
-            Value::Integer(record.exit_code),
-            Value::Integer(Some(count(record.failures))),
-            Value::Time(record.last_success),
-            Value::Time(record.first_started),
-            Value::Real(record.stalled_after.map(|limit| limit.as_secs_f64())),
-            Value::Real(record.overdue_after.map(|limit| limit.as_secs_f64())),
-            self.key.as_str().into(),
-            Value::Integer(Some(self.session)),
-        ]
+impl Kind {
+    fn to_sql(self, json: &Json) -> Value {
+        match self {
+            // PostgreSQL's text cannot hold a NUL.
+            Self::Text => Value::Text(json.as_str().map(|text| text.replace('\0', "\u{fffd}"))),
+            Self::Time => Value::Time(json.as_str().and_then(|time| time.parse().ok())),
+            Self::Real => Value::Real(json.as_f64()),
+            Self::Integer(_, most) => {
+                Value::Integer(json.as_i64().or(json.as_u64().and(Some(most))))
+            }
+        }
     }
 
-    fn of(values: &[Value]) -> Self {
-        let column = |name| {
-            let index = COLUMNS.iter().position(|column| *column == name);
-            index.and_then(|index| values.get(index)).unwrap_or(&Value::Text(None))
-        };
-        let count = |name| u64::try_from(column(name).integer()?).ok();
-        let limit = |name| Duration::try_from_secs_f64(column(name).real()?).ok();
-        let status = column("status").text();
-        let is_status = |state: &State| status.as_deref() == Some(state.as_str());
-        let states = [State::Running, State::Complete, State::Failed];
-        let record = Record {
-            name: column("name").text().unwrap_or_default(),
-            joblock: count("joblock").and_then(|version| version.try_into().ok()),
-            status: states.into_iter().find(is_status).unwrap_or(State::Never),
-            pid: count("pid").and_then(|pid| pid.try_into().ok()),
-            host: column("host").text(),
-            run: count("run"),
-            started: column("started").time(),
-            finished: column("finished").time(),
-            error: column("error").text(),
-            exit_code: column("exit_code").integer(),
-            failures: count("failures").unwrap_or(0),
-            last_success: column("last_success").time(),
-            first_started: column("first_started").time(),
-            stalled_after: limit("stalled_after"),
-            overdue_after: limit("overdue_after"),
-            marked: None,
-        };
-        let key = column("lock_key").text().unwrap_or_default();
-        Self { record, key, session: column("lock_session").integer().unwrap_or(0) }
+    fn to_json(self, value: &Value) -> Json {
+        match self {
+            Self::Text => value.text().into(),
+            Self::Time => value.time().map(|time| time.to_string()).into(),
+            Self::Real => value.real().into(),
+            Self::Integer(least, most) => {
+                value.integer().filter(|number| (least..=most).contains(number)).into()
+            }
+        }
     }
+}
+
+impl Row {
+    /// In the order of [`column_names`].
+    fn values(&self) -> Vec<Value> {
+        let record =
+            Record { run: self.record.run.or(Some(0)), ..self.record.fitted().into_owned() };
+        let json = serde_json::to_value(record).expect("it has only plain values");
+        let values = COLUMNS.iter().map(|(name, kind)| kind.to_sql(&json[name]));
+        values.chain([self.key.as_str().into(), Value::Integer(Some(self.session))]).collect()
+    }
+
+    fn of(values: &[Value]) -> Answer<Self> {
+        let [values @ .., key, session] = values else { return Err(Fault::nonsense()) };
+        let columns = COLUMNS.iter().zip(values);
+        let mut json: Map<_, _> =
+            columns.map(|((name, kind), value)| (name.to_string(), kind.to_json(value))).collect();
+        json.retain(|_, value| !value.is_null());
+        // The row of a job that was forgotten says `never`, which no record does.
+        let status = json.insert("status".into(), State::Running.as_str().into());
+        let status = status.and_then(|word| State::deserialize(word).ok()).unwrap_or(State::Never);
+        let record = Record::deserialize(Json::from(json)).map_err(|_| Fault::nonsense())?;
+        let (key, session) = (key.text().unwrap_or_default(), session.integer().unwrap_or(0));
+        Ok(Self { record: Record { status, ..record }, key, session })
+    }
+}
+
+fn column_names() -> Vec<&'static str> {
+    COLUMNS.iter().map(|&(name, _)| name).chain(["lock_key", "lock_session"]).collect()
 }
 
 pub fn read_all(server: &mut dyn Server) -> Answer<Vec<Row>> {
@@ -106,8 +109,8 @@ pub fn read(server: &mut dyn Server, name: &str) -> Answer<Option<Row>> {
 }
 
 fn select(server: &mut dyn Server, filter: &str, values: &[Value]) -> Answer<Vec<Row>> {
-    let sql = format!("SELECT {} FROM joblock_runs {filter}", COLUMNS.join(", "));
-    Ok(server.query(&sql, values)?.iter().map(|values| Row::of(values)).collect())
+    let sql = format!("SELECT {} FROM joblock_runs {filter}", column_names().join(", "));
+    server.query(&sql, values)?.iter().map(|values| Row::of(values)).collect()
 }
 
 /// Like [`read`], but makes the table if there is none.
@@ -134,17 +137,19 @@ pub fn read_to_write(
 /// Writes `new` if the stored row is still `old`'s, so no run overwrites a later one and no run
 /// number is given twice.
 pub fn replace(server: &mut dyn Server, old: Option<&Row>, new: &Row) -> Answer<()> {
+    let (columns, mut values) = (column_names(), new.values());
     let Some(old) = old else {
-        let (columns, marks) = (COLUMNS.join(", "), ["?"; COLUMNS.len()].join(", "));
+        let (marks, columns) = (vec!["?"; columns.len()].join(", "), columns.join(", "));
         let sql = format!("INSERT INTO joblock_runs ({columns}) VALUES ({marks})");
-        return server.execute(&sql, &new.values()).map(drop);
+        return server.execute(&sql, &values).map(drop);
     };
     let sql = format!(
         "UPDATE joblock_runs SET {} = ? WHERE name = ? AND run = ? AND lock_session = ?",
-        COLUMNS.join(" = ?, ")
+        columns.join(" = ?, ")
     );
-    let [name, _, _, _, _, run, .., session] = old.values();
-    match server.execute(&sql, &[&new.values()[..], &[name, run, session]].concat())? {
+    let run = COUNT.to_sql(&old.record.run.unwrap_or(0).into());
+    values.extend([old.record.name.as_str().into(), run, Value::Integer(Some(old.session))]);
+    match server.execute(&sql, &values)? {
         0 => Err(Fault::Failed("the job's row was deleted or replaced".into())),
         _ => Ok(()),
     }
@@ -161,6 +166,11 @@ mod tests {
             "exit_code":-6,"failures":7,"last_success":"2026-01-08T00:00:00Z",
             "first_started":"2026-01-09T00:00:00Z","stalled_after":10,"overdue_after":0.5}"#;
         let row = Row { record: serde_json::from_str(json).unwrap(), key: "k".into(), session: 11 };
-        assert_eq!(Row::of(&row.values()), row);
+        assert_eq!(Row::of(&row.values()).unwrap(), row);
+        for ddl in [include_str!("mysql.sql"), include_str!("postgres.sql")] {
+            let declared =
+                ddl.lines().filter_map(|line| line.strip_prefix("    ")?.split(' ').next());
+            assert_eq!(declared.collect::<Vec<_>>(), column_names());
+        }
     }
 }

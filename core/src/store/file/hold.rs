@@ -1,18 +1,18 @@
 //! A lock file that is held: its record, and its release.
 
 use std::io;
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::Place;
-use super::bytes::Head;
+use super::bytes::{Head, retry};
+use super::take::Opened;
 use crate::record::Content;
-use crate::store::Hold;
-use crate::sys::{Dir, LockFile, Marking, Probe, Watch};
+use crate::store::{Carrier, Hold, Loaded, Timing};
+use crate::sys::{Dir, LockFile, Marking, Probe, Target, Watch};
 use crate::warning::warn;
-use crate::{Error, Record, Result};
+use crate::{Error, Record, Result, State};
 
 /// How long to outwait a contender, which has the file's lock only until it sees our mark.
 const CONTENDER_TIME: Duration = Duration::from_millis(500);
@@ -24,39 +24,63 @@ pub struct FileHold {
     dir: Dir,
     /// `None` once the lock has been left to a child.
     file: Option<LockFile>,
-    marked: bool,
-    /// How many names the file had when it was last checked.
-    links: u64,
-    shared_with_children: bool,
-    /// Closing a watch at once would cost the start of the run several milliseconds.
+    /// How many names the file had at the last look, or `None` if it had gone from the path.
+    links: Option<u64>,
+    /// What was loaded, until the work has had control.
+    head: Option<Head>,
+    mark: Mark,
+    is_cleaned: bool,
+    heirs: Heirs,
     spent_watch: Option<Watch>,
 }
 
+#[derive(PartialEq)]
+enum Mark {
+    Missing,
+    Narrow,
+    Wide,
+}
+
+/// Who keeps the lock after its release.
+#[derive(PartialEq)]
+enum Heirs {
+    Nobody,
+    /// They go on with the run, so they keep its mark too.
+    ForkedChildren,
+    /// They outlive the run, as they would under `flock(1)`.
+    Programs,
+}
+
 impl FileHold {
-    pub fn new(
-        place: Place,
-        dir: Dir,
-        file: LockFile,
-        marked: bool,
-        links: u64,
-        mut watch: Option<Watch>,
-    ) -> Self {
-        watch.iter_mut().for_each(Watch::stop);
+    pub fn new(Opened { place, dir, file, is_cleaned }: Opened, marked: bool, links: u64) -> Self {
+        if is_cleaned {
+            dir.keep_from_cleaners(true);
+        }
         Self {
             place,
             dir,
             file: Some(file),
-            marked,
-            links,
-            shared_with_children: false,
-            spent_watch: watch,
+            links: Some(links),
+            head: None,
+            mark: if marked { Mark::Narrow } else { Mark::Missing },
+            is_cleaned,
+            heirs: Heirs::Nobody,
+            spent_watch: None,
         }
+    }
+
+    /// Closing a watch at once would cost the start of the run several milliseconds.
+    pub fn keep_until_release(&mut self, mut watch: Watch) {
+        watch.stop();
+        self.spent_watch = Some(watch);
     }
 
     /// Makes sure that our descriptors are still ours: the work may have closed them all.
     fn verify(&mut self) -> Result<()> {
-        // Not `&&`: each check also keeps a descriptor that is not ours from being closed.
-        if self.dir.verify() & self.file.as_mut().is_some_and(LockFile::verify) {
+        // Each check also keeps a descriptor that is not ours from being closed, so both are made.
+        let has_dir = self.dir.verify();
+        let has_file = self.file.as_mut().is_some_and(LockFile::verify);
+        if has_dir && has_file {
             return Ok(());
         }
         #[allow(clippy::forget_non_drop, reason = "on Linux a watch has a descriptor")]
@@ -64,122 +88,146 @@ impl FileHold {
         Err(Error::lost(self.place.path.display(), "its descriptor was closed"))
     }
 
-    /// Reads the file and replaces its content with what `line` makes of it. It is read every
-    /// time, since the work itself may have put data there, as Composer does in `composer.lock`.
-    fn rewrite(&self, line: impl FnOnce(&Head) -> Vec<u8>) -> Result<()> {
+    /// The file is read before each write, since the work itself may have put data there, as
+    /// Composer does in `composer.lock`.
+    fn write(&mut self, record: &Record) -> io::Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
-        let written = file.writable().and_then(|file| {
-            if self.links > 1 {
-                return Err(io::Error::other("it has several hard links, and is left as it is"));
-            }
-            let head = Head::read(file)?;
-            head.overwrite(file, line(&head))
-        });
-        written.map_err(|cause| self.place.error("write", cause))
+        let file = file.writable()?;
+        if self.links > Some(1) {
+            return Err(io::Error::other("it has several hard links, and is left as it is"));
+        }
+        let head = match self.head.take() {
+            Some(head) => head,
+            None => Head::read(file)?,
+        };
+        if head.is_foreign() {
+            return Err(io::Error::other(
+                "it holds data that is not a lock record, and is left as it is",
+            ));
+        }
+        let line = if record.status == State::Never { Vec::new() } else { record.to_json() };
+        head.overwrite(file, line)
     }
 
-    /// Writes `record`, to a new file if ours has gone from the path.
-    fn save(&mut self, record: Option<&Record>) -> Result<()> {
-        let write =
-            |hold: &Self| record.map_or(Ok(()), |record| hold.rewrite(|_| record.to_json()));
-        if let Some(links) = self.links_at_path() {
-            self.links = links;
-            return write(self);
-        }
-        warn(format_args!(
-            "{} was deleted or replaced while it was locked",
-            self.place.path.display()
-        ));
-        if record.is_none() {
-            return Ok(());
-        }
-        // A monitor that still has the old file open must not find `running` left behind in it.
-        let _ = write(self);
+    /// Moves the lock to the file that the path names now.
+    fn follow_path(&mut self) -> Result<()> {
         let (file, links) = lock_anew(&self.place, &self.dir, CONTENDER_TIME)?;
-        self.links = links;
-        if let Some(old) = self.file.replace(file).filter(|_| !self.shared_with_children) {
-            old.unlock();
-        } else {
-            self.share_with_children();
+        self.links = Some(links);
+        match self.file.replace(file) {
+            _ if self.heirs == Heirs::ForkedChildren => self.share_with_children(),
+            Some(old) if self.heirs == Heirs::Nobody => old.unlock(),
+            _ => {}
         }
-        write(self)
+        Ok(())
     }
 
     fn links_at_path(&self) -> Option<u64> {
         self.dir.links_of(&self.place.file_name, self.file.as_ref()?)
     }
+
+    fn warn_of_content(&self, content: &Content) {
+        let path = self.place.path.display();
+        match content {
+            Content::Damaged(cause) => {
+                warn(format_args!("replacing the damaged record in {path}: {cause}"));
+            }
+            Content::Stamp(stamp) if !stamp.unknown.is_empty() => {
+                let keys: Vec<_> = stamp.unknown.keys().map(String::as_str).collect();
+                warn(format_args!(
+                    "the stamp in {path} becomes a record, which keeps its other keys: {}",
+                    keys.join(", ")
+                ));
+            }
+            _ => {}
+        }
+    }
 }
 
 impl Hold for FileHold {
-    fn begin(&mut self, next: &dyn Fn(Record, Timestamp) -> Record) -> Result<Option<Record>> {
+    fn confirm(&mut self) -> Result<Timestamp> {
+        self.head = None;
+        if self.file.is_some() {
+            self.verify()?;
+            let links = self.links_at_path();
+            if links.is_none() && self.links.is_some() {
+                let path = self.place.path.display();
+                warn(format_args!("{path} was deleted or replaced while it was locked"));
+            }
+            self.links = links;
+        }
+        Ok(Timestamp::now())
+    }
+
+    fn is_held(&mut self) -> bool {
+        self.verify().is_ok()
+            && (self.links_at_path().is_some()
+                || (self.mark != Mark::Missing && !self.dir.is_deleted()))
+    }
+
+    fn load(&mut self) -> Result<Option<Loaded>> {
         let Some(file) = self.file.as_ref().filter(|_| self.place.is_lock_file()) else {
             return Ok(None);
         };
-        let mut begun = None;
-        self.rewrite(|head| {
-            let content = head.content();
-            if let Content::Damaged(cause) = &content {
-                warn(format_args!(
-                    "replacing the damaged record in {}: {cause}",
-                    self.place.path.display()
-                ));
+        let head = Head::read(file.readable()).map_err(|cause| self.place.error("read", cause))?;
+        let content = head.content();
+        if file.writable().is_ok() {
+            self.warn_of_content(&content);
+        }
+        self.head = Some(head);
+        let record = content.into_record().unwrap_or_default();
+        Ok(Some(Loaded { record, now: Timestamp::now(), visible: self.mark != Mark::Missing }))
+    }
+
+    fn save(&mut self, record: &Record) -> Result<()> {
+        if self.links.is_none() {
+            // A monitor that still has the old file open must not find `running` left behind in it.
+            let _ = self.write(record);
+            self.follow_path()?;
+        }
+        self.write(record).map_err(|cause| self.place.error("write", cause))?;
+        if let Some(file) = &self.file
+            && record.status == State::Running
+            && self.mark != Mark::Wide
+        {
+            self.dir.widen_mark(&self.place.file_name, file);
+            if self.mark == Mark::Narrow {
+                self.mark = Mark::Wide;
             }
-            let record = next(content.into_record().unwrap_or_default(), Timestamp::now());
-            begun.insert(Record { marked: (!self.marked).then_some(false), ..record }).to_json()
-        })?;
-        self.dir.widen_mark(&self.place.file_name, file);
-        Ok(begun)
-    }
-
-    fn update(&mut self, record: &Record) -> Result<()> {
-        self.verify()?;
-        self.save(Some(record))
-    }
-
-    fn read(&mut self) -> Option<Record> {
-        self.verify().ok()?;
-        Head::read(self.file.as_ref()?.readable()).ok()?.content().into_record()
-    }
-
-    fn erase(&mut self) -> Result<()> {
-        if !self.place.is_lock_file() {
-            return Err(self.place.error("write", "its name does not end in .lock"));
         }
-        self.rewrite(|_| Vec::new())
+        Ok(())
     }
 
-    fn now(&mut self) -> Timestamp {
-        Timestamp::now()
-    }
-
-    fn held(&mut self) -> bool {
-        self.verify().is_ok()
-            && (self.links_at_path().is_some() || (self.marked && !self.dir.is_deleted()))
-    }
-
-    fn can_be_lost(&self) -> bool {
-        false
-    }
-
-    fn release(mut self: Box<Self>, ending: Option<&Record>) -> Result<()> {
-        if self.file.is_none() {
-            return Ok(());
-        }
-        self.verify()?;
-        let saved = self.save(ending);
-        // Closing frees a lock only with the last copy of its descriptor; unlocking frees it in all.
-        if let Some(file) = self.file.as_ref().filter(|_| !self.shared_with_children) {
+    /// Closing frees a lock only with the last copy of its descriptor; unlocking frees it in all.
+    fn release(self: Box<Self>) {
+        let Some(file) = &self.file else { return };
+        if self.heirs != Heirs::ForkedChildren {
             self.dir.unmark(&self.place.file_name, file);
-            file.unlock();
         }
-        saved
+        if self.heirs == Heirs::Nobody {
+            file.unlock();
+            if self.is_cleaned {
+                self.dir.keep_from_cleaners(false);
+            }
+        }
+    }
+
+    fn carrier(&mut self) -> &mut dyn Carrier {
+        self
+    }
+}
+
+impl Carrier for FileHold {
+    fn timing(&self) -> Option<Timing> {
+        None
     }
 
     fn share_with_children(&mut self) {
-        self.shared_with_children = true;
+        self.heirs = Heirs::ForkedChildren;
         self.spent_watch = None;
         self.dir.share_with_children();
-        self.file.iter_mut().for_each(LockFile::share_with_children);
+        if let Some(file) = &mut self.file {
+            file.share_with_children();
+        }
     }
 
     /// The only way to learn whether a child has a copy of the lock is to close ours and try again.
@@ -188,17 +236,29 @@ impl Hold for FileHold {
         let (Ok(()), Ok(bridge)) = (self.verify(), Dir::open(self.place.directory())) else {
             return false;
         };
+        let Some(file) = self.file.take() else { return false };
         let name = &self.place.file_name;
-        let mark = |file| bridge.mark(name, &file) != Marking::Impossible;
-        let bridged = self.file.take().is_some_and(mark);
+        let bridged = matches!(bridge.mark(name, &file, false), Marking::Set | Marking::Contested);
+        drop(file);
         self.dir.close();
-        let alone = || (bridge.probe(name, None) != Probe::Stamped).then_some(());
+
+        let has_no_other_mark = || (bridge.probe(name, None) != Probe::Wide).then_some(());
+        if retry(EXEC_TIME, has_no_other_mark).is_none() {
+            return false;
+        }
         let patience = if bridged { CONTENDER_TIME } else { EXEC_TIME };
-        let relock = |()| lock_anew(&self.place, &bridge, patience).ok();
-        let Some((file, links)) = retry(EXEC_TIME, alone).and_then(relock) else { return false };
+        let Ok((file, links)) = lock_anew(&self.place, &bridge, patience) else { return false };
         bridge.widen_mark(name, &file);
-        (self.dir, self.file, self.links) = (bridge, Some(file), links);
+        (self.dir, self.file, self.links) = (bridge, Some(file), Some(links));
+        if self.is_cleaned {
+            self.dir.keep_from_cleaners(true);
+        }
+        self.share_with_children();
         true
+    }
+
+    fn leave_to_heirs(&mut self) {
+        self.heirs = Heirs::Programs;
     }
 
     #[cfg(unix)]
@@ -210,23 +270,16 @@ impl Hold for FileHold {
 
 /// Locks the file that the path names now.
 fn lock_anew(place: &Place, dir: &Dir, patience: Duration) -> Result<(LockFile, u64)> {
-    let name = &place.file_name;
-    let locked = retry(patience, || {
-        let attempt = dir.open_to_lock(name, true).and_then(|file| {
-            let links = if file.try_lock()? { dir.links_of(name, &file) } else { None };
-            Ok(links.map(|links| (file, links)))
-        });
-        attempt.map_err(|cause| place.open_error(cause)).transpose()
-    });
-    locked.unwrap_or_else(|| Err(place.error("write", "another program has locked the new file")))
-}
-
-fn retry<T>(patience: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
-    let start = Instant::now();
-    loop {
-        match attempt() {
-            None if start.elapsed() < patience => sleep(Duration::from_micros(200)),
-            answer => return answer,
+    let try_once = || {
+        let file = dir.open_to_lock(&place.file_name, Target::LockFile)?;
+        let links =
+            if file.try_lock(false)? { dir.links_of(&place.file_name, &file) } else { None };
+        Ok(links.map(|links| (file, links)))
+    };
+    match retry(patience, || try_once().transpose()) {
+        Some(locked) => locked.map_err(|cause| place.open_error(cause)),
+        None => {
+            Err(place.error("write", io::Error::other("another program has locked the new file")))
         }
     }
 }

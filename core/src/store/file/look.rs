@@ -2,27 +2,24 @@
 
 use std::io::{self, ErrorKind::NotFound};
 use std::path::Path;
-use std::thread::{sleep, yield_now};
-use std::time::{Duration, Instant};
+use std::thread::yield_now;
 
 use jiff::Timestamp;
 
-use super::Place;
 use super::bytes::Head;
+use super::{Place, side};
 use crate::record::Content;
+use crate::side::Part;
 use crate::store::{Holder, Look};
-use crate::sys::{self, Dir, FileId, LockTable, Probe};
+use crate::sys::{self, Dir, FileId, FileSystem, LockTable, Probe, Target};
 use crate::{Error, Result, State};
 
-/// How long a refused run gives the winner to write its record. On Windows the winner has monitors
-/// to outwait first, and a virus scanner may look at what it writes.
-const STAMPING_TIME: Duration = Duration::from_millis(if cfg!(windows) { 500 } else { 20 });
 const MOST_READS: u32 = 50;
 
 /// A file's content, and the mark that stood while the file had that content.
-struct Sighting {
-    content: Content,
-    probe: Probe,
+pub struct Sighting {
+    pub content: Content,
+    pub probe: Probe,
     file: Option<FileId>,
 }
 
@@ -32,14 +29,21 @@ impl Sighting {
     /// Reads, probes, and reads again. A holder marks before its first write and unmarks after its
     /// last, and no two writes are alike. So if the reads agree, neither was torn, and `running`
     /// without a mark was really left behind.
-    fn take(dir: &Dir, place: &Place) -> io::Result<Self> {
+    pub fn take(dir: &Dir, place: &Place) -> io::Result<Self> {
         let name = &place.file_name;
-        let (file, id) = match dir.open_to_read(name) {
+        let (file, id) = match dir.open_to_read(name, place.target) {
             Err(missing) if missing.kind() == NotFound => {
                 return Ok(Self { probe: dir.probe(name, None), ..Self::NOTHING });
             }
             opened => opened?,
         };
+        if place.target == Target::Directory {
+            return Ok(Self {
+                probe: dir.probe(name, Some(&file)),
+                file: Some(id),
+                ..Self::NOTHING
+            });
+        }
         let mut before = Head::read(&file)?;
         for _ in 0..MOST_READS {
             let probe = dir.probe(name, Some(&file));
@@ -54,7 +58,7 @@ impl Sighting {
             }
             before = after;
         }
-        Ok(Self { content: before.content(), probe: Probe::Taken, file: Some(id) })
+        Ok(Self { content: before.content(), probe: Probe::Narrow, file: Some(id) })
     }
 
     fn says_running(&self) -> bool {
@@ -67,14 +71,17 @@ impl Sighting {
         record.status == State::Running
             && (self.probe == Probe::Hidden
                 || (record.marked == Some(false) && self.probe != Probe::Free)
-                || (record.host.as_deref() != Some(sys::host_name()) && dir.is_remote()))
+                || (record.host.as_deref() != Some(sys::host_name())
+                    && dir.file_system() == FileSystem::Network))
     }
 
     /// Who holds the lock, given whether the file itself is known to be `locked`.
     fn holder(&self, dir: &Dir, locked: bool) -> Holder {
         match self.probe {
-            Probe::Stamped if matches!(self.content, Content::Record(_)) => Holder::Recorded,
-            Probe::Stamped | Probe::Taken => Holder::Unknown,
+            Probe::Wide if matches!(self.content, Content::Record(_)) => Holder::Recorded,
+            Probe::Wide => Holder::Erased,
+            Probe::Narrow => Holder::Unknown,
+            Probe::Shared => Holder::Unrecorded,
             _ if locked || self.probe == Probe::Locked => {
                 let own_words =
                     matches!(self.content, Content::Stamp(_)) || self.is_out_of_sight(dir);
@@ -85,104 +92,88 @@ impl Sighting {
         }
     }
 
-    fn into_look(self, name: String, place: &Place, holder: Holder) -> Look {
+    fn into_look(self, name: &str, place: &Place, holder: Holder) -> Look {
+        let is_gone = |pid| !sys::is_alive(pid);
+        let heirs = match &self.content {
+            Content::Record(record)
+                if holder == Holder::Recorded && record.pid.is_some_and(is_gone) =>
+            {
+                sys::processes_holding(&place.path)
+            }
+            _ => Vec::new(),
+        };
+        // What is in a file that is only locked says nothing about the job.
+        let content = match self.content {
+            Content::Foreign if !place.is_lock_file() => Content::Blank,
+            content => content,
+        };
         let path = place.path.to_string_lossy().into_owned();
-        Look { name, path, content: self.content, holder, now: Timestamp::now() }
+        Look { content, heirs, ..Look::blank(name, path, holder, Timestamp::now()) }
     }
-}
 
-/// Who has just refused us. Until the winner has stamped, the record is the previous run's.
-pub fn refused(name: &str, place: &Place, dir: &Dir) -> Look {
-    let start = Instant::now();
-    loop {
-        let sighting = Sighting::take(dir, place).unwrap_or(Sighting::NOTHING);
-        if sighting.probe == Probe::Stamped
-            || !place.is_lock_file()
-            || start.elapsed() >= STAMPING_TIME
-        {
-            let holder = sighting.holder(dir, true);
-            return sighting.into_look(name.to_owned(), place, holder);
+    /// Holders that are not joblock leave no mark, so this looks for them in the kernel's `table` of
+    /// locks. Reading that is slow, and is left until it is needed.
+    pub fn settle(
+        self,
+        name: &str,
+        place: &Place,
+        dir: &Dir,
+        table: &mut Option<LockTable>,
+    ) -> Result<Look> {
+        let unmarked = self.file.filter(|_| matches!(self.probe, Probe::Unmarked | Probe::Hidden));
+        let locked =
+            unmarked.is_some_and(|file| table.get_or_insert_with(LockTable::read).has(file));
+        let holder = self.holder(dir, locked);
+        if holder == Holder::Nobody && self.says_running() {
+            // The table is younger than the sighting: a crash stands only if nothing has changed.
+            let later = Self::take(dir, place).map_err(|cause| place.open_error(cause))?;
+            if later.content != self.content {
+                let holder = Some(later.holder(dir, false)).filter(|holder| holder.exists());
+                return Ok(later.into_look(name, place, holder.unwrap_or(Holder::Unseen)));
+            }
         }
-        sleep(Duration::from_micros(250));
+        Ok(self.into_look(name, place, holder))
     }
 }
 
-pub fn named(
-    directory: &Path,
-    jobs: impl IntoIterator<Item = (String, Place)>,
-) -> Result<Vec<Result<Look>>> {
-    let jobs = jobs.into_iter();
-    let Some(dir) = open(directory)? else {
-        return Ok(jobs
-            .map(|(name, place)| Ok(Sighting::NOTHING.into_look(name, &place, Holder::Nobody)))
-            .collect());
+pub fn busy(name: &str, place: &Place, parts: &[Part]) -> Look {
+    let seen = Dir::open(place.directory()).and_then(|dir| {
+        let sighting = Sighting::take(&dir, place)?;
+        Ok((sighting.holder(&dir, true), sighting))
+    });
+    let (holder, sighting) = seen.unwrap_or((Holder::Unknown, Sighting::NOTHING));
+    let holder = match holder {
+        Holder::Unknown if !place.is_lock_file() => Holder::Unrecorded,
+        holder => holder,
     };
-    Ok(settle(&dir, jobs.map(|(name, place)| sight(&dir, name, place)).collect()))
+    let look = sighting.into_look(name, place, holder);
+    Look { sides: side::load(place, parts), ..look }
 }
 
-/// Every record and stamp in the directory, but not other programs' `.lock` files.
-pub fn all(directory: &Path) -> Result<Vec<Result<Look>>> {
-    let Some(dir) = open(directory)? else { return Ok(Vec::new()) };
-    let unlistable = |cause| Error::store("list", directory.display(), cause);
-    let mut jobs = Vec::new();
-    for entry in directory.read_dir().map_err(unlistable)? {
-        let entry = entry.map_err(unlistable)?;
-        let place = Place::new(directory, entry.file_name());
-        if !place.is_lock_file() || !entry.file_type().is_ok_and(|kind| kind.is_file()) {
-            continue;
-        }
-        // No name maps to a dot file, so one that cannot be read is another program's.
-        let hidden = place.file_name.as_encoded_bytes().starts_with(b".");
-        match sight(&dir, place.job_name(), place) {
-            Ok(Job {
-                sighting: Sighting { content: Content::Blank | Content::Foreign, probe, .. },
-                ..
-            }) if !probe.is_mark() => {}
-            Err(_) if hidden => {}
-            job => jobs.push(job),
-        }
-    }
-    Ok(settle(&dir, jobs))
+pub fn named<'a>(
+    directory: &Path,
+    jobs: impl Iterator<Item = (&'a str, Place)>,
+    parts: &[Part],
+) -> Result<Vec<Result<Look>>> {
+    let Some(dir) = open(directory)? else {
+        let nothing = |(name, place)| Ok(Sighting::NOTHING.into_look(name, &place, Holder::Nobody));
+        return Ok(jobs.map(nothing).collect());
+    };
+    let sighted: Vec<_> =
+        jobs.map(|(name, place)| (name, Sighting::take(&dir, &place), place)).collect();
+    let mut table = None;
+    let settle = |(name, sighting, place): (_, io::Result<Sighting>, Place)| {
+        let sighting = sighting.map_err(|cause| place.open_error(cause))?;
+        let look = sighting.settle(name, &place, &dir, &mut table)?;
+        Ok(Look { sides: side::load(&place, parts), ..look })
+    };
+    Ok(sighted.into_iter().map(settle).collect())
 }
 
-struct Job {
-    name: String,
-    place: Place,
-    sighting: Sighting,
-}
-
-fn sight(dir: &Dir, name: String, place: Place) -> Result<Job> {
-    let sighting = Sighting::take(dir, &place).map_err(|cause| place.open_error(cause))?;
-    Ok(Job { name, place, sighting })
-}
-
-fn open(directory: &Path) -> Result<Option<Dir>> {
+pub fn open(directory: &Path) -> Result<Option<Dir>> {
     match Dir::open(directory) {
         Ok(dir) => Ok(Some(dir)),
         Err(missing) if missing.kind() == NotFound => Ok(None),
-        Err(cause) => Err(Error::store("open the directory", directory.display(), cause)),
+        Err(cause) => Err(Error::io("open the directory", directory.display(), &cause)),
     }
-}
-
-/// Holders that are not joblock leave no mark, so this looks for them in the kernel's table of
-/// locks. That is slow, and is done at most once.
-fn settle(dir: &Dir, jobs: Vec<Result<Job>>) -> Vec<Result<Look>> {
-    let mut table = None;
-    let mut settle = |Job { name, place, sighting }| {
-        let unmarked =
-            sighting.file.filter(|_| matches!(sighting.probe, Probe::Unmarked | Probe::Hidden));
-        let locked =
-            unmarked.is_some_and(|file| table.get_or_insert_with(LockTable::read).has(file));
-        let holder = sighting.holder(dir, locked);
-        if holder == Holder::Nobody && sighting.says_running() {
-            // The table is younger than the sighting: a crash stands only if nothing has changed.
-            let later = Sighting::take(dir, &place).map_err(|cause| place.open_error(cause))?;
-            if later.content != sighting.content {
-                let holder = Some(later.holder(dir, false)).filter(|holder| holder.exists());
-                return Ok(later.into_look(name, &place, holder.unwrap_or(Holder::Unseen)));
-            }
-        }
-        Ok(sighting.into_look(name, &place, holder))
-    };
-    jobs.into_iter().map(|job| settle(job?)).collect()
 }

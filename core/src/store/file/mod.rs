@@ -1,18 +1,31 @@
-//! The file store: one lock file for each job, locked by the kernel.
+//! The file store: one lock file for each job, locked by the kernel, and side files beside it.
 
 mod bytes;
+mod hazards;
 mod hold;
+mod list;
 mod look;
+mod place;
+mod side;
 mod take;
 
-use std::ffi::OsString;
-use std::fmt::Display;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use super::{Look, Store, Taken, Wait};
+use jiff::Timestamp;
+
+use self::place::Place;
+use self::side::SideFile;
+use self::take::Contender;
+use super::{Change, Hold, Look, Session, Store, Wanted};
+use crate::side::{Part, Sides};
 use crate::{Error, Result, name};
 
+/// On Windows the winner has monitors to outwait first, and a virus scanner may look at what it
+/// writes.
+const RECORDING_TIME: Duration = Duration::from_millis(if cfg!(windows) { 500 } else { 20 });
+
+#[derive(Clone)]
 pub struct FileStore {
     /// Absolute, so that the work may change directory.
     directory: PathBuf,
@@ -26,26 +39,15 @@ impl FileStore {
     }
 
     pub fn of_file(path: &Path) -> Result<Self> {
-        let whole = absolute(path)?;
-        let is_file = !path.to_string_lossy().ends_with(std::path::is_separator);
-        let Some((directory, file_name)) =
-            whole.parent().zip(whole.file_name()).filter(|_| is_file)
-        else {
-            return Err(Error::invalid(format_args!(
-                "the path {} is a directory, not a file",
-                path.display()
-            )));
-        };
-        Ok(Self {
-            directory: directory.to_owned(),
-            only: Some(Place::new(directory, file_name.into())),
-        })
+        let place = Place::of_path(&absolute(path)?)?;
+        Ok(Self { directory: place.directory().to_owned(), only: Some(place) })
     }
 
     fn place_of(&self, name: &str) -> Place {
-        self.only
-            .clone()
-            .unwrap_or_else(|| Place::new(&self.directory, name::file_name(name).into()))
+        match &self.only {
+            Some(place) => place.clone(),
+            None => Place::new(&self.directory, name::file_name(name).into()),
+        }
     }
 }
 
@@ -56,22 +58,82 @@ impl Store for FileStore {
         directory.join(&place.file_name).to_string_lossy().into_owned()
     }
 
-    fn take(&self, name: &str, wait: &Wait) -> Result<Taken> {
-        take::take(name, self.place_of(name), wait)
+    fn lock_file(&self, name: &str) -> Option<PathBuf> {
+        Some(self.place_of(name).path)
     }
 
-    fn look(&self, names: &[&str]) -> Result<Vec<Result<Look>>> {
-        look::named(
-            &self.directory,
-            names.iter().map(|&name| (name.to_owned(), self.place_of(name))),
-        )
+    fn open(&self) -> Result<Box<dyn Session>> {
+        Ok(Box::new(FileSession { store: self.clone(), contender: Contender::default() }))
+    }
+}
+
+/// It keeps nothing open once it has won, so the work cannot close anything of its.
+struct FileSession {
+    store: FileStore,
+    contender: Contender,
+}
+
+impl Session for FileSession {
+    fn place(&self) -> String {
+        let only = self.store.only.as_ref().map(|place| &place.path);
+        only.unwrap_or(&self.store.directory).to_string_lossy().into_owned()
     }
 
-    fn list(&self) -> Result<Vec<Result<Look>>> {
-        match &self.only {
-            Some(place) => look::named(&self.directory, [(place.job_name(), place.clone())]),
-            None => look::all(&self.directory),
+    fn exists(&self) -> bool {
+        self.store.directory.is_dir()
+    }
+
+    fn now(&mut self) -> Result<Timestamp> {
+        Ok(Timestamp::now())
+    }
+
+    fn try_lock(&mut self, wanted: &Wanted) -> Result<Option<(usize, Box<dyn Hold>)>> {
+        self.contender.try_lock(&self.store, wanted)
+    }
+
+    fn sleep(&mut self, wanted: &Wanted, limit: Duration) -> Result<()> {
+        self.contender.sleep(&self.store, wanted, limit);
+        Ok(())
+    }
+
+    fn look(&mut self, names: &[&str], parts: &[Part]) -> Result<Vec<Result<Look>>> {
+        let jobs = names.iter().map(|&name| (name, self.store.place_of(name)));
+        look::named(&self.store.directory, jobs, parts)
+    }
+
+    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Look {
+        look::busy(name, &self.store.place_of(name), parts)
+    }
+
+    fn list(&mut self, parts: &[Part]) -> Result<Vec<Result<Look>>> {
+        match &self.store.only {
+            Some(place) => self.look(&[&place.job_name()], parts),
+            None => list::all(&self.store.directory, parts),
         }
+    }
+
+    fn recording_time(&self) -> Duration {
+        RECORDING_TIME
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        hazards::of_directory(&self.store.directory).into_iter().collect()
+    }
+
+    fn load(&mut self, name: &str, parts: &[Part]) -> Sides {
+        side::load(&self.store.place_of(name), parts)
+    }
+
+    fn update(&mut self, name: &str, part: Part, change: Change) -> Result<()> {
+        SideFile::of(&self.store.place_of(name), part)?.update(change)
+    }
+
+    fn append(&mut self, name: &str, part: Part, line: &[u8]) -> Result<u64> {
+        SideFile::of(&self.store.place_of(name), part)?.append(line)
+    }
+
+    fn replace(&mut self, name: &str, part: Part, log: &[u8]) -> Result<()> {
+        SideFile::of(&self.store.place_of(name), part)?.replace(log)
     }
 }
 
@@ -79,54 +141,5 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     if path.is_absolute() {
         return Ok(path.to_owned());
     }
-    std::path::absolute(path).map_err(|cause| Error::store("find", path.display(), cause))
-}
-
-/// Where a lock file is.
-#[derive(Clone)]
-struct Place {
-    /// Absolute.
-    path: PathBuf,
-    file_name: OsString,
-}
-
-impl Place {
-    fn new(directory: &Path, file_name: OsString) -> Self {
-        let mut path = PathBuf::with_capacity(directory.as_os_str().len() + 1 + file_name.len());
-        path.extend([directory, file_name.as_ref()]);
-        Self { path, file_name }
-    }
-
-    fn directory(&self) -> &Path {
-        self.path.parent().unwrap_or(&self.path)
-    }
-
-    fn job_name(&self) -> String {
-        name::of_file(&self.file_name.to_string_lossy())
-    }
-
-    /// A file by any other name may be somebody's data.
-    fn is_lock_file(&self) -> bool {
-        self.file_name.as_encoded_bytes().ends_with(name::SUFFIX.as_bytes())
-    }
-
-    fn error(&self, action: &str, cause: impl Display) -> Error {
-        Error::store(action, self.path.display(), cause)
-    }
-
-    /// "Too many levels of symbolic links" helps nobody: say what is in the way.
-    fn open_error(&self, cause: io::Error) -> Error {
-        match self.path.symlink_metadata().map(|found| found.file_type()) {
-            Ok(kind) if kind.is_symlink() => {
-                self.error("open", "it is a symlink, not a regular file")
-            }
-            Ok(kind) if kind.is_dir() => {
-                self.error("open", "it is a directory, not a regular file")
-            }
-            Ok(kind) if !kind.is_file() => {
-                self.error("open", "it is a FIFO, socket or device, not a regular file")
-            }
-            _ => self.error("open", cause),
-        }
-    }
+    std::path::absolute(path).map_err(|cause| Error::io("find", path.display(), &cause))
 }

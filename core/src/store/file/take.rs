@@ -1,20 +1,28 @@
-//! Winning a lock file, or waiting for it.
+//! Trying for a lock file, and sleeping until one may be free.
 
-use std::io::ErrorKind::NotFound;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::hold::FileHold;
-use super::{Place, look};
-use crate::store::{Taken, Wait};
+use super::{FileStore, Place, hazards};
+use crate::store::{Hold, Wanted};
 use crate::sys::{Dir, LockFile, Marking, Watch};
-use crate::warning::warn;
 use crate::{Error, Result};
 
 /// A file system whose inode numbers do not hold still would keep us reopening for ever.
 const MOST_REOPENINGS: u32 = 10_000;
-const SHORTEST_NAP: Duration = Duration::from_micros(50);
+const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
 
-enum Verdict {
+/// A lock file and its directory, open but not locked.
+pub struct Opened {
+    pub place: Place,
+    pub dir: Dir,
+    pub file: LockFile,
+    /// Whether the directory is a store that a cleaner of temporary files could remove.
+    pub is_cleaned: bool,
+}
+
+enum Try {
     Won {
         marked: bool,
         links: u64,
@@ -24,90 +32,116 @@ enum Verdict {
     Replaced,
 }
 
-pub fn take(name: &str, place: Place, wait: &Wait) -> Result<Taken> {
-    let (mut dir, mut file) = open(&place)?;
-    warn_of_hazards(&place, &dir, &file);
-    let mut watch = None;
-    let mut nap = SHORTEST_NAP;
-    let mut reopenings = 0;
-    loop {
-        let replaced = match contend(&place, &dir, &file)? {
-            Verdict::Won { marked, links } => {
-                return Ok(Taken::Won(Box::new(FileHold::new(
-                    place, dir, file, marked, links, watch,
-                ))));
+#[derive(Default)]
+pub struct Contender {
+    /// The files that were busy, by slot. To close one between tries would wake every watcher.
+    busy: HashMap<usize, Opened>,
+    watch: Option<Watch>,
+    next_sleep: Duration,
+}
+
+impl Contender {
+    pub fn try_lock(
+        &mut self,
+        store: &FileStore,
+        wanted: &Wanted,
+    ) -> Result<Option<(usize, Box<dyn Hold>)>> {
+        // One probe passes over a slot that joblock holds, where a try would open two files.
+        let marks = if wanted.names.len() > 1 { Dir::open(&store.directory).ok() } else { None };
+        for (slot, name) in wanted.names.iter().enumerate() {
+            let place = store.place_of(name);
+            if marks.as_ref().is_some_and(|dir| dir.probe(&place.file_name, None).is_mark()) {
+                continue;
             }
-            Verdict::Replaced => true,
-            Verdict::Busy => {
-                let Some(longest) = wait.next_nap()? else {
-                    return Ok(Taken::Busy(Box::new(look::refused(name, &place, &dir))));
-                };
-                // The kernel announces a close just before it frees the lock, and an unlock not at
-                // all. So an event starts a run of quick tries that slows to the longest nap.
-                let stirred =
-                    watch.get_or_insert_with(Watch::new).sleep(&place.path, nap.min(longest));
-                nap = if stirred { SHORTEST_NAP } else { (nap * 2).min(longest).max(SHORTEST_NAP) };
-                reopenings = 0;
-                file.links_at(&place.path).is_none()
+            if let Some(mut hold) = self.try_file(store, slot, place, wanted.shared)? {
+                self.busy.clear();
+                if let Some(watch) = self.watch.take() {
+                    hold.keep_until_release(watch);
+                }
+                return Ok(Some((slot, Box::new(hold))));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The kernel announces a close just before it frees the lock, and an unlock not at all. So an
+    /// event starts a series of quick tries, which slows down until the next event.
+    pub fn sleep(&mut self, store: &FileStore, wanted: &Wanted, limit: Duration) {
+        let first = store.place_of(&wanted.names[0]);
+        let watch = self.watch.get_or_insert_with(|| {
+            let queue = (&first.file_name, wanted.names.len(), wanted.shared);
+            Watch::new(first.directory(), &queue)
+        });
+        let watched = if wanted.names.len() > 1 { first.directory().join(".") } else { first.path };
+        let sleep = self.next_sleep.max(SHORTEST_SLEEP).min(limit);
+        let stirred = watch.sleep(&watched, sleep, limit);
+        self.next_sleep = if stirred { SHORTEST_SLEEP } else { sleep * 2 };
+    }
+
+    fn try_file(
+        &mut self,
+        store: &FileStore,
+        slot: usize,
+        place: Place,
+        shared: bool,
+    ) -> Result<Option<FileHold>> {
+        let earlier = self.busy.remove(&slot);
+        let mut opened = match earlier.filter(|it| it.file.links_at(&it.place.path).is_some()) {
+            Some(opened) => opened,
+            None => {
+                let opened = open(store, place)?;
+                if self.watch.is_none() {
+                    hazards::warn_of_owner(&opened.place, &opened.dir, &opened.file);
+                }
+                opened
             }
         };
-        if replaced {
-            reopenings += 1;
-            if reopenings > MOST_REOPENINGS {
-                return Err(place.error("lock", "the file keeps being replaced"));
+        for _ in 0..MOST_REOPENINGS {
+            match try_once(&opened, shared)? {
+                Try::Won { marked, links } => {
+                    return Ok(Some(FileHold::new(opened, marked, links)));
+                }
+                Try::Replaced => opened = open(store, opened.place)?,
+                Try::Busy => {
+                    self.busy.insert(slot, opened);
+                    return Ok(None);
+                }
             }
-            (dir, file) = open(&place)?;
         }
+        Err(Error::store("lock", opened.place.path.display(), "the file keeps being replaced"))
     }
 }
 
-fn open(place: &Place) -> Result<(Dir, LockFile)> {
-    let directory = place.directory();
-    let dir = match Dir::open(directory) {
-        Err(missing) if missing.kind() == NotFound => Dir::create(directory),
-        opened => opened,
-    };
-    let dir =
-        dir.map_err(|cause| Error::store("open the directory", directory.display(), cause))?;
-    let file = dir.open_to_lock(&place.file_name, place.is_lock_file());
-    Ok((dir, file.map_err(|cause| place.open_error(cause))?))
+fn open(store: &FileStore, place: Place) -> Result<Opened> {
+    let dir = place.open_or_create_directory()?;
+    let file = dir.open_to_lock(&place.file_name, place.target);
+    let file = file.map_err(|cause| place.open_error(cause))?;
+    let is_cleaned = hazards::meet_directory(place.directory(), &dir) && store.only.is_none();
+    Ok(Opened { place, dir, file, is_cleaned })
 }
 
-/// One try. Unless it wins, it leaves nothing held.
-fn contend(place: &Place, dir: &Dir, file: &LockFile) -> Result<Verdict> {
-    if !file.try_lock().map_err(|cause| place.error("lock", cause))? {
-        return Ok(Verdict::Busy);
+/// Unless it wins, it leaves nothing held.
+fn try_once(Opened { place, dir, file, .. }: &Opened, shared: bool) -> Result<Try> {
+    if !file.try_lock(shared).map_err(|cause| place.error("lock", cause))? {
+        return Ok(Try::Busy);
     }
     // A lock belongs to a file, not to its name: one that was deleted or replaced excludes nobody.
     // The check of the path covers our own file, and the mark covers an earlier holder's.
-    let verdict = match file.links_at(&place.path) {
-        None => Verdict::Replaced,
-        Some(links) => match dir.mark(&place.file_name, file) {
-            Marking::Set => return Ok(Verdict::Won { marked: true, links }),
-            Marking::Impossible => return Ok(Verdict::Won { marked: false, links }),
-            Marking::Contested => {
-                dir.unmark(&place.file_name, file);
-                Verdict::Busy
-            }
-        },
+    let Some(links) = file.links_at(&place.path) else {
+        file.unlock();
+        return Ok(Try::Replaced);
     };
-    file.unlock();
-    Ok(verdict)
-}
-
-fn warn_of_hazards(place: &Place, dir: &Dir, file: &LockFile) {
-    if dir.is_newly_seen_remote() {
-        warn(format_args!(
-            "{} is on a network file system, where locks may not hold between hosts: \
-             use a database store (mysql:// or postgres://)",
-            place.directory().display()
-        ));
-    }
-    if let Some(owner) = dir.stranger_owning(file) {
-        warn(format_args!(
-            "{} belongs to another user ({owner}), who could block this job: \
-             use a store that not everyone can write to",
-            place.path.display()
-        ));
+    match dir.mark(&place.file_name, file, shared) {
+        Marking::Set => Ok(Try::Won { marked: true, links }),
+        Marking::Unsupported => Ok(Try::Won { marked: false, links }),
+        Marking::Failed(cause) => {
+            hazards::warn_of_no_mark(place, &cause);
+            Ok(Try::Won { marked: false, links })
+        }
+        Marking::Contested => {
+            dir.unmark(&place.file_name, file);
+            file.unlock();
+            Ok(Try::Busy)
+        }
     }
 }

@@ -10,14 +10,9 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, OFlags, StatFs};
 
 use super::Facts;
-pub(super) use super::register_plain_exit_hook as register_exit_hook;
-pub use crate::sys::plain::{LockTable, Watch};
-use crate::sys::{Marking, Probe};
+use crate::sys::{FileSystem, Marking, Probe};
 
 pub const NO_ATIME: OFlags = OFlags::empty();
-
-/// Whether the C library tells an exit handler the exit code.
-pub const SEES_EXIT_CODE: bool = false;
 
 pub(super) fn facts_of(file: BorrowedFd) -> io::Result<Facts> {
     Ok(fs::fstat(file)?.into())
@@ -27,14 +22,22 @@ pub(super) fn facts_at(directory: BorrowedFd, path: &Path) -> io::Result<Facts> 
     Ok(fs::statat(directory, path, AtFlags::SYMLINK_NOFOLLOW)?.into())
 }
 
-pub fn is_remote(file_system: &StatFs, _device: u64) -> bool {
-    let kind = file_system.f_fstypename.map(|letter| letter as u8);
-    CStr::from_bytes_until_nul(&kind)
-        .is_ok_and(|kind| [c"nfs", c"smbfs", c"afpfs", c"webdav"].contains(&kind))
+pub fn file_system(found: &StatFs, _device: u64) -> FileSystem {
+    let kind = found.f_fstypename.map(|letter| letter as u8);
+    match CStr::from_bytes_until_nul(&kind).unwrap_or_default().to_string_lossy() {
+        kind if ["nfs", "smbfs", "afpfs", "webdav"].contains(&&*kind) => FileSystem::Network,
+        kind if kind.contains("fuse") => FileSystem::Doubtful(kind.into()),
+        _ => FileSystem::Local,
+    }
 }
 
-pub fn mark(_directory: Option<&File>, _name: &OsStr) -> Marking {
-    Marking::Impossible
+/// It cannot be told here, so a process counts as alive until it has been waited for.
+pub fn is_zombie(_pid: rustix::process::Pid) -> bool {
+    false
+}
+
+pub fn mark(_directory: Option<&File>, _name: &OsStr, _shared: bool) -> Marking {
+    Marking::Unsupported
 }
 
 pub fn widen_mark(_directory: Option<&File>, _name: &OsStr) {}

@@ -2,47 +2,44 @@
 //!
 //! A lock lives as long as any copy of its descriptor, and `fork()` copies them all, close-on-exec
 //! or not: a worker would keep its dead parent's lock. So each one is in a table from the moment it
-//! is opened, and a fork handler closes them in the child.
+//! is opened, and a fork handler closes them in the child. The table is a list that only grows and
+//! has no mutex, since a signal handler may fork while this thread is changing it.
 //!
 //! A daemoniser closes every descriptor, and the numbers are soon used again. So one that has been
 //! out of our sight is verified before it is written to or closed.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU64, Ordering::SeqCst};
 
+use super::fork::without_forks;
 use super::{Facts, FileId, os};
-use crate::mutex::{self, Guard};
-
-static TABLE: Mutex<Table> = Mutex::new(Table { slots: Vec::new(), tickets: 0 });
-static FORKS: AtomicU64 = AtomicU64::new(0);
-static GENERATION: AtomicU64 = AtomicU64::new(0);
 
 /// Reads and writes name their own offset, so a shared descriptor's position is free to serve as
 /// a signature that tells it from another opening of the same file.
 const SIGNATURE: u64 = 0x4a4f_424c;
+/// The number in a row whose descriptor has been closed, by whomever.
+const CLOSED: RawFd = -1;
 
-struct Table {
-    slots: Vec<Slot>,
-    tickets: u64,
-}
+static NEWEST_ROW: AtomicPtr<Row> = AtomicPtr::new(std::ptr::null_mut());
 
-struct Slot {
-    number: RawFd,
-    ticket: u64,
-    id: FileId,
-    shared_with_children: bool,
+#[derive(Default)]
+struct Row {
+    in_use: AtomicBool,
+    number: AtomicI32,
+    device: AtomicU64,
+    inode: AtomicU64,
+    shared_with_children: AtomicBool,
+    older: AtomicPtr<Row>,
 }
 
 /// An open file that forked children do not keep.
 pub struct Descriptor {
     file: ManuallyDrop<File>,
-    ticket: u64,
+    row: &'static Row,
     signed: bool,
     pub(super) facts: Facts,
 }
@@ -50,48 +47,47 @@ pub struct Descriptor {
 impl Descriptor {
     /// Takes charge of what `open` returns. No fork can come between the two.
     pub fn open(open: impl FnOnce() -> io::Result<OwnedFd>) -> io::Result<Self> {
-        let mut table = table();
-        let mut opened = open()?;
-        // With a standard stream closed, the next `printf` would land in the lock file.
-        if opened.as_raw_fd() <= 2 {
-            opened = rustix::io::fcntl_dupfd_cloexec(&opened, 3)?;
-        }
-        let facts = os::facts_of(opened.as_fd())?;
-        Ok(Self::enter(&mut table, opened, facts))
+        without_forks(|| {
+            let mut opened = open()?;
+            // With a standard stream closed, the next `printf` would land in the lock file.
+            if opened.as_raw_fd() <= 2 {
+                opened = rustix::io::fcntl_dupfd_cloexec(&opened, 3)?;
+            }
+            let facts = os::facts_of(opened.as_fd())?;
+            Ok(Self::enter(opened, facts))
+        })
     }
 
-    fn enter(table: &mut Table, opened: OwnedFd, facts: Facts) -> Self {
-        table.tickets += 1;
-        let (number, ticket) = (opened.as_raw_fd(), table.tickets);
+    fn enter(opened: OwnedFd, facts: Facts) -> Self {
+        let number = opened.as_raw_fd();
         // If the number is still in the table, somebody else closed it.
-        table.slots.retain(|slot| slot.number != number);
-        table.slots.push(Slot { number, ticket, id: facts.id, shared_with_children: false });
-        Self { file: ManuallyDrop::new(opened.into()), ticket, signed: false, facts }
+        for stale in rows().filter(|row| row.number.load(SeqCst) == number) {
+            stale.number.store(CLOSED, SeqCst);
+        }
+        let row = Row::claim();
+        row.device.store(facts.id.device, SeqCst);
+        row.inode.store(facts.id.inode, SeqCst);
+        row.shared_with_children.store(false, SeqCst);
+        row.number.store(number, SeqCst);
+        Self { file: ManuallyDrop::new(opened.into()), row, signed: false, facts }
     }
 
     /// Whether the number still means what we opened. If not, it will never be closed by us.
     pub fn verify(&mut self) -> bool {
-        let mut table = table();
-        let Some(index) = self.index_in(&table) else { return false };
         let signed = || self.file.deref().stream_position().is_ok_and(|at| at == SIGNATURE);
-        let ours = table.slots[index].is_unchanged() && (!self.signed || signed());
+        let ours = self.row.is_unchanged() && (!self.signed || signed());
         if !ours {
-            table.slots.swap_remove(index);
+            self.row.number.store(CLOSED, SeqCst);
         }
         ours
     }
 
     pub fn share_with_children(&mut self) {
-        let mut table = table();
-        if let Some(index) = self.index_in(&table) {
-            table.slots[index].shared_with_children = true;
+        if self.row.number.load(SeqCst) != CLOSED {
+            self.row.shared_with_children.store(true, SeqCst);
             self.signed =
                 self.file.seek(SeekFrom::Start(SIGNATURE)).is_ok_and(|at| at == SIGNATURE);
         }
-    }
-
-    fn index_in(&self, table: &Table) -> Option<usize> {
-        table.slots.iter().rposition(|slot| slot.ticket == self.ticket)
     }
 }
 
@@ -105,72 +101,59 @@ impl Deref for Descriptor {
 
 impl Drop for Descriptor {
     fn drop(&mut self) {
-        let mut table = table();
-        if let Some(index) = self.index_in(&table) {
-            table.slots.swap_remove(index);
-            // SAFETY: `file` is not used again, and its slot showed that it is still open.
-            unsafe { ManuallyDrop::drop(&mut self.file) };
+        without_forks(|| {
+            if self.row.number.swap(CLOSED, SeqCst) != CLOSED {
+                // SAFETY: `file` is not used again, and its row showed that it is still open.
+                unsafe { ManuallyDrop::drop(&mut self.file) };
+            }
+            self.row.in_use.store(false, SeqCst);
+        });
+    }
+}
+
+impl Row {
+    fn claim() -> &'static Self {
+        if let Some(row) = rows().find(|row| !row.in_use.swap(true, SeqCst)) {
+            return row;
+        }
+        let row = Self { in_use: true.into(), number: CLOSED.into(), ..Self::default() };
+        let row: &'static Self = Box::leak(Box::new(row));
+        loop {
+            let older = NEWEST_ROW.load(SeqCst);
+            row.older.store(older, SeqCst);
+            let newest = std::ptr::from_ref(row).cast_mut();
+            if NEWEST_ROW.compare_exchange(older, newest, SeqCst, SeqCst).is_ok() {
+                return row;
+            }
         }
     }
-}
 
-impl Slot {
     fn is_unchanged(&self) -> bool {
+        let number = self.number.load(SeqCst);
+        if number == CLOSED {
+            return false;
+        }
+        let id = FileId { device: self.device.load(SeqCst), inode: self.inode.load(SeqCst) };
         // SAFETY: if the number has been closed, `stat` fails and nothing else is done with it.
-        let descriptor = unsafe { BorrowedFd::borrow_raw(self.number) };
-        os::facts_of(descriptor).is_ok_and(|facts| facts.id == self.id)
+        let descriptor = unsafe { BorrowedFd::borrow_raw(number) };
+        os::facts_of(descriptor).is_ok_and(|facts| facts.id == id)
     }
 }
 
-/// How often this process and its ancestors have forked.
-pub fn forks() -> u64 {
-    FORKS.load(Relaxed)
+fn rows() -> impl Iterator<Item = &'static Row> {
+    // SAFETY: each pointer is null or leads to a row, and rows are never freed.
+    let follow = |link: &AtomicPtr<Row>| unsafe { link.load(SeqCst).as_ref() };
+    std::iter::successors(follow(&NEWEST_ROW), move |row| follow(&row.older))
 }
 
-/// A number that is greater in a forked child than in its parent.
-pub fn generation() -> u64 {
-    GENERATION.load(Relaxed)
-}
-
-/// Makes a fork wait for `action`, so that no child is born with a mutex locked by a thread it does
-/// not have. `action` must not open or drop a [`Descriptor`].
-pub fn without_forks<T>(action: impl FnOnce() -> T) -> T {
-    let _table = table();
-    action()
-}
-
-fn table() -> Guard<'static, Table> {
-    // Not `Once`: a fork in the middle of one would leave the child waiting for ever.
-    static HOOKED: AtomicBool = AtomicBool::new(false);
-    if !HOOKED.load(Relaxed) && !HOOKED.swap(true, Relaxed) {
-        // SAFETY: the handlers do not unwind, and the child's makes only async-signal-safe calls.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
-    }
-    mutex::lock(&TABLE)
-}
-
-thread_local! {
-    static LOCKED_FOR_FORK: Cell<Option<ManuallyDrop<Guard<'static, Table>>>> = const { Cell::new(None) };
-}
-
-extern "C" fn before_fork() {
-    LOCKED_FOR_FORK.set(Some(ManuallyDrop::new(table())));
-    FORKS.fetch_add(1, Relaxed);
-}
-
-extern "C" fn in_parent() {
-    drop(LOCKED_FOR_FORK.take().map(ManuallyDrop::into_inner));
-}
-
-extern "C" fn in_child() {
-    GENERATION.fetch_add(1, Relaxed);
-    if let Some(mut table) = LOCKED_FOR_FORK.take().map(ManuallyDrop::into_inner) {
-        table.slots.retain(|slot| {
-            if !slot.shared_with_children && slot.is_unchanged() {
-                // SAFETY: without its slot, the `Descriptor` will not close this number again.
-                unsafe { libc::close(slot.number) };
-            }
-            slot.shared_with_children
-        });
+/// What a forked child does first.
+pub(super) fn close_in_child() {
+    for row in rows().filter(|row| !row.shared_with_children.load(SeqCst)) {
+        let is_open = row.is_unchanged();
+        let number = row.number.swap(CLOSED, SeqCst);
+        if is_open {
+            // SAFETY: with its row closed, the `Descriptor` will not close this number again.
+            unsafe { libc::close(number) };
+        }
     }
 }

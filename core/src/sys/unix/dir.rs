@@ -1,33 +1,24 @@
-//! A store's directory: opening and creating the lock files in it.
+//! A store's directory, and the marks on it.
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::fchown;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::time::Duration;
 
-use rustix::fs::{self, CWD, FileType, Mode, OFlags};
+use rustix::fs::{self, CWD, FlockOperation, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
 use super::descriptor::Descriptor;
-use super::{Facts, FileId, LockFile, os, without_forks};
-use crate::sys::{Marking, Probe};
-
-/// Never follow a symlink, hang on a FIFO, gain a terminal or leak into another program.
-const CAUTIOUS: OFlags =
-    OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
-const MOST_OPENINGS: u32 = 1000;
-/// For how many milliseconds a refusal may be due to another user's creating the file just now.
-const MOST_REFUSALS: u32 = 20;
+use super::{Facts, LockFile, os};
+use crate::sys::{FileSystem, Marking, Marks, Probe};
 
 pub struct Dir {
     way_in: WayIn,
-    facts: Facts,
+    pub(super) facts: Facts,
 }
 
 enum WayIn {
@@ -70,90 +61,10 @@ impl Dir {
         Self::open(path)
     }
 
-    fn give_away(&self, created: impl AsFd) {
+    pub(super) fn give_away(&self, created: impl AsFd) {
         if geteuid().is_root() {
             let _ = fchown(created, Some(self.facts.owner), None);
         }
-    }
-
-    /// Opens or creates a lock file. Reading is enough to lock it, so that is what a user gets who
-    /// may not write it, or who does not `want_write`.
-    pub fn open_to_lock(&self, name: &OsStr, want_write: bool) -> io::Result<LockFile> {
-        // NFS locks only files that are open for writing. Elsewhere, that would keep a script that
-        // locks itself from being executed.
-        let want_write = want_write || self.is_remote();
-        let (mut openings, mut refusals) = (0, 0);
-        loop {
-            // With `fs.protected_regular`, O_CREAT fails on another user's file in /tmp, even for root.
-            let opened = match self.open_existing(name, want_write) {
-                Err(missing) if missing.kind() == io::ErrorKind::NotFound => self.create_file(name),
-                Err(denied)
-                    if denied.kind() == io::ErrorKind::PermissionDenied
-                        && refusals < MOST_REFUSALS =>
-                {
-                    refusals += 1;
-                    std::thread::sleep(Duration::from_millis(1));
-                    continue;
-                }
-                opened => opened,
-            };
-            openings += 1;
-            match opened {
-                Err(raced)
-                    if raced.kind() == io::ErrorKind::AlreadyExists && openings < MOST_OPENINGS => {
-                }
-                opened => {
-                    return opened.and_then(|file| regular(file.descriptor.facts).map(|_| file));
-                }
-            }
-        }
-    }
-
-    fn open_existing(&self, name: &OsStr, want_write: bool) -> io::Result<LockFile> {
-        let mut read_only = Some(Errno::BADF).filter(|_| !want_write);
-        let descriptor = Descriptor::open(|| {
-            if want_write {
-                match self.open_file(name, OFlags::RDWR) {
-                    Err(cause @ (Errno::ACCESS | Errno::PERM | Errno::ROFS | Errno::TXTBSY)) => {
-                        read_only = Some(cause)
-                    }
-                    opened => return Ok(opened?),
-                }
-            }
-            Ok(self.open_file(name, OFlags::RDONLY)?)
-        })?;
-        Ok(LockFile { descriptor, read_only })
-    }
-
-    fn open_file(&self, name: &OsStr, access: OFlags) -> rustix::io::Result<OwnedFd> {
-        let (directory, path) = self.locate(name);
-        let open = |flags| fs::openat(directory, &*path, access | CAUTIOUS | flags, Mode::empty());
-        // Sparing the access time spares a journal entry, but only the owner may ask for that.
-        open(os::NO_ATIME)
-            .or_else(|cause| if cause == Errno::PERM { open(OFlags::empty()) } else { Err(cause) })
-    }
-
-    /// Whoever creates the file, and under whatever umask, the next user must be able to lock it.
-    fn create_file(&self, name: &OsStr) -> io::Result<LockFile> {
-        let (directory, path) = self.locate(name);
-        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | CAUTIOUS;
-        let mut mode = Mode::from_raw_mode(0o644);
-        let descriptor = Descriptor::open(|| Ok(fs::openat(directory, &*path, flags, mode)?))?;
-        // Some file systems have no owners or modes. The lock works there all the same.
-        let for_a_group =
-            self.facts.mode.contains(Mode::WGRP) && !self.facts.mode.contains(Mode::WOTH);
-        if for_a_group && fchown(&*descriptor, None, Some(self.facts.group)).is_ok() {
-            mode |= Mode::WGRP;
-        }
-        let _ = fs::fchmod(&*descriptor, mode);
-        self.give_away(&*descriptor);
-        Ok(LockFile { descriptor, read_only: None })
-    }
-
-    pub fn open_to_read(&self, name: &OsStr) -> io::Result<(File, FileId)> {
-        let file = self.open_file(name, OFlags::RDONLY)?;
-        let facts = regular(os::facts_of(file.as_fd())?)?;
-        Ok((file.into(), facts.id))
     }
 
     /// How many hard links `file` has, or `None` if `name` no longer names it.
@@ -162,7 +73,7 @@ impl Dir {
         file.links_if(os::facts_at(directory, &path))
     }
 
-    fn locate<'a>(&self, name: &'a OsStr) -> (BorrowedFd<'_>, Cow<'a, Path>) {
+    pub(super) fn locate<'a>(&self, name: &'a OsStr) -> (BorrowedFd<'_>, Cow<'a, Path>) {
         match &self.way_in {
             WayIn::Open(descriptor) => (descriptor.as_fd(), Path::new(name).into()),
             WayIn::Path(path) => (CWD, path.join(name).into()),
@@ -182,21 +93,34 @@ impl Dir {
             .is_some_and(|handle| os::facts_of(handle.as_fd()).is_ok_and(|now| now.links == 0))
     }
 
-    pub fn is_remote(&self) -> bool {
-        match &self.way_in {
+    pub fn file_system(&self) -> FileSystem {
+        let found = match &self.way_in {
             WayIn::Open(descriptor) => fs::fstatfs(descriptor.as_fd()),
             WayIn::Path(path) => fs::statfs(path),
-        }
-        .is_ok_and(|file_system| os::is_remote(&file_system, self.facts.id.device))
+        };
+        found.map_or(FileSystem::Local, |found| os::file_system(&found, self.facts.id.device))
     }
 
-    /// Whether this is a network file system, the first time that the process meets it.
-    pub fn is_newly_seen_remote(&self) -> bool {
-        static SEEN: Mutex<Vec<u64>> = Mutex::new(Vec::new());
-        let device = self.facts.id.device;
-        let is_new =
-            |seen: &mut Vec<u64>| (!seen.contains(&device)).then(|| seen.push(device)).is_some();
-        without_forks(|| SEEN.lock().is_ok_and(|mut seen| is_new(&mut seen))) && self.is_remote()
+    /// systemd-tmpfiles spares a directory that has a lock on it, and all that is in it.
+    pub fn keep_from_cleaners(&self, keep: bool) {
+        let operation =
+            if keep { FlockOperation::NonBlockingLockShared } else { FlockOperation::Unlock };
+        if let Some(handle) = self.handle() {
+            // It fails while the cleaner itself is at work, which is no reason not to run.
+            let _ = fs::flock(handle, operation);
+        }
+    }
+
+    /// Makes the names of new files outlast a power cut, where the file system can.
+    pub fn sync(&self) -> io::Result<()> {
+        match self.handle().map(File::sync_all) {
+            Some(Err(cause)) if cause.kind() != io::ErrorKind::InvalidInput => Err(cause),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn wide_marks(&self) -> Marks {
+        Marks::wide_ones_of(self.handle())
     }
 
     pub fn handle(&self) -> Option<&File> {
@@ -206,9 +130,9 @@ impl Dir {
         }
     }
 
-    /// Sets the one-byte mark of the holder of `name`.
-    pub fn mark(&self, name: &OsStr, _file: &LockFile) -> Marking {
-        os::mark(self.handle(), name)
+    /// Sets the one-byte mark of a holder of `name`.
+    pub fn mark(&self, name: &OsStr, _file: &LockFile, shared: bool) -> Marking {
+        os::mark(self.handle(), name, shared)
     }
 
     /// Widens the mark to two bytes, which says that the record is the holder's.
@@ -242,13 +166,5 @@ impl Dir {
         if let WayIn::Open(descriptor) = &mut self.way_in {
             descriptor.share_with_children();
         }
-    }
-}
-
-fn regular(facts: Facts) -> io::Result<Facts> {
-    if facts.kind == FileType::RegularFile {
-        Ok(facts)
-    } else {
-        Err(io::Error::other("not a regular file"))
     }
 }

@@ -18,8 +18,9 @@ pub struct LockFile {
 }
 
 impl LockFile {
-    pub fn try_lock(&self) -> io::Result<bool> {
-        match self.descriptor.try_lock_exclusive() {
+    pub fn try_lock(&self, shared: bool) -> io::Result<bool> {
+        let try_lock = if shared { FileExt::try_lock_shared } else { FileExt::try_lock_exclusive };
+        match try_lock(self.readable()) {
             Err(busy) if busy.kind() == WouldBlock => Ok(false),
             locked => locked.map(|()| true),
         }

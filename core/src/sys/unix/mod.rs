@@ -6,9 +6,13 @@ mod bsd;
 mod connection;
 mod descriptor;
 mod dir;
+mod exit;
+mod fork;
 #[cfg(target_os = "linux")]
 mod linux;
 mod lock_file;
+mod open;
+mod side;
 
 use std::fs::File;
 use std::io;
@@ -22,13 +26,19 @@ use rustix::fs::{FileType, Mode, Stat};
 use self::bsd as os;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 pub use self::connection::{Children, Socket, between_forks, spawn_without_signals};
-pub use self::descriptor::{forks, generation, without_forks};
 pub use self::dir::Dir;
+pub use self::exit::{Exit, SEES_EXIT_CODE, at_exit};
+pub use self::fork::{forks, generation, without_forks};
 #[cfg(target_os = "linux")]
 use self::linux as os;
+#[cfg(target_os = "linux")]
+pub use self::linux::{
+    LockTable, Marks, Watch, ancestors, has_other_threads, is_beneath_temporary, is_passing,
+    processes_holding,
+};
 pub use self::lock_file::LockFile;
-pub use self::os::{LockTable, SEES_EXIT_CODE, Watch};
-use super::Exit;
+
+pub const HOST_STORE_FILE: Option<&str> = Some("/etc/joblock/store");
 
 /// Tells one file from every other on this host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -66,38 +76,40 @@ pub fn default_store() -> PathBuf {
     "/tmp".into()
 }
 
+/// This host, as records name it.
 pub fn host_name() -> &'static str {
     static NAME: OnceLock<String> = OnceLock::new();
-    NAME.get_or_init(|| rustix::system::uname().nodename().to_string_lossy().into_owned())
+    let ask = || rustix::system::uname().nodename().to_string_lossy().into_owned();
+    without_forks(|| NAME.get_or_init(ask))
 }
 
-pub fn read_from_start(file: &File, buffer: &mut [u8]) -> io::Result<usize> {
-    file.read_at(buffer, 0)
+/// Whether a process with this id can be seen from here, and has not ended.
+pub fn is_alive(pid: u32) -> bool {
+    let pid = pid.try_into().ok().and_then(rustix::process::Pid::from_raw);
+    pid.is_some_and(|pid| {
+        rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH)
+            && !os::is_zombie(pid)
+    })
 }
 
-pub fn write_from_start(file: &File, bytes: &[u8]) -> io::Result<()> {
-    file.write_all_at(bytes, 0)
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.read_at(buffer, offset)
 }
 
-static EXIT_HOOK: OnceLock<fn(Exit)> = OnceLock::new();
+pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    file.write_all_at(bytes, offset)
+}
 
-/// Has `exit()` call `hook` with the exit code, or without it where [`SEES_EXIT_CODE`] is false.
-pub fn at_exit(hook: fn(Exit)) {
-    if EXIT_HOOK.set(hook).is_ok() {
-        os::register_exit_hook();
+/// One write keeps a line whole, and takes no lock that a forked child could find held. A closed
+/// stream must not stop the work.
+pub fn write_to_stderr(line: &[u8]) {
+    let _ = rustix::io::write(io::stderr(), line);
+}
+
+/// The user, for when the environment names none.
+pub fn user() -> String {
+    match rustix::process::geteuid().as_raw() {
+        0 => "root".into(),
+        uid => format!("uid {uid}"),
     }
-}
-
-fn run_exit_hook(exit: Exit) {
-    // A panic must not unwind into C.
-    let _ = std::panic::catch_unwind(|| EXIT_HOOK.get().map(|hook| hook(exit)));
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn register_plain_exit_hook() {
-    extern "C" fn hook() {
-        run_exit_hook(Exit::Hidden);
-    }
-    // SAFETY: `hook` takes nothing and does not unwind.
-    unsafe { libc::atexit(hook) };
 }

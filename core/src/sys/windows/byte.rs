@@ -24,9 +24,9 @@ impl Byte {
     /// The lock itself.
     pub const LOCK: Self = Self(1 << 30);
     /// The first byte of the mark: there is a holder.
-    pub const TAKEN: Self = Self(Self::LOCK.0 + 1);
+    pub const NARROW: Self = Self(Self::LOCK.0 + 1);
     /// The second: the record is the holder's.
-    pub const STAMPED: Self = Self(Self::LOCK.0 + 2);
+    pub const WIDE: Self = Self(Self::LOCK.0 + 2);
 
     pub fn try_lock(self, file: &File) -> io::Result<bool> {
         self.request(file, LOCKFILE_EXCLUSIVE_LOCK)

@@ -1,12 +1,10 @@
 //! A store's directory: opening and creating the lock files in it.
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf, Prefix};
-use std::sync::Mutex;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -16,7 +14,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 
 use super::{FileId, LockFile, default_store, has_code, mark};
-use crate::sys::{Marking, Probe};
+use crate::sys::{FileSystem, Marking, Marks, Probe, Side, Target};
 
 /// How long a virus scanner or a backup program may keep a file to itself.
 const SCANNING_TIME: Duration = Duration::from_secs(2);
@@ -45,13 +43,13 @@ impl Dir {
     }
 
     /// Opens or creates a lock file. Reading is enough to lock it, so that is what a user gets who
-    /// may not write it, or who does not `want_write`.
-    pub fn open_to_lock(&self, name: &OsStr, want_write: bool) -> io::Result<LockFile> {
+    /// may not write it, or whose target is not a lock file.
+    pub fn open_to_lock(&self, name: &OsStr, target: Target) -> io::Result<LockFile> {
         let path = self.0.join(name);
         let mut options = File::options();
         // Without delete sharing, nobody can remove or replace the file and then lock a new one.
         options.read(true).share_mode(FILE_SHARE_READ | FILE_SHARE_WRITE);
-        let write = want_write || !path.exists();
+        let write = target == Target::LockFile || !path.exists();
         let refusal = match open(&path, options.clone().write(write).create(write)) {
             Err(refusal) if write && may_spare_readers(&refusal) => refusal,
             opened => return opened.map(|file| LockFile { file, read_only: None }),
@@ -62,7 +60,21 @@ impl Dir {
         }
     }
 
-    pub fn open_to_read(&self, name: &OsStr) -> io::Result<(File, FileId)> {
+    pub fn open_side_to_read(&self, side: &Side) -> io::Result<File> {
+        open(&self.0.join(side.name), File::options().read(true))
+    }
+
+    pub fn open_side_to_write(&self, side: &Side) -> io::Result<LockFile> {
+        let path = self.0.join(side.name);
+        let file = open(&path, File::options().read(true).write(true).create(true))?;
+        let file = LockFile { file, read_only: None };
+        if file.links_at(&path) > Some(1) {
+            return Err(io::Error::other("it has several hard links: delete it"));
+        }
+        Ok(file)
+    }
+
+    pub fn open_to_read(&self, name: &OsStr, _target: Target) -> io::Result<(File, FileId)> {
         Ok((open(&self.0.join(name), File::options().read(true))?, FileId))
     }
 
@@ -81,20 +93,22 @@ impl Dir {
         false
     }
 
-    pub fn is_remote(&self) -> bool {
+    pub fn file_system(&self) -> FileSystem {
         // The final path sees through mapped drives and links.
-        is_on_a_share(&self.0) || self.0.canonicalize().is_ok_and(|path| is_on_a_share(&path))
+        if is_on_a_share(&self.0) || self.0.canonicalize().is_ok_and(|path| is_on_a_share(&path)) {
+            FileSystem::Network
+        } else {
+            FileSystem::Local
+        }
     }
 
-    /// Whether this is on a network share, the first time that the process meets it.
-    pub fn is_newly_seen_remote(&self) -> bool {
-        static SEEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-        SEEN.lock().is_ok_and(|mut seen| seen.insert(self.0.clone())) && self.is_remote()
+    pub fn wide_marks(&self) -> Marks {
+        Marks::wide_ones_of(None)
     }
 
-    /// Sets the one-byte mark of the holder of `file`.
-    pub fn mark(&self, _name: &OsStr, file: &LockFile) -> Marking {
-        mark::mark(&file.file)
+    /// Sets the one-byte mark of a holder of `file`.
+    pub fn mark(&self, _name: &OsStr, file: &LockFile, shared: bool) -> Marking {
+        mark::mark(&file.file, shared)
     }
 
     /// Widens the mark to two bytes, which says that the record is the holder's.
@@ -111,7 +125,13 @@ impl Dir {
         file.map_or(Probe::Free, mark::probe)
     }
 
-    // The directory is not kept open, so there is nothing to verify, close or share.
+    // The directory is not kept open, so there is nothing to lock, sync, verify, close or share.
+
+    pub fn keep_from_cleaners(&self, _keep: bool) {}
+
+    pub fn sync(&self) -> io::Result<()> {
+        Ok(())
+    }
 
     pub fn verify(&mut self) -> bool {
         true

@@ -3,7 +3,7 @@
 //! `atexit` is not told the code, and in a DLL it also runs after Ctrl-C and `abort()`, which would
 //! then read as complete. But every way out except a kill goes through `ExitProcess`, which ends
 //! all other threads with the process's exit code and then notifies each module. So that is when
-//! the hook runs, and a thread that never starts witnesses the code.
+//! the hook runs, and a thread that never starts keeps the code.
 //!
 //! What needs another thread cannot wait so long. For that, the program's own `exit()` runs the
 //! hook early.
@@ -25,7 +25,33 @@ use windows_sys::Win32::System::Threading::{
 };
 use windows_sys::core::{s, w};
 
-use crate::sys::Exit;
+/// What the hook that was given to [`at_exit`] is told.
+#[derive(Clone, Copy)]
+pub enum Exit {
+    /// The process has begun to exit, and `Late` will bring the code.
+    Early,
+    /// It is exiting with this code, and its other threads have been killed wherever they stood.
+    Late(i64),
+}
+
+impl Exit {
+    pub fn code(self) -> Option<i64> {
+        match self {
+            Self::Early => None,
+            Self::Late(code) => Some(code),
+        }
+    }
+
+    /// Whether a mutex that another thread holds will ever be released.
+    pub fn may_wait(self) -> bool {
+        matches!(self, Self::Early)
+    }
+
+    /// Whether now is the time to write a record, given whether that needs another thread.
+    pub fn is_time_to_record(self, needs_thread: bool) -> bool {
+        needs_thread == matches!(self, Self::Early)
+    }
+}
 
 /// Whether the exit hook is told the exit code.
 pub const SEES_EXIT_CODE: bool = true;
@@ -42,8 +68,8 @@ static CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = late;
 
 /// Has `exit()` call `hook` with [`Exit::Early`], and `ExitProcess` with [`Exit::Late`].
 pub fn at_exit(hook: fn(Exit)) {
-    let Some(witness) = suspended_thread() else { return };
-    EXIT_HOOK.get_or_init(|| (hook, witness));
+    let Some(bystander) = suspended_thread() else { return };
+    EXIT_HOOK.get_or_init(|| (hook, bystander));
     // SAFETY: the address is in this module, which `FreeLibrary` will now leave in place for the
     // hooks' sake. Using it also keeps the linker from dropping the callback.
     unsafe {
@@ -107,13 +133,13 @@ fn run_hook(exit: Exit) {
     let _ = std::panic::catch_unwind(|| EXIT_HOOK.get().map(|(hook, _)| hook(exit)));
 }
 
-/// The code that the witness was ended with, if it has been.
+/// The code that the bystander was ended with, if it has been.
 fn exit_code() -> Option<u32> {
-    let (witness, mut code) = (EXIT_HOOK.get()?.1.as_raw_handle(), 0);
+    let (bystander, mut code) = (EXIT_HOOK.get()?.1.as_raw_handle(), 0);
     // SAFETY: the handle is open, and `code` outlives the call.
     let ended = unsafe {
-        WaitForSingleObject(witness, 0) == WAIT_OBJECT_0
-            && GetExitCodeThread(witness, &mut code) != 0
+        WaitForSingleObject(bystander, 0) == WAIT_OBJECT_0
+            && GetExitCodeThread(bystander, &mut code) != 0
     };
     ended.then_some(code)
 }

@@ -19,8 +19,12 @@ pub struct LockFile {
 }
 
 impl LockFile {
-    pub fn try_lock(&self) -> io::Result<bool> {
-        Byte::LOCK.try_lock(&self.file)
+    pub fn try_lock(&self, shared: bool) -> io::Result<bool> {
+        if shared {
+            Byte::LOCK.try_lock_shared(&self.file)
+        } else {
+            Byte::LOCK.try_lock(&self.file)
+        }
     }
 
     pub fn unlock(&self) {

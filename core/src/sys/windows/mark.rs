@@ -15,23 +15,30 @@ use crate::sys::{Marking, Probe};
 /// How long to outwait monitors. One that is suspended in mid-probe must not hold up the run.
 const PROBING_TIME: Duration = Duration::from_secs(1);
 
-pub fn mark(file: &File) -> Marking {
-    if claim(Byte::TAKEN, file) { Marking::Set } else { Marking::Impossible }
+/// Shared holders would keep one another from marking, so they leave no mark.
+pub fn mark(file: &File, shared: bool) -> Marking {
+    if shared {
+        Marking::Unsupported
+    } else if claim(Byte::NARROW, file) {
+        Marking::Set
+    } else {
+        Marking::Failed(io::Error::other("a monitor is in the way"))
+    }
 }
 
 pub fn widen_mark(file: &File) {
-    claim(Byte::STAMPED, file);
+    claim(Byte::WIDE, file);
 }
 
 pub fn unmark(file: &File) {
-    Byte::STAMPED.unlock(file);
-    Byte::TAKEN.unlock(file);
+    Byte::WIDE.unlock(file);
+    Byte::NARROW.unlock(file);
 }
 
 pub fn probe(file: &File) -> Probe {
-    match is_claimed(Byte::TAKEN, file) {
-        Ok(true) if is_claimed(Byte::STAMPED, file).unwrap_or(false) => Probe::Stamped,
-        Ok(true) => Probe::Taken,
+    match is_claimed(Byte::NARROW, file) {
+        Ok(true) if is_claimed(Byte::WIDE, file).unwrap_or(false) => Probe::Wide,
+        Ok(true) => Probe::Narrow,
         Ok(false) => Probe::Unmarked,
         Err(_) => Probe::Hidden,
     }

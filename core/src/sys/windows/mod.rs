@@ -10,12 +10,17 @@ mod lock_file;
 mod mark;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::windows::fs::FileExt;
+use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 use std::sync::OnceLock;
 
+use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, FALSE, WAIT_TIMEOUT};
 use windows_sys::Win32::System::SystemInformation::{
     ComputerNamePhysicalDnsHostname, GetComputerNameExW,
+};
+use windows_sys::Win32::System::Threading::{
+    OpenProcess, PROCESS_SYNCHRONIZE, WaitForSingleObject,
 };
 use windows_sys::core::BOOL;
 
@@ -23,14 +28,16 @@ use windows_sys::core::BOOL;
 pub use self::connection::{Children, Socket, between_forks, spawn_without_signals};
 pub use self::default_store::default_store;
 pub use self::dir::Dir;
-pub use self::exit::{SEES_EXIT_CODE, at_exit};
+pub use self::exit::{Exit, SEES_EXIT_CODE, at_exit};
 pub use self::lock_file::LockFile;
-pub use super::plain::{LockTable, Watch};
+
+pub const HOST_STORE_FILE: Option<&str> = None;
 
 /// Nothing here needs to tell one file from another.
 #[derive(Clone, Copy)]
 pub struct FileId;
 
+/// This host, as records name it.
 pub fn host_name() -> &'static str {
     static NAME: OnceLock<String> = OnceLock::new();
     NAME.get_or_init(|| {
@@ -44,13 +51,35 @@ pub fn host_name() -> &'static str {
     })
 }
 
-pub fn read_from_start(file: &File, buffer: &mut [u8]) -> io::Result<usize> {
-    file.seek_read(buffer, 0)
+/// Whether a process with this id has not ended.
+pub fn is_alive(pid: u32) -> bool {
+    // SAFETY: the call answers a new handle or null.
+    let opened =
+        unsafe { HandleOrNull::from_raw_handle(OpenProcess(PROCESS_SYNCHRONIZE, FALSE, pid)) };
+    match OwnedHandle::try_from(opened) {
+        // SAFETY: the handle is open.
+        Ok(process) => unsafe { WaitForSingleObject(process.as_raw_handle(), 0) == WAIT_TIMEOUT },
+        Err(_) => has_code(&io::Error::last_os_error(), ERROR_ACCESS_DENIED),
+    }
 }
 
-pub fn write_from_start(file: &File, bytes: &[u8]) -> io::Result<()> {
-    let whole = file.seek_write(bytes, 0)? == bytes.len();
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.seek_read(buffer, offset)
+}
+
+pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    let whole = file.seek_write(bytes, offset)? == bytes.len();
     if whole { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
+}
+
+/// One write keeps a line whole. A closed stream must not stop the work.
+pub fn write_to_stderr(line: &[u8]) {
+    let _ = io::stderr().write_all(line);
+}
+
+/// The user, for when the environment names none.
+pub fn user() -> String {
+    "somebody".into()
 }
 
 // Windows has no `fork()`.

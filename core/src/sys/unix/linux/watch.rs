@@ -1,8 +1,10 @@
 //! Sleeping until a lock may be free.
 //!
 //! A blocking `flock` has no time limit, and only a signal ends it. inotify reports the holder's
-//! last write and its close, which its death causes too.
+//! last write and its close, which its death causes too. Only the waiter at the head of the
+//! [`Queue`] watches, so a release wakes one process and a crowd uses one inotify instance.
 
+use std::hash::Hash;
 use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
@@ -10,27 +12,35 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
+use super::queue::Queue;
 use crate::sys::unix::descriptor::Descriptor;
 
 pub struct Watch {
-    /// `None` when the user has run out of inotify instances: then naps alone have to do.
+    queue: Queue,
     events: Option<Descriptor>,
     watched: Option<i32>,
 }
 
 impl Watch {
-    pub fn new() -> Self {
-        let events =
-            Descriptor::open(|| Ok(inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?));
-        Self { events: events.ok(), watched: None }
+    /// Waiters queue with those that give the same directory and `purpose`.
+    pub fn new(directory: &Path, purpose: &impl Hash) -> Self {
+        Self { queue: Queue::new(directory, purpose), events: None, watched: None }
     }
 
-    /// Sleeps until something happens to the file, a signal arrives or `nap` is over. Answers
-    /// whether something happened to the file.
-    pub fn sleep(&mut self, file: &Path, nap: Duration) -> bool {
-        let (Some(mut events), Ok(timeout)) = (self.events.as_deref(), Timespec::try_from(nap))
+    /// Sleeps until something happens to the file, a signal arrives or the time is over: `short` at
+    /// the head of the queue, and `long` behind it. Answers whether there is news.
+    pub fn sleep(&mut self, file: &Path, short: Duration, long: Duration) -> bool {
+        if !self.queue.is_head() {
+            return self.queue.wait_for_turn(long);
+        }
+        if self.events.is_none() {
+            let flags = CreateFlags::CLOEXEC | CreateFlags::NONBLOCK;
+            self.events = Descriptor::open(|| Ok(inotify::init(flags)?)).ok();
+        }
+        let (Some(mut events), Ok(timeout)) = (self.events.as_deref(), Timespec::try_from(short))
         else {
-            std::thread::sleep(nap);
+            // The user has run out of inotify instances.
+            std::thread::sleep(short);
             return false;
         };
         let changes =
@@ -44,8 +54,10 @@ impl Watch {
         events.read(&mut [0; 4096]).is_ok()
     }
 
-    /// Ends the watching, which the kernel finishes in its own time. Closing is quick after that.
+    /// Leaves the queue and ends the watching, which the kernel finishes in its own time. Closing
+    /// is quick after that.
     pub fn stop(&mut self) {
+        self.queue.leave();
         if let (Some(events), Some(watched)) = (self.events.as_deref(), self.watched.take()) {
             let _ = inotify::remove_watch(events, watched);
         }

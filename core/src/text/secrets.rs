@@ -1,44 +1,6 @@
-//! Text that people read: messages, ages, and users' own words made safe to show.
+//! Keeping passwords out of messages and records.
 
-use std::borrow::Cow;
 use std::ops::Range;
-use std::time::Duration;
-
-/// `text` with whatever could move a terminal's cursor or reorder its line spelled as an escape.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    escape_unprintable(text, |c| c.escape_default().to_string())
-}
-
-pub fn escape_unprintable(text: &str, escape: fn(char) -> String) -> Cow<'_, str> {
-    fn is_unsafe(c: char) -> bool {
-        c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    }
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    let mut shown = String::new();
-    for c in text.chars() {
-        if is_unsafe(c) {
-            shown += &escape(c);
-        } else {
-            shown.push(c);
-        }
-    }
-    shown.into()
-}
-
-/// A duration in its two largest units: `120ms`, `45s`, `5m 3s`, `2d 1h`.
-pub fn age(duration: Duration) -> String {
-    let seconds = duration.as_secs();
-    let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
-    match seconds {
-        0 => format!("{}ms", duration.as_millis()),
-        1..60 => format!("{seconds}s"),
-        60..3600 => format!("{minutes}m {}s", seconds % 60),
-        3600..86_400 => format!("{hours}h {}m", minutes % 60),
-        _ => format!("{days}d {}h", hours % 24),
-    }
-}
 
 /// `text` with `***` for the password of every URL in it.
 pub fn mask_passwords(text: &str) -> String {
@@ -97,16 +59,5 @@ mod tests {
         {
             assert_eq!(mask_passwords(text), text);
         }
-    }
-
-    #[test]
-    fn escapes_are_shown_not_obeyed() {
-        assert_eq!(printable("a\n\x1b[2J\u{9b}\u{202e}ไฟล์"), r"a\n\u{1b}[2J\u{9b}\u{202e}ไฟล์");
-    }
-
-    #[test]
-    fn ages_have_two_units() {
-        let shown = [0.12, 59.9, 303.0, 3600.0, 176_400.0].map(|s| age(Duration::from_secs_f64(s)));
-        assert_eq!(shown, ["120ms", "59s", "5m 3s", "1h 0m", "2d 1h"]);
     }
 }

@@ -1,0 +1,87 @@
+//! Ending the runs of a process or a request that is leaving.
+//!
+//! `exit()` runs no destructors, and a fatal error in PHP jumps over them.
+
+use std::sync::Arc;
+
+use super::registry::{self, Entry};
+use crate::mutex;
+use crate::run::{Outcome, Run};
+use crate::sys::Exit;
+use crate::warning::warn;
+
+/// Says why the process is about to exit, for a runtime that knows more than the exit code.
+pub fn report_exit(outcomes: &[Outcome]) {
+    for entry in runs_of_this_exit() {
+        for outcome in outcomes {
+            entry.with(|run| run.report(outcome));
+        }
+    }
+}
+
+/// Records the ending of this thread's runs and of every `single_instance`, and leaves their locks
+/// for the end of the process to release. Work that may have been cut off reads crashed.
+///
+/// `exit()` calls this by itself. A runtime calls it when it leaves by another way.
+pub fn record_exit() {
+    for entry in runs_of_this_exit() {
+        entry.with(|run| record_ending(&entry, run, true));
+    }
+}
+
+/// Ends and releases every run that this thread started, for a server whose process lives on.
+pub fn end_request(outcomes: &[Outcome]) {
+    for entry in registry::all().iter().rev().filter(|entry| entry.scope.is_on_this_thread()) {
+        let Some(mut run) = entry.take() else { continue };
+        for outcome in outcomes {
+            run.report(outcome);
+        }
+        if let Err(lost) = run.end() {
+            warn(lost);
+        }
+    }
+}
+
+pub(super) fn exiting(exit: Exit) {
+    // To wait for a mutex that this thread or a dead one holds would hang with the locks held.
+    if mutex::any_held() || !(exit.may_wait() || is_at_rest()) {
+        return;
+    }
+    if let Some(code) = exit.code() {
+        report_exit(&[Outcome::Exit(code)]);
+    }
+    for entry in runs_of_this_exit() {
+        entry.with(|run| {
+            let needs_thread = run.carrier().is_some_and(|carrier| carrier.timing().is_some());
+            if exit.is_time_to_record(needs_thread) {
+                record_ending(&entry, run, exit.code().is_some());
+            }
+        });
+    }
+}
+
+/// Without the code, work that calls `exit()` is left to read crashed: it may have failed.
+fn record_ending(entry: &Entry, run: &mut Run, is_code_known: bool) {
+    let was_seen_to_end = run.failure().is_some()
+        || entry.scope.is_process()
+        || (is_code_known && entry.scope.ends_at_exit(entry.was_passed_on()));
+    if was_seen_to_end && let Err(lost) = run.record_ending() {
+        warn(lost);
+    }
+}
+
+fn runs_of_this_exit() -> Vec<Arc<Entry>> {
+    let mut entries = registry::all();
+    entries.retain(|entry| is_of_this_exit(entry));
+    entries
+}
+
+fn is_of_this_exit(entry: &Entry) -> bool {
+    entry.scope.is_process() || entry.scope.is_on_this_thread()
+}
+
+/// Whether every mutex that an exit needs is free.
+fn is_at_rest() -> bool {
+    let is_free = |entry: &Arc<Entry>| !is_of_this_exit(entry) || entry.is_at_rest();
+    registry::all_without_waiting().is_some_and(|entries| entries.iter().all(is_free))
+}

@@ -1,0 +1,123 @@
+//! Who owns a run.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::sys;
+
+/// Who owns a run. That decides what an exit says about its work, and whether a wait for its lock
+/// can ever end. It is made on the owner's thread.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Scope {
+    thread: u64,
+    kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Call,
+    Handle,
+    Task { id: u64, yields: bool },
+    Process,
+}
+
+impl Scope {
+    /// Work that this thread calls, and that has the lock until it returns.
+    pub fn call() -> Self {
+        Self::of(Kind::Call)
+    }
+
+    /// A handle, which this thread may pass to another.
+    pub fn handle() -> Self {
+        Self::of(Kind::Handle)
+    }
+
+    /// A block in one of this thread's tasks, greenlets or fibers, or with `id` 0 in the bare
+    /// thread. If it `yields`, the thread's other tasks run while it waits.
+    pub fn task(id: u64, yields: bool) -> Self {
+        Self::of(Kind::Task { id, yields })
+    }
+
+    /// The process itself, for `single_instance`.
+    pub fn process() -> Self {
+        Self::of(Kind::Process)
+    }
+
+    fn of(kind: Kind) -> Self {
+        Self { thread: this_thread(), kind }
+    }
+
+    pub(crate) fn is_process(self) -> bool {
+        self.kind == Kind::Process
+    }
+
+    pub(crate) fn is_on_this_thread(self) -> bool {
+        self.thread == this_thread()
+    }
+
+    /// Whether an exit with code 0, by the owner's thread, is the end of the work. If not, the work
+    /// may have been cut off.
+    pub(crate) fn ends_at_exit(self, was_passed_on: bool) -> bool {
+        match self.kind {
+            Kind::Call | Kind::Process => true,
+            Kind::Handle => !was_passed_on && sys::has_other_threads() != Some(true),
+            Kind::Task { .. } => false,
+        }
+    }
+
+    /// Whether this owner cannot release for as long as `waiter` waits.
+    pub(crate) fn is_held_up_by(self, waiter: Self) -> bool {
+        let is_same_thread = self.thread == waiter.thread;
+        match (self.kind, waiter.kind) {
+            (Kind::Process, _) => true,
+            (Kind::Task { id: 0, .. } | Kind::Call, _) => is_same_thread,
+            (Kind::Task { id, .. }, Kind::Task { id: waiting, yields: true }) => {
+                is_same_thread && id == waiting
+            }
+            (Kind::Task { .. }, _) => is_same_thread,
+            (Kind::Handle, Kind::Task { yields: true, .. }) => false,
+            (Kind::Handle, _) => sys::has_other_threads() == Some(false),
+        }
+    }
+
+    /// How surely this is the owner that `asker` means by "the current run".
+    pub(crate) fn nearness_to(self, asker: Self) -> u8 {
+        match (self.kind, asker.kind) {
+            _ if self.thread != asker.thread => 0,
+            (Kind::Task { id, .. }, Kind::Task { id: asking, .. }) if id == asking => 2,
+            _ => 1,
+        }
+    }
+}
+
+/// No two threads ever have the same number. Unlike `thread::current()`, this needs no allocation
+/// and still works in an exit handler.
+fn this_thread() -> u64 {
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
+    if NUMBER.get() == 0 {
+        NUMBER.set(THREADS.fetch_add(1, Relaxed) + 1);
+    }
+    NUMBER.get()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn who_holds_up_whom() {
+        let elsewhere = std::thread::spawn(Scope::call).join().unwrap();
+        for (owner, waiter, expected) in [
+            (Scope::call(), Scope::handle(), true),
+            (Scope::call(), elsewhere, false),
+            (Scope::process(), elsewhere, true),
+            (Scope::task(0, false), Scope::task(1, true), true),
+            (Scope::task(1, true), Scope::task(1, true), true),
+            (Scope::task(1, true), Scope::task(2, true), false),
+            (Scope::task(1, true), Scope::task(2, false), true),
+        ] {
+            assert_eq!(owner.is_held_up_by(waiter), expected, "{owner:?} {waiter:?}");
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The notes, but for the [period](crate::period). Their keys are format.
+//!
+//! 0.1 leaves them as they are when it runs the job. So each says which run it is about, by that
+//! run's start, and means nothing once the record has moved on.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Note, Part, Sides};
+use crate::record::json;
+use crate::{Record, State};
+
+/// What the holder has to say that the record has no key for.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    /// Set if this is the second or a later slot of another job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slot: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobProcess>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failing: Option<Failing>,
+}
+
+/// The process that a wrapper started.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct JobProcess {
+    pub pid: u32,
+    pub started: Option<Timestamp>,
+}
+
+/// When the failures since `last_success` began.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failing {
+    pub since: Timestamp,
+    pub last_success: Option<Timestamp>,
+}
+
+impl Note for Details {
+    const PART: Part = Part::Details;
+}
+
+impl Details {
+    pub fn job_pid(&self, record: &Record) -> Option<u32> {
+        self.job.as_ref().filter(|job| job.started == record.started).map(|job| job.pid)
+    }
+
+    /// When the first run that failed or crashed since the last success started. If 0.1 has hidden
+    /// that, it is the first such run that is known.
+    pub fn failing_since(&self, record: &Record) -> Option<Timestamp> {
+        let ended_badly = matches!(record.status, State::Failed | State::Crashed);
+        let own_start = record.started.max(record.last_success).filter(|_| ended_badly);
+        let earlier_failures = record.failures > u64::from(record.status == State::Failed);
+        match &self.failing {
+            Some(failing) if earlier_failures && failing.last_success == record.last_success => {
+                Some(failing.since)
+            }
+            _ => own_start,
+        }
+    }
+}
+
+/// What processes that do not hold the lock count.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    /// Runs refused as busy, in all.
+    pub skipped: u64,
+    /// The start of the latest run that was in their way, and how many it made skip.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped_by: Option<(Timestamp, u64)>,
+    /// Whether somebody has been told of the present failures.
+    pub alerted_of_failure: bool,
+    /// The start of the latest run that somebody has been told is stalled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alerted_of_stall: Option<Timestamp>,
+}
+
+impl Note for Tally {
+    const PART: Part = Part::Tally;
+}
+
+impl Tally {
+    /// Counts a run that was refused by the one that `started` then, if that is known.
+    pub fn count_skip(&mut self, started: Option<Timestamp>) {
+        self.skipped = self.skipped.saturating_add(1);
+        if let Some(holder) = started {
+            self.skipped_by = Some((holder, self.skipped_by(started).saturating_add(1)));
+        }
+    }
+
+    pub fn skipped_by(&self, started: Option<Timestamp>) -> u64 {
+        self.skipped_by.filter(|(holder, _)| Some(*holder) == started).map_or(0, |(_, count)| count)
+    }
+}
+
+/// A pause of one job.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Paused {
+    pub by: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// By the store's clock. `None` is no end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+}
+
+/// A pause of every job.
+#[derive(Serialize, Deserialize)]
+pub struct AllPaused(pub Paused);
+
+impl Note for Paused {
+    const PART: Part = Part::Pause;
+}
+
+impl Note for AllPaused {
+    const PART: Part = Part::PauseOfAll;
+}
+
+impl Paused {
+    /// The job's pause or the store's, whichever ends later, even if it is over.
+    pub fn of(sides: &Sides) -> Option<Self> {
+        let pauses = [sides.readable::<AllPaused>().map(|all| all.0), sides.readable::<Self>()];
+        pauses.into_iter().flatten().max_by_key(|pause| pause.until.unwrap_or(Timestamp::MAX))
+    }
+
+    pub fn is_on(&self, now: Timestamp) -> bool {
+        self.until.is_none_or(|end| now < end)
+    }
+}
+
+/// A request that the run which `started` then should stop.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stop {
+    pub(crate) started: Option<Timestamp>,
+    /// Who asked, as `user@host`.
+    pub by: String,
+    /// How long the job is to be given between TERM and KILL, if not its usual time.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "json::seconds")]
+    pub kill_after: Option<Duration>,
+}
+
+impl Note for Stop {
+    const PART: Part = Part::Stop;
+}

@@ -1,0 +1,84 @@
+//! The slots of a job, which have a record each but are one job to the operator.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use super::{Alert, Status};
+use crate::{State, name};
+
+impl Status {
+    /// The job that this is a slot of, or else its own name.
+    pub(crate) fn job_name(&self) -> &str {
+        match (self.slot, self.lock_name.rsplit_once('#')) {
+            (Some(slot @ 2..), Some((job, _))) if name::of_slot(job, slot) == self.lock_name => job,
+            _ => &self.lock_name,
+        }
+    }
+
+    /// When its latest run that has ended did so, if that is known and was a failure.
+    fn failed_at(&self) -> Option<Timestamp> {
+        // While the next run goes on, its start has to stand for the earlier one's end.
+        self.finished.or(self.started).filter(|_| self.alerts.contains(&Alert::Failed))
+    }
+}
+
+/// Has `failed` and `overdue` follow the newest ending and the newest success among each job's
+/// slots. A crash has no known time, so it stays an alert of its own slot.
+pub fn unite<'a>(statuses: impl Iterator<Item = &'a mut Status>) {
+    let mut statuses: Vec<_> = statuses.collect();
+    if statuses.iter().all(|status| status.slot.is_none()) {
+        return;
+    }
+    statuses.sort_by_key(|status| status.slot);
+    let mut jobs: HashMap<String, Vec<&mut Status>> = HashMap::new();
+    for status in statuses {
+        jobs.entry(status.job_name().to_owned()).or_default().push(status);
+    }
+    for slots in jobs.values_mut().filter(|slots| slots.iter().any(|it| it.slot.is_some())) {
+        unite_one_job(slots);
+    }
+}
+
+fn unite_one_job(slots: &mut [&mut Status]) {
+    let last_success = slots.iter().filter_map(|slot| slot.last_success).max();
+    let last_failure = slots.iter().filter_map(|slot| slot.failed_at()).max();
+    let first = slots[0].clone();
+    let is_overdue = match last_success.zip(first.overdue_after) {
+        Some((success, limit)) => first.age(success) > limit,
+        None => first.alerts.contains(&Alert::Overdue),
+    };
+    for (index, slot) in slots.iter_mut().enumerate() {
+        let has_failed = slot.alerts.contains(&Alert::Failed)
+            && (last_failure.is_none() || last_failure >= last_success)
+            && slot.failed_at().is_none_or(|time| Some(time) >= last_success);
+        let own = std::mem::take(&mut slot.alerts);
+        slot.alerts.extend(Alert::ALL.into_iter().filter(|alert| match alert {
+            Alert::Failed => has_failed,
+            Alert::Overdue => is_overdue && index == 0,
+            Alert::Crashed | Alert::Stalled => own.contains(alert),
+        }));
+        if !has_failed && slot.status != State::Crashed {
+            slot.failing_since = None;
+        }
+        slot.slot.get_or_insert(1);
+        slot.paused = first.paused;
+        slot.paused_until = first.paused_until;
+        slot.pause_reason.clone_from(&first.pause_reason);
+        slot.paused_by.clone_from(&first.paused_by);
+    }
+}
+
+/// The one status that stands for a job: the first slot that wants attention, else the first that
+/// is running, else the first.
+pub fn representative(mut slots: Vec<Status>) -> Status {
+    let alerts =
+        Alert::ALL.into_iter().filter(|it| slots.iter().any(|slot| slot.alerts.contains(it)));
+    let alerts = alerts.collect();
+    let index = (slots.iter().position(|slot| !slot.alerts.is_empty()))
+        .or_else(|| slots.iter().position(|slot| slot.status == State::Running));
+    let (name, skipped) = (slots[0].name.clone(), slots[0].skipped);
+    let mut status = Status { alerts, skipped, ..slots.swap_remove(index.unwrap_or(0)) };
+    status.record.name = name;
+    status
+}

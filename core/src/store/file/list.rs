@@ -1,0 +1,76 @@
+//! Finding every job in a directory.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use super::Place;
+use super::look::{self, Sighting};
+use super::side::{self, SideFile};
+use crate::record::Content;
+use crate::side::{Part, Sides};
+use crate::store::Look;
+use crate::sys::Dir;
+use crate::{Error, Result, name};
+
+/// Every record and stamp, and every job with a mark or a pause; but not other programs' `.lock`
+/// files.
+pub fn all(directory: &Path, parts: &[Part]) -> Result<Vec<Result<Look>>> {
+    let Some(dir) = look::open(directory)? else { return Ok(Vec::new()) };
+    // A run creates its file before its mark, so these have theirs in the listing that follows.
+    let marks = dir.wide_marks();
+    let (lock_files, others) = read_names(directory)?;
+
+    let mut looks = Vec::new();
+    let mut sighted = Vec::new();
+    for file_name in &lock_files {
+        let place = Place::new(directory, file_name.clone());
+        let has_pause = || others.contains(&side::file_name(&place, Part::Pause));
+        match Sighting::take(&dir, &place) {
+            Ok(Sighting { content: Content::Blank | Content::Foreign, probe, .. })
+                if !probe.is_mark() && !has_pause() => {}
+            Ok(sighting) => sighted.push((place, sighting)),
+            // No name maps to a dot file, so one that cannot be read is another program's.
+            Err(_) if file_name.as_encoded_bytes().starts_with(b".") => {}
+            Err(cause) => looks.push(Err(place.open_error(cause))),
+        }
+    }
+    let mut table = None;
+    for (place, sighting) in sighted {
+        let look = sighting.settle(&place.job_name(), &place, &dir, &mut table);
+        looks.push(look.map(|look| Look { sides: load(&dir, &place, parts, &others), ..look }));
+    }
+    if marks.has_any_but(lock_files.iter().map(OsString::as_os_str), &dir) {
+        let trouble = "a job is running whose lock file was deleted, so nothing is known of it";
+        looks.push(Err(Error::store("see every job in", directory.display(), trouble)));
+    }
+    Ok(looks)
+}
+
+/// The lock files that are there or that a side file belongs to, and the names of all other files.
+fn read_names(directory: &Path) -> Result<(BTreeSet<OsString>, HashSet<OsString>)> {
+    let unlistable = |cause| Error::io("list", directory.display(), &cause);
+    let (mut lock_files, mut others) = (BTreeSet::new(), HashSet::new());
+    for entry in directory.read_dir().map_err(unlistable)? {
+        let entry = entry.map_err(unlistable)?;
+        let name = entry.file_name();
+        if !name.as_encoded_bytes().ends_with(name::SUFFIX.as_bytes()) {
+            lock_files.extend(lock_file_of(&name).map(OsString::from));
+            others.insert(name);
+        } else if entry.file_type().is_ok_and(|kind| kind.is_file()) {
+            lock_files.insert(name);
+        }
+    }
+    Ok((lock_files, others))
+}
+
+fn lock_file_of(side_file: &OsStr) -> Option<&str> {
+    let (lock_file, part) = side_file.to_str()?.rsplit_once('.')?;
+    let is_a_part = Part::OF_A_JOB.iter().any(|known| known.as_str() == part);
+    (is_a_part && lock_file.ends_with(name::SUFFIX)).then_some(lock_file)
+}
+
+fn load(dir: &Dir, lock: &Place, parts: &[Part], present: &HashSet<OsString>) -> Sides {
+    let parts = parts.iter().filter(|&&part| present.contains(&side::file_name(lock, part)));
+    Sides(parts.map(|&part| (part, SideFile::new(lock, part).read(dir))).collect())
+}

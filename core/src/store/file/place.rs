@@ -1,0 +1,86 @@
+//! Where a file of the store is.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::sys::{Dir, Target};
+use crate::{Error, Result, name};
+
+#[derive(Clone)]
+pub struct Place {
+    /// Absolute.
+    pub path: PathBuf,
+    pub file_name: OsString,
+    pub target: Target,
+}
+
+impl Place {
+    pub fn new(directory: &Path, file_name: OsString) -> Self {
+        let target = if has_suffix(&file_name) { Target::LockFile } else { Target::OtherFile };
+        Self { path: directory.join(&file_name), file_name, target }
+    }
+
+    /// What the `path` option names. A directory called `x.lock` is not taken for one to lock: it
+    /// is more likely the lock of a script that uses `mkdir`, which would not be excluded.
+    pub fn of_path(path: &Path) -> Result<Self> {
+        if cfg!(unix) && !has_suffix(path.as_os_str()) && path.is_dir() {
+            let path = path.canonicalize().map_err(|it| Error::io("find", path.display(), &it))?;
+            let file_name = path.file_name().unwrap_or(".".as_ref()).to_owned();
+            return Ok(Self { path, file_name, target: Target::Directory });
+        }
+        match path.parent().zip(path.file_name()) {
+            Some((directory, file_name))
+                if !path.to_string_lossy().ends_with(std::path::is_separator) =>
+            {
+                Ok(Self::new(directory, file_name.into()))
+            }
+            _ => Err(Error::invalid(format_args!(
+                "the path {} is not a file, nor a directory that can be locked",
+                path.display()
+            ))),
+        }
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn open_or_create_directory(&self) -> Result<Dir> {
+        let directory = self.directory();
+        let opened = match Dir::open(directory) {
+            Err(missing) if missing.kind() == io::ErrorKind::NotFound => Dir::create(directory),
+            opened => opened,
+        };
+        opened.map_err(|cause| Error::io("open the directory", directory.display(), &cause))
+    }
+
+    pub fn job_name(&self) -> String {
+        name::of_file(&self.file_name.to_string_lossy())
+    }
+
+    /// Anything else may be somebody's data, so it is never written and has no side files.
+    pub fn is_lock_file(&self) -> bool {
+        self.target == Target::LockFile
+    }
+
+    pub fn error(&self, action: &str, cause: io::Error) -> Error {
+        Error::io(action, self.path.display(), &cause)
+    }
+
+    /// "Too many levels of symbolic links" helps nobody: say what is in the way.
+    pub fn open_error(&self, cause: io::Error) -> Error {
+        let obstacle = match self.path.symlink_metadata().map(|found| found.file_type()) {
+            Ok(kind) if kind.is_symlink() => "a symlink",
+            Ok(kind) if kind.is_dir() && self.target != Target::Directory => "a directory",
+            Ok(kind) if !kind.is_file() && !kind.is_dir() => "a FIFO, socket or device",
+            _ => return self.error("open", cause),
+        };
+        Error::store("open", self.path.display(), format!("it is {obstacle}, not a regular file"))
+            .with_os_error(cause.raw_os_error())
+    }
+}
+
+fn has_suffix(name: &std::ffi::OsStr) -> bool {
+    name.as_encoded_bytes().ends_with(name::SUFFIX.as_bytes())
+}

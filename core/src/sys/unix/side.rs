@@ -1,0 +1,78 @@
+//! Opening and creating side files: whose count, and who may read them.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+
+use rustix::fs::{self, Access, AtFlags, Mode, OFlags};
+use rustix::process::geteuid;
+
+use super::open::check_kind;
+use super::{Dir, Facts, LockFile, os};
+use crate::sys::{Side, Target};
+
+const USE_A_DIRECTORY: &str = "use a store that not everyone can write to";
+
+impl Dir {
+    pub fn open_side_to_read(&self, side: &Side) -> io::Result<File> {
+        let file = self.open_file(side.name, OFlags::RDONLY)?;
+        self.check_side(side, os::facts_of(file.as_fd())?)?;
+        Ok(file.into())
+    }
+
+    pub fn open_side_to_write(&self, side: &Side) -> io::Result<LockFile> {
+        let mut file = self.open_or_create(side.name, true, || self.create_side(side))?;
+        // Root may just have given it away.
+        file.descriptor.facts = os::facts_of(file.descriptor.as_fd())?;
+        self.check_side(side, file.descriptor.facts)?;
+        Ok(file)
+    }
+
+    fn check_side(&self, side: &Side, facts: Facts) -> io::Result<()> {
+        check_kind(facts, Target::OtherFile)?;
+        if facts.links > 1 {
+            return Err(io::Error::other("it has several hard links: delete it"));
+        }
+        if !self.trusts(side, facts.owner) {
+            return Err(io::Error::other(format!(
+                "it belongs to neither root nor the lock file's owner, but to uid {}: \
+                 delete it, or {USE_A_DIRECTORY}",
+                facts.owner
+            )));
+        }
+        Ok(())
+    }
+
+    /// Where anyone can create a file, anyone could pause a job or use up its period.
+    fn trusts(&self, side: &Side, user: u32) -> bool {
+        let owner = || self.lock_file_of(side).map_or(geteuid().as_raw(), |lock| lock.owner);
+        !self.facts.mode.contains(Mode::WOTH) || user == 0 || user == owner()
+    }
+
+    /// One that the job's own runs could not write, or would not trust, would only be in their way.
+    fn create_side(&self, side: &Side) -> io::Result<LockFile> {
+        if !self.trusts(side, geteuid().as_raw()) {
+            return Err(io::Error::other(format!(
+                "only root and the lock file's owner may create it here: {USE_A_DIRECTORY}"
+            )));
+        }
+        let mut model = self.new_lock_file();
+        if let (Some(name), Some(lock)) = (side.lock_file, self.lock_file_of(side)) {
+            let (directory, path) = self.locate(name);
+            fs::accessat(directory, &*path, Access::WRITE_OK, AtFlags::EACCESS)?;
+            model = Facts { mode: lock.mode & Mode::from_raw_mode(0o666), ..lock };
+        }
+        if side.is_private {
+            let writers = model.mode.bits() & 0o220;
+            model.mode = Mode::from_raw_mode(writers | writers << 1);
+        }
+        self.create_file(side.name, model)
+    }
+
+    fn lock_file_of(&self, side: &Side) -> Option<Facts> {
+        let (directory, path) = self.locate(side.lock_file?);
+        os::facts_at(directory, &path)
+            .ok()
+            .filter(|lock| check_kind(*lock, Target::LockFile).is_ok())
+    }
+}

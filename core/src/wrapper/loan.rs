@@ -1,0 +1,180 @@
+//! `--lend`: one descendant at a time takes part in the wrapper's run.
+//!
+//! A loan is a job of its own, in a private temporary store. The borrower holds that job's lock, so
+//! a second borrower is busy, and a borrower's failure or death is in that job's history.
+//!
+//! When its job has ended the wrapper takes the loan's lock, and keeps it until it has released the
+//! real one. A borrower takes the loan's lock and then looks at the real one. So either the wrapper
+//! waits for the borrower, or the borrower sees that the run is over.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use super::Token;
+use crate::record::Failure;
+use crate::run::{Contest, Job, Purpose, Run};
+use crate::store::{FileStore, Session, Store};
+use crate::{Attempt, Error, Options, PastRun, Result, State, monitor};
+
+const NAME: &str = "loan";
+
+/// The wrapper's side.
+pub struct Loan {
+    /// Set once nobody may borrow any more.
+    closed: Option<Box<Run>>,
+    directory: TempDir,
+    last_checkpoint: Option<Timestamp>,
+    is_failure_taken: bool,
+}
+
+impl Loan {
+    pub fn for_job(job: &Job) -> Result<Option<Self>> {
+        if !job.options.wrapper.lend {
+            return Ok(None);
+        }
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        // Not a store's error, which `fail_open` would forgive by running unlocked.
+        let directory = builder.prefix("joblock-loan-").tempdir().map_err(|cause| {
+            Error::invalid(format_args!("--lend needs a temporary directory: {cause}"))
+        })?;
+        Ok(Some(Self { closed: None, directory, last_checkpoint: None, is_failure_taken: false }))
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
+    }
+
+    /// Ends the lending, unless a borrower has the run now.
+    pub fn try_close(&mut self) -> bool {
+        self.close(Duration::ZERO)
+    }
+
+    pub fn wait_for_return(&mut self) {
+        self.close(Duration::MAX);
+    }
+
+    /// Whether the present borrower has passed a checkpoint since this was last asked.
+    pub fn has_new_checkpoint(&mut self) -> bool {
+        let Ok(status) = monitor::status(NAME, &self.options()) else { return false };
+        let is_its_own = status.status == State::Running && status.last_success >= status.started;
+        let checkpoint = status.last_success.filter(|_| is_its_own);
+        checkpoint.is_some()
+            && std::mem::replace(&mut self.last_checkpoint, checkpoint) != checkpoint
+    }
+
+    /// How the first borrower to fail did so, and its output. It is answered only once.
+    pub fn take_failure(&mut self) -> Option<(Failure, Vec<u8>)> {
+        if self.is_failure_taken {
+            return None;
+        }
+        let failure = match monitor::history(NAME, &self.options()) {
+            Ok(runs) => runs.into_iter().rfind(|run| run.status != State::Complete).map(|run| {
+                let output = monitor::output(NAME, run.run, &self.options());
+                (failure_of(run), output.ok().flatten().unwrap_or_default())
+            })?,
+            Err(error) => {
+                let error = format!("cannot tell how the borrower ended: {error}");
+                (Failure { error, exit_code: None }, Vec::new())
+            }
+        };
+        self.is_failure_taken = true;
+        Some(failure)
+    }
+
+    fn close(&mut self, wait: Duration) -> bool {
+        if self.closed.is_some() {
+            return true;
+        }
+        let contest = loan_job(self.directory(), self.options().wait(wait).record(false))
+            .and_then(|job| Contest::new(job, Purpose::Maintain));
+        match contest.and_then(Contest::run) {
+            Ok(Attempt::Won(run)) => self.closed = Some(Box::new(run)),
+            Ok(Attempt::Busy(_)) => return false,
+            // What we cannot lock, no borrower can.
+            Err(_) => {}
+        }
+        true
+    }
+
+    fn options(&self) -> Options {
+        Options::new().store(self.directory())
+    }
+}
+
+fn failure_of(run: PastRun) -> Failure {
+    let pid = run.pid.unwrap_or_default();
+    let error = format!("the borrower (pid {pid}) ended without releasing the lock");
+    Failure { error: run.error.unwrap_or(error), exit_code: run.exit_code }
+}
+
+/// The borrower's side.
+pub struct Lender {
+    pub token: Token,
+    /// The job that the borrower asked for, and its session in that job's store.
+    pub job: Job,
+    session: Box<dyn Session>,
+}
+
+impl Lender {
+    pub fn new(token: Token, job: &Job, session: Box<dyn Session>) -> Self {
+        Self { token, job: job.clone(), session }
+    }
+
+    /// The borrowed run, or the session back if it cannot be had now.
+    pub fn lend(mut self) -> Result<std::result::Result<Run, Box<dyn Session>>> {
+        let directory = Path::new(self.token.loan.as_deref().unwrap_or_default());
+        // The wrapper removes it at the end of its run.
+        if directory.try_exists().is_ok_and(|exists| !exists) && !self.holds_the_lock() {
+            return Ok(Err(self.session));
+        }
+        let directory = Path::new(self.token.loan.as_deref().unwrap_or_default());
+        if !directory.is_dir() {
+            return Err(Error::invalid(format_args!(
+                "cannot borrow \"{}\" from its wrapper: {} is out of this process's reach",
+                self.token.job,
+                directory.display()
+            )));
+        }
+        let mut options = Options::new();
+        options.wrapper =
+            super::Asker { is_loan: true, expects_busy: true, ..self.job.options.wrapper };
+        let attempt = Contest::new(loan_job(directory, options)?, Purpose::Start)?.run();
+        let consequence = format!("cannot borrow \"{}\" from its wrapper", self.token.job);
+        match attempt.map_err(|error| error.explaining(consequence))? {
+            Attempt::Won(mut run) => {
+                if !self.holds_the_lock() {
+                    run.retract();
+                    return Ok(Err(self.session));
+                }
+                run.lender = Some(self);
+                Ok(Ok(run))
+            }
+            Attempt::Busy(_) => Ok(Err(self.session)),
+        }
+    }
+
+    pub fn holds_the_lock(&mut self) -> bool {
+        self.confirm().is_ok()
+    }
+
+    pub fn confirm(&mut self) -> Result<()> {
+        let name = self.token.lock_in(&self.job).unwrap_or(self.job.name());
+        let lost = |cause: &dyn std::fmt::Display| Error::lost(format_args!("\"{name}\""), cause);
+        match self.token.is_holder(&*self.job.store, &mut *self.session, name) {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(lost(&"the wrapper that lent it no longer holds it")),
+            Err(error) => Err(lost(&error)),
+        }
+    }
+}
+
+fn loan_job(directory: &Path, options: Options) -> Result<Job> {
+    let store: Arc<dyn Store> = Arc::new(FileStore::in_directory(directory)?);
+    Job::in_store(NAME, options, store)
+}

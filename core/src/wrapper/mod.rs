@@ -1,0 +1,126 @@
+//! A job that asks for the lock which its own wrapper holds.
+//!
+//! To skip would report success for work that is never done. So that is an error, unless the
+//! wrapper lends its run.
+
+mod loan;
+mod lock;
+mod token;
+
+pub use self::loan::{Lender, Loan};
+pub use self::token::Token;
+use crate::record::Content;
+use crate::run::Job;
+use crate::side::notes::Details;
+use crate::store::{self, FileStore, Holder, Look, Session, Store};
+use crate::sys::{self, LockTable};
+use crate::{Error, Options, Result, name};
+
+/// What `joblock run` asks for beyond the public options.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Wrapper {
+    /// Whether one descendant at a time may borrow the run.
+    pub lend: bool,
+    /// Whether its caller handles busy, as a job does that guards against calling itself.
+    pub expects_busy: bool,
+}
+
+/// Who is asking for a lock.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Asker {
+    pub is_command: bool,
+    pub lend: bool,
+    pub expects_busy: bool,
+    /// The lock is a loan, whose record is how a wrapper learns of a failure.
+    pub is_loan: bool,
+}
+
+/// These options, for a wrapper.
+pub fn as_wrapper(mut options: Options, Wrapper { lend, expects_busy }: Wrapper) -> Options {
+    options.wrapper = Asker { is_command: true, lend, expects_busy, is_loan: false };
+    options
+}
+
+/// Whether this process runs under a `joblock run` that holds the job's lock now.
+pub fn is_held_by_wrapper(name: &str, options: &Options) -> Result<bool> {
+    name::check(name)?;
+    for token in Token::inherited().into_iter().filter(|token| token.job == name) {
+        // The wrapper may have been given a database that this process is not told of.
+        let store: Option<std::sync::Arc<dyn Store>> = match &token.file {
+            Some(file) => Some(std::sync::Arc::new(FileStore::of_file(file.as_ref())?)),
+            None => {
+                store::choose(options).ok().filter(|it| it.address(&token.lock) == token.address)
+            }
+        };
+        let is_held = match store {
+            Some(store) => token.is_holder(&*store, &mut *store.open()?, &token.lock)?,
+            None => sys::is_alive(token.pid),
+        };
+        if is_held {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The wrapper above this process that holds the job's lock, if it lends it.
+pub fn lender_of(job: &Job, session: &mut dyn Session) -> Option<Token> {
+    let tokens = Token::inherited();
+    if tokens.iter().all(|token| token.loan.is_none()) {
+        return None;
+    }
+    nearest_holder(tokens, job, session).filter(|token| token.loan.is_some())
+}
+
+/// An error if the run that has been refused was refused by its own wrapper.
+pub fn refuse_own_lock(job: &Job, session: &mut dyn Session, look: &Look) -> Result<()> {
+    if job.options.wrapper.expects_busy {
+        return Ok(());
+    }
+    let (program, pid) = match nearest_holder(Token::inherited(), job, session) {
+        // Another descendant has borrowed it.
+        Some(token) if token.loan.is_some() => return Ok(()),
+        Some(token) => ("joblock".to_owned(), token.pid),
+        None => match ancestor_holding(job, look) {
+            Some(ancestor) => ancestor,
+            None => return Ok(()),
+        },
+    };
+    let cure = match &*program {
+        "flock" => "take flock off the command line, or give one of the two another lock",
+        _ => "add --lend to that `joblock run`, or lock in only one of the two places",
+    };
+    Err(Error::invalid(format_args!(
+        "\"{}\" is locked by this program's own wrapper ({program}, pid {pid}), \
+         so its work would never be done: {cure}",
+        job.name()
+    )))
+}
+
+fn nearest_holder(tokens: Vec<Token>, job: &Job, session: &mut dyn Session) -> Option<Token> {
+    tokens.into_iter().rev().find(|token| {
+        token
+            .lock_in(job)
+            .is_some_and(|name| token.is_holder(&*job.store, session, name).unwrap_or(false))
+    })
+}
+
+/// Finds a wrapper that left no token, or whose token `sudo` or `env -i` has dropped.
+fn ancestor_holding(job: &Job, look: &Look) -> Option<(String, u32)> {
+    if !look.holder.exists() {
+        return None;
+    }
+    let mut ancestors = sys::ancestors();
+    if let (Holder::Recorded, Content::Record(record)) = (look.holder, &look.content) {
+        let has_a_job =
+            look.sides.readable::<Details>().is_some_and(|it| it.job_pid(record).is_some());
+        let is_here = record.host.as_deref() == Some(sys::host_name());
+        let holder = ancestors.into_iter().find(|it| is_here && Some(it.pid) == record.pid)?;
+        return (has_a_job || holder.program == "joblock").then(|| ("joblock".into(), holder.pid));
+    }
+    ancestors.retain(|ancestor| ["flock", "joblock"].contains(&&*ancestor.program));
+    let file = job.store.lock_file(job.name()).filter(|_| !ancestors.is_empty())?;
+    let takers = LockTable::read().takers_of(&file);
+    let holder = ancestors.into_iter().find(|ancestor| takers.contains(&ancestor.pid))?;
+    Some((holder.program, holder.pid))
+}
