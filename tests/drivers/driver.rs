@@ -6,18 +6,22 @@ use std::fs::File;
 use std::io::{Write, stdin};
 use std::path::PathBuf;
 use std::process::exit;
+use std::time::Duration;
 
-use joblock::{Attempt, Lock, Options, host};
+use joblock::{Attempt, Handle, Lock, Options, Pause, Status, host};
 
 const THROWN: i32 = 3;
 const BUSY: i32 = 75;
 const ERROR: i32 = 125;
+const REFUSALS: [(&str, &str); 3] =
+    [("is already running", "busy"), ("is paused", "paused"), ("has already", "too_soon")];
 
 #[derive(Default)]
 struct Driver {
     how: String,
     name: String,
     options: Options,
+    pause: Pause,
     log: PathBuf,
     count: u64,
 }
@@ -29,7 +33,7 @@ fn main() {
         "with_lock" => finish(won(joblock::with_lock(name, options, || driver.work(None)))),
         "handle" => {
             let lock = won(Lock::acquire(name, options));
-            let outcome = driver.work(Some(&lock));
+            let outcome = driver.work(Some(lock.handle()));
             if let Err(text) = &outcome {
                 lock.fail(text);
             }
@@ -37,6 +41,7 @@ fn main() {
             finish(outcome);
         }
         "single_instance" => {
+            joblock::set_warning_handler(name_the_refusal);
             if !require(joblock::single_instance(name, options)) {
                 exit(BUSY);
             }
@@ -54,6 +59,17 @@ fn main() {
                 }
             }
         }
+        "history" => {
+            for run in require(joblock::history(name, options)) {
+                println!("{}", run.to_json());
+            }
+        }
+        "pause" => {
+            for holder in require(joblock::pause(name, &driver.pause, options)) {
+                println!("{}", holder.to_json());
+            }
+        }
+        "resume" => println!("{}", require(joblock::resume(name, options))),
         how => panic!("there is no way called {how}"),
     }
 }
@@ -70,6 +86,8 @@ impl Driver {
             match key {
                 "log" => driver.log = value.into(),
                 "count" => driver.count = value.parse().unwrap(),
+                "for" => driver.pause = driver.pause.duration(duration(key, value)),
+                "reason" => driver.pause = driver.pause.reason(value),
                 "gate" => {
                     println!("ready");
                     stdin().lines().next();
@@ -80,8 +98,9 @@ impl Driver {
         driver
     }
 
-    fn work(&self, lock: Option<&Lock>) -> Result<(), String> {
+    fn work(&self, handle: Option<Handle>) -> Result<(), String> {
         let Self { name, options, .. } = self;
+        let run = || handle.clone().or_else(|| joblock::current(name)).expect("there is a run");
         println!("in {}", std::process::id());
         while let Some(Ok(line)) = stdin().lines().next() {
             let (order, text) = line.split_once(' ').unwrap_or((&line, ""));
@@ -90,11 +109,16 @@ impl Driver {
                 "panic" => panic!("{text}"),
                 "exit" => exit(text.parse().unwrap()),
                 "fail" => {
-                    lock.unwrap().fail(text);
+                    run().fail(text);
                     println!("ok");
                 }
-                "held" => println!("{}", lock.is_some_and(Lock::held)),
-                "number" => println!("{}", lock.and_then(Lock::run_number).unwrap_or(0)),
+                "held" => println!("{}", run().held()),
+                "number" => println!("{}", run().run_number().unwrap_or(0)),
+                "slot" => println!("{}", run().slot()),
+                "checkpoint" => {
+                    run().checkpoint();
+                    println!("ok");
+                }
                 "again" if self.how == "single_instance" => {
                     println!("{}", require(joblock::single_instance(name, options)));
                 }
@@ -133,17 +157,30 @@ impl Driver {
 }
 
 fn with_option(options: Options, key: &str, value: &str) -> Options {
-    let duration = || require(host::seconds(key, value.parse().unwrap()));
+    let is_on = value != "0";
     match key {
         "store" => options.store(value),
         "path" => options.path(value),
         "key" => options.key(value),
-        "wait" => options.wait(duration()),
-        "fail_open" => options.fail_open(true),
-        "stalled_after" => options.stalled_after(duration()),
-        "overdue_after" => options.overdue_after(duration()),
+        "wait" => options.wait(duration(key, value)),
+        "fail_open" => options.fail_open(is_on),
+        "stalled_after" => options.stalled_after(duration(key, value)),
+        "overdue_after" => options.overdue_after(duration(key, value)),
+        "once_per" => options.once_per(value),
+        "at" => options.at(require(host::parse_time(value))),
+        "retry_failed" => options.retry_failed(is_on),
+        "slots" => options.slots(value.parse().unwrap_or_else(|_| leave(ERROR, "slots is a u32"))),
+        "shared" => options.shared(is_on),
+        "record" => options.record(is_on),
         _ => panic!("there is no option called {key}"),
     }
+}
+
+fn duration(key: &str, value: &str) -> Duration {
+    require(match value.parse() {
+        Ok(seconds) => host::seconds(key, seconds),
+        Err(_) => host::parse_duration(value),
+    })
 }
 
 fn finish(outcome: Result<(), String>) {
@@ -156,8 +193,23 @@ fn finish(outcome: Result<(), String>) {
 fn won<T>(attempt: joblock::Result<Attempt<T>>) -> T {
     match require(attempt) {
         Attempt::Won(value) => value,
-        Attempt::Busy(holder) => leave(BUSY, holder.busy_message()),
+        Attempt::Busy(holder) => refuse(&holder),
     }
+}
+
+fn refuse(holder: &Status) -> ! {
+    let refusal = holder.refusal().expect("a refusal has a reason").as_str();
+    leave(BUSY, format_args!("{}\nrefusal: {refusal}", holder.busy_message()))
+}
+
+/// A warning is all that `single_instance` says of a refusal. This leaves it to be printed too.
+fn name_the_refusal(warning: &str) -> bool {
+    for (words, refusal) in REFUSALS {
+        if warning.contains(words) {
+            eprintln!("refusal: {refusal}");
+        }
+    }
+    false
 }
 
 fn require<T>(result: joblock::Result<T>) -> T {

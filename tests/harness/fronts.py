@@ -85,6 +85,8 @@ class Shell(Front):
         flags = as_flags(options)
         if how == "history":
             return [*self.command(), "history", "--json", *flags, name]
+        if how in ("pause", "resume"):
+            return [*self.command(), how, *flags, name]
         if how.startswith("status"):
             return [*self.command(), "status", "--json", *flags, *[name][: how == "status"]]
         line = [*self.command(), "run", name, "-E", BUSY, *flags, "--", *self.driver(), "job", "-"]
