@@ -5,10 +5,12 @@
 mod args;
 mod duration;
 mod forget;
+mod held;
 mod job;
 mod output;
 mod report;
 mod run;
+mod stop;
 #[cfg(all(unix, not(test)))]
 mod unix_main;
 mod usage;
@@ -38,6 +40,8 @@ fn execute(arguments: Vec<OsString>) -> i32 {
     };
     let exit = match command {
         Command::Run(run) => run::run(&run),
+        Command::Stop(stop) => stop::stop(&stop),
+        Command::Held(job) => held::held(&job),
         Command::Status(status) => report::status(&status),
         Command::Check(check) => Ok(report::check(check)),
         Command::Metrics(metrics) => report::metrics(&metrics),

@@ -11,6 +11,7 @@ import pytest
 
 from harness.family import children, descendants
 from harness.fronts import SHELL
+from harness.marks import in_a_directory
 from harness.process import is_alive, open_files, until
 
 # Names each signal as it comes. USR1 is the full stop: the wrapper relays in order.
@@ -26,8 +27,6 @@ while (number := signal.sigwait(heard)) != signal.SIGUSR1:
 sys.exit(7)
 """
 SIGNALS = [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT]
-
-in_a_directory = pytest.mark.parametrize("store", ["file"], indirect=True)
 
 
 def settle(wrapper, earlier=()):

@@ -9,6 +9,7 @@ import pytest
 
 from harness.family import children, descendants
 from harness.fronts import SHELL
+from harness.marks import in_a_directory
 from harness.process import is_alive, until
 from harness.system import NOBODY
 
@@ -21,8 +22,6 @@ os.read(0, 1)
 """
 SHELL_ROUND_WORKER = 'exec 9<&0; echo $$; "$0" -c "$1" <&9 & wait'
 PATIENT = ["--kill-after=1h", "--time-limit=1d"]
-
-in_a_directory = pytest.mark.parametrize("store", ["file"], indirect=True)
 
 
 def start(wrap, trap="", **how):
@@ -76,9 +75,10 @@ def test_a_worker_hears_the_groups_term_once_and_a_later_one_too(wrap, store):
 
 def test_a_reaped_pid_is_sent_no_signal(wrap, scratch):
     trace = ["strace", "-fqq", "-etrace=kill,wait4", "-esignal=none", "-o", scratch / "trace"]
-    wrapper, shell, _ = start(wrap, options=["--time-limit=1d", "--kill-after=0.3"], prefix=trace)
-    os.kill(shell, signal.SIGKILL)
-    assert wrapper.wait() == 137
+    script = "trap '' TERM; sleep 600 & trap - TERM; echo $$; wait"
+    wrapper = wrap("sh", "-c", script, options=["--time-limit=2s", "--kill-after=1s"], prefix=trace)
+    shell = wrapper.hear()
+    assert wrapper.wait() == 124
     _, afterwards = re.split(rf"wait4.* = {shell}\n", (scratch / "trace").read_text())
     assert "SIGKILL" in afterwards and f"kill({shell}," not in afterwards
 

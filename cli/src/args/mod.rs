@@ -28,6 +28,11 @@ pub enum Command {
     /// Run a command, unless another run of the same job is under way
     #[command(after_help = format!("{}\n\n{DURATIONS}", run::ABOUT))]
     Run(Run),
+    /// End a job's present run, and wait until its lock is free
+    #[command(after_help = DURATIONS)]
+    Stop(Stop),
+    /// Exit 0 if called under a "joblock run" that holds this job's lock, else 1
+    Held(Held),
     /// Show which jobs are running, complete, failed or crashed
     Status(Status),
     /// Check jobs as a Nagios or Icinga plugin

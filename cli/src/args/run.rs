@@ -1,19 +1,21 @@
-//! The arguments of `joblock run`.
+//! The arguments of `joblock run`, `stop` and `held`.
 
 use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::{Args, ValueHint};
+use joblock::Options;
+use joblock::host::{self, Value, Wrapper, parse_duration, parse_old_duration};
 
-use super::{Limits, Place, duration};
+use super::{Limits, Place};
 
 pub const ABOUT: &str = "\
 Example: joblock run backup --time-limit 2h -- rsync -a /srv /mnt/backup
 
-The command finds its run's number in $JOBLOCK_RUN.
+The command gets $JOBLOCK_NAME, its run's number in $JOBLOCK_RUN, and $JOBLOCK_SLOT.
 
-Exits as the command did (128+N for signal N), or: 0 busy, 124 time limit, 125 joblock's own error, \
-126 cannot be run, 127 not found.";
+Exits as the command did (128+N for signal N), or: 0 refused, 124 time limit or stopped, \
+125 joblock's own error, 126 cannot be run, 127 not found.";
 
 #[derive(Args)]
 pub struct Run {
@@ -23,24 +25,48 @@ pub struct Run {
     #[command(flatten)]
     pub place: Place,
     /// Wait this long for the holder; "inf" never gives up
-    #[arg(short, long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "DURATION", value_parser = parse_old_duration, allow_hyphen_values = true)]
     pub wait: Option<Duration>,
-    /// Exit with this code when another run holds the lock
-    #[arg(short = 'E', long, value_name = "CODE", default_value_t = 0)]
-    pub busy_exit_code: u8,
-    /// Say nothing when another run holds the lock
+    /// Exit with this code when the run is refused: busy, too soon or paused [default: 0]
+    #[arg(short = 'E', long, value_name = "CODE")]
+    pub busy_exit_code: Option<u8>,
+    /// Say nothing when the run is refused
     #[arg(short, long)]
     pub quiet: bool,
     /// If the store cannot be used, warn and run the command unlocked
     #[arg(long)]
     pub fail_open: bool,
+    /// Run at most once in each period: a duration that divides a day, or a cron expression
+    #[arg(long, value_name = "PERIOD")]
+    once_per: Option<OsString>,
+    /// The time that this run was scheduled for, in ISO 8601 or Unix seconds [default: now]
+    #[arg(long, value_name = "TIME")]
+    at: Option<OsString>,
+    /// With --once-per, run again in a period whose run failed or crashed
+    #[arg(long)]
+    retry_failed: bool,
+    /// Let up to N runs go on at once
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    slots: Option<OsString>,
+    /// Run beside other shared runs, but never beside an ordinary one
+    #[arg(long)]
+    shared: bool,
+    /// Only lock, and record nothing
+    #[arg(long)]
+    no_record: bool,
+    /// Let one of the command's processes at a time take this same lock
+    #[arg(long)]
+    pub lend: bool,
     #[command(flatten)]
     pub limits: Limits,
+    /// Count the run as a success once the command has stayed up this long
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
+    pub healthy_after: Option<Duration>,
     /// After this long, send TERM to the command and its descendants
     #[arg(long, value_name = "DURATION", value_parser = time_limit, allow_hyphen_values = true)]
     pub time_limit: Option<Duration>,
-    /// Send KILL this long after that TERM
-    #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true, default_value = "10s")]
+    /// When the command has to be ended, send KILL this long after TERM
+    #[arg(long, value_name = "DURATION", value_parser = parse_old_duration, allow_hyphen_values = true, default_value = "10s")]
     pub kill_after: Duration,
     /// Count these exit codes as success, and exit 0
     #[arg(long, value_name = "CODE,...", value_parser = exit_code, value_delimiter = ',')]
@@ -62,6 +88,46 @@ pub struct Run {
     pub cannot_run_code: Option<i32>,
 }
 
+#[derive(Args)]
+pub struct Stop {
+    /// The job's name
+    pub name: String,
+    #[command(flatten)]
+    pub place: Place,
+    /// Send KILL this long after TERM [default: the run's own --kill-after, else 10s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
+    pub kill_after: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct Held {
+    /// The job's name
+    pub name: String,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+impl Run {
+    pub fn options(&self) -> joblock::Result<Options> {
+        let mut options = self
+            .limits
+            .add_to(self.place.options())
+            .wait(self.wait.unwrap_or_default())
+            .fail_open(self.fail_open)
+            .retry_failed(self.retry_failed)
+            .shared(self.shared)
+            .record(!self.no_record);
+        for (name, text) in [("once_per", &self.once_per), ("at", &self.at), ("slots", &self.slots)]
+        {
+            if let Some(text) = text {
+                host::set_option(&mut options, name, Value::Text(text.clone()))?;
+            }
+        }
+        let wrapper = Wrapper { lend: self.lend, expects_busy: self.busy_exit_code.is_some() };
+        Ok(host::as_wrapper(options, wrapper))
+    }
+}
+
 fn name(text: &str) -> Result<String, &'static str> {
     if text.starts_with('/') || text.starts_with("./") {
         return Err(
@@ -73,7 +139,7 @@ fn name(text: &str) -> Result<String, &'static str> {
 
 /// To `timeout(1)` zero means no limit, and here it would kill every run at once.
 fn time_limit(text: &str) -> Result<Duration, String> {
-    let limit = duration(text)?;
+    let limit = parse_old_duration(text).map_err(|error| error.to_string())?;
     if limit.is_zero() {
         return Err("must be more than zero; \"inf\" is no limit".into());
     }
@@ -84,4 +150,19 @@ fn exit_code(text: &str) -> Result<u32, String> {
     let highest = if cfg!(windows) { u32::MAX } else { 255 };
     let code = text.trim().parse().ok().filter(|code| (0..=highest).contains(code));
     code.ok_or(format!("expected exit codes from 0 to {highest}, like 24 or 1,24"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_option_has_a_flag() {
+        let run = Run::augment_args(clap::Command::new("run"));
+        let flags: Vec<_> = run.get_arguments().filter_map(clap::Arg::get_long).collect();
+        for option in host::OPTIONS {
+            let flag = option.name.replace('_', "-");
+            assert!(flags.contains(&&*flag) || flags.contains(&&*format!("no-{flag}")), "{flag}");
+        }
+    }
 }

@@ -5,6 +5,7 @@
 mod state;
 #[cfg(unix)]
 mod unix;
+mod watch;
 #[cfg(windows)]
 mod windows;
 
@@ -15,15 +16,13 @@ use std::time::{Duration, Instant};
 
 use joblock::Lock;
 
-use self::state::{Action, News, State, TICK};
+use self::state::{Action, State};
 pub use self::state::{Ending, Limits};
 #[cfg(unix)]
 pub use self::unix::*;
+pub use self::watch::Watch;
 #[cfg(windows)]
 pub use self::windows::*;
-
-/// How often a lock that cannot be lost is asked for news.
-const SLOW_TICK: Duration = Duration::from_secs(1);
 
 /// What to start.
 pub struct Job<'a> {
@@ -68,21 +67,26 @@ impl From<io::Error> for StartError {
     }
 }
 
-/// Returns when nothing needs the lock any more. The keeper, which has no `lock`, ends a job with
-/// this same loop.
-pub fn supervise(processes: &mut Processes, lock: Option<&Lock>, limits: Limits) -> Ending {
+/// Returns when nothing needs the lock any more. The keeper, which has no lock to watch, ends a job
+/// with this same loop.
+pub fn supervise(processes: &mut Processes, mut watch: Option<Watch>, limits: Limits) -> Ending {
     let start = Instant::now();
-    let tick = if lock.is_some_and(Lock::can_be_lost) { TICK } else { SLOW_TICK };
+    let tick = watch.as_ref().map_or(Duration::MAX, Watch::tick);
     let mut state = State::new(limits);
     loop {
         let mut news = processes.wait(state.time_to_next_step(start.elapsed()).min(tick));
-        if let Some(lock) = lock {
-            ask_the_lock(lock, &state, &mut news);
+        if let Some(watch) = &mut watch {
+            let job_has_ended = state.job_has_ended() || news.job_ended.is_some();
+            watch.add_news(&mut news, job_has_ended);
         }
         for action in state.step(start.elapsed(), news) {
             match action {
                 Action::Send(order) => processes.send(order),
-                Action::Checkpoint => {}
+                Action::Checkpoint => {
+                    if let Some(watch) = &watch {
+                        watch.write(Lock::checkpoint);
+                    }
+                }
                 Action::Finish(ending) => {
                     processes.finish();
                     return ending;
@@ -90,9 +94,4 @@ pub fn supervise(processes: &mut Processes, lock: Option<&Lock>, limits: Limits)
             }
         }
     }
-}
-
-fn ask_the_lock(lock: &Lock, state: &State, news: &mut News) {
-    news.lock_is_lost = lock.can_be_lost() && !lock.held();
-    let _ = state.job_has_ended();
 }

@@ -3,14 +3,15 @@
 mod verdict;
 
 use std::io::{self, IsTerminal};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use joblock::host::{self, Outcome};
-use joblock::{Alert, Attempt, Lock, Status};
+use joblock::host::Outcome;
+use joblock::{Alert, Attempt, Lock, Refusal, Status};
 
 use self::verdict::Verdict;
 use crate::args::Run;
-use crate::job::{self, Ending, Job, Limits, Processes, StartError};
+use crate::job::{self, Ending, Job, Limits, Processes, StartError, Watch};
 use crate::output::{Capture, Kept, messages};
 use crate::{Exit, OWN_ERROR, say};
 
@@ -19,15 +20,14 @@ const WARNING_TIME: Duration = Duration::from_millis(100);
 
 pub fn run(run: &Run) -> Exit {
     prepare();
-    let options = run.limits.add_to(run.place.options());
-    let options = options.wait(run.wait.unwrap_or_default()).fail_open(run.fail_open);
+    let options = run.options()?;
     match Lock::acquire(&run.name, &options)? {
         Attempt::Won(lock) => run_locked(run, lock),
         Attempt::Busy(holder) => {
             if is_worth_telling(run, &holder) {
                 say(holder.busy_message());
             }
-            Ok(run.busy_exit_code.into())
+            Ok(run.busy_exit_code.unwrap_or(0).into())
         }
     }
 }
@@ -39,25 +39,28 @@ pub fn prepare() {
     job::stay_killable();
 }
 
-/// Cron mails whatever a job prints, and with `--stalled-after` an overlap is expected until then.
-/// A holder of unknown age can never be called stalled, so it is not passed over in silence.
+/// Cron mails whatever is printed, so an expected refusal is told only on a terminal. With
+/// `--stalled-after` an overlap is expected until then, unless the holder's age is unknown.
 fn is_worth_telling(run: &Run, holder: &Status) -> bool {
-    let young = holder.started.is_some() && !holder.alerts.contains(&Alert::Stalled);
-    let expected = run.limits.stalled_after.is_some() && young && !io::stderr().is_terminal();
-    !run.quiet && !expected
+    let is_young = holder.started.is_some() && !holder.alerts.contains(&Alert::Stalled);
+    let is_expected = match holder.refusal() {
+        Some(Refusal::TooSoon | Refusal::Paused) => true,
+        _ => run.limits.stalled_after.is_some() && is_young,
+    };
+    !run.quiet && (!is_expected || io::stderr().is_terminal())
 }
 
 /// Runs the job, records its ending and releases `lock`. Whatever can be slow comes after that.
 pub fn run_locked(run: &Run, lock: Lock) -> Exit {
-    let start = Instant::now();
+    let (start, lock) = (Instant::now(), Arc::new(lock));
     let mut processes = Processes::new();
     let mut capture = None;
     let ending = run_job(run, &lock, &mut processes, &mut capture);
 
     let kept = capture.as_mut().map(Capture::stop).unwrap_or_default();
     let mut verdict = Verdict::new(run, &ending, kept.write_error.as_ref());
-    record(&lock, &verdict, &kept);
-    if let Err(lost) = lock.release() {
+    record(&lock, &mut verdict, &kept);
+    if let Err(lost) = lock.finish() {
         verdict.lose(&lost);
     }
     drop(processes);
@@ -93,19 +96,21 @@ pub fn run_locked(run: &Run, lock: Lock) -> Exit {
 
 fn run_job(
     run: &Run,
-    lock: &Lock,
+    lock: &Arc<Lock>,
     processes: &mut Processes,
     capture: &mut Option<Capture>,
 ) -> Result<Ending, StartError> {
     let limits = Limits {
         time_limit: run.time_limit,
-        healthy_after: None,
+        healthy_after: run.healthy_after,
         kill_after: run.kill_after,
-        unlocked_kill_after: Duration::from_secs(3),
+        unlocked_kill_after: lock
+            .timing()
+            .map_or(Duration::MAX, |timing| timing.failover_after / 10),
     };
     let mut job = Job {
         words: &run.command,
-        environment: vec![("JOBLOCK_RUN", lock.run_number().map(|run| run.to_string().into()))],
+        environment: lock.job_environment(),
         streams: None,
         inherits_lock: !run.close_lock,
         limits,
@@ -115,17 +120,26 @@ fn run_job(
         (*capture, job.streams) = (Some(started), Some(streams));
     }
     messages::wait(WARNING_TIME);
-    processes.start(job, lock)?;
-    Ok(job::supervise(processes, Some(lock), limits))
+    let pid = processes.start(job, lock)?;
+    let watch = Watch::new(lock, run.lend);
+    if let Some(pid) = pid {
+        watch.write(move |lock| lock.set_job_pid(pid));
+    }
+    Ok(job::supervise(processes, Some(watch), limits))
 }
 
-fn record(lock: &Lock, verdict: &Verdict, kept: &Kept) {
-    let _ = (&kept.tail, host::age);
+/// Tells the lock how the run ended. A borrower's failure becomes the verdict's.
+fn record(lock: &Lock, verdict: &mut Verdict, kept: &Kept) {
+    lock.keep_output(&kept.tail);
     if let Some(error) = &verdict.error {
-        match &kept.last_error_line {
-            Some(line) => lock.fail(format_args!("{error}: {line}")),
-            None => lock.fail(error),
-        }
+        lock.fail(error);
     }
     lock.report(&Outcome::Exit(verdict.exit_code.cast_unsigned().into()));
+    verdict.error = lock.failure().map(|(error, _)| error);
+    if let (Some(error), Some(line)) = (&mut verdict.error, &kept.last_error_line)
+        && !error.ends_with(line)
+    {
+        *error = format!("{error}: {line}");
+        lock.fail(error);
+    }
 }

@@ -50,8 +50,10 @@ impl Processes {
     /// Answers the job's pid, unless its keeper died before it could tell.
     pub fn start(&mut self, job: Job, lock: &Lock) -> Result<Option<u32>, StartError> {
         let descriptors = spawn::out_of_the_way(lock.descriptors()?);
-        let pid = if lock.can_be_lost() {
-            let silence = Duration::from_secs(15);
+        let pid = if let Some(timing) = lock.timing() {
+            // Longer than the wrapper's patience with the server, and in time to end the job before
+            // the server frees the lock.
+            let silence = timing.failover_after / 2;
             let keeper = Keeper::start(job, descriptors, &self.signals, silence)?;
             let started = self.keeper.insert(keeper).wait_for_start();
             started.inspect_err(|_| self.finish())?

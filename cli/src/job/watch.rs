@@ -1,0 +1,75 @@
+//! The supervisor's dealings with the lock, none of which may make it wait for a server.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use joblock::Lock;
+
+use super::spawn_thread;
+use super::state::{News, Stop, TICK};
+
+/// How often a lock that cannot be lost is asked for news, and a borrower for its checkpoint.
+const SLOW_TICK: Duration = Duration::from_secs(1);
+
+pub struct Watch {
+    lock: Arc<Lock>,
+    can_be_lost: bool,
+    /// With `--lend`, when a borrower's checkpoint was last looked for.
+    followed: Option<Instant>,
+    writes_under_way: Arc<AtomicUsize>,
+}
+
+impl Watch {
+    pub fn new(lock: &Arc<Lock>, lends: bool) -> Self {
+        Self {
+            lock: lock.clone(),
+            can_be_lost: lock.can_be_lost(),
+            followed: lends.then(Instant::now),
+            writes_under_way: Arc::default(),
+        }
+    }
+
+    /// Calls `write` on the lock: in a database, on a thread.
+    pub fn write(&self, write: impl FnOnce(&Lock) + Copy + Send + 'static) {
+        if !self.can_be_lost {
+            return write(&self.lock);
+        }
+        let (lock, under_way) = (self.lock.clone(), self.writes_under_way.clone());
+        let write_and_count = move || {
+            write(&lock);
+            under_way.fetch_sub(1, SeqCst);
+        };
+        self.writes_under_way.fetch_add(1, SeqCst);
+        if spawn_thread(write_and_count).is_err() {
+            self.writes_under_way.fetch_sub(1, SeqCst);
+            write(&self.lock);
+        }
+    }
+
+    pub(super) fn tick(&self) -> Duration {
+        if self.can_be_lost { TICK } else { SLOW_TICK }
+    }
+
+    pub(super) fn add_news(&mut self, news: &mut News, job_has_ended: bool) {
+        let may_be_lent = self.followed.is_some() && job_has_ended;
+        // A question would wait for the write. That ends no later than the lock would be given up.
+        if self.writes_under_way.load(SeqCst) > 0 {
+            news.lock_is_lent = may_be_lent;
+            return;
+        }
+        news.lock_is_lost = self.can_be_lost && !self.lock.held();
+        news.lock_is_lent = may_be_lent && self.lock.is_lent_out();
+        if news.job_ended.is_none()
+            && let Some(stop) = self.lock.stop_request()
+        {
+            news.stop = Some(Stop { by: stop.by, kill_after: stop.kill_after });
+        }
+        if let Some(followed) = &mut self.followed
+            && followed.elapsed() >= SLOW_TICK
+        {
+            *followed = Instant::now();
+            self.write(Lock::follow_borrower);
+        }
+    }
+}
