@@ -4,6 +4,7 @@
 # make check     the quick tests, after an edit
 # make test      the tests; test-install, test-windows and torture are the slow ones
 # make bench     joblock beside its peers
+# make release   the files that need no Rust, in dist/release/: see packaging/release.mk
 # make lint      the linters, and the check that include/joblock.h is fresh
 # make header    regenerate include/joblock.h
 #
@@ -62,7 +63,7 @@ check: build
 
 test: build released test-tools
 	cargo test --locked --workspace
-	$(PYTEST) --ignore=tests/install $(TESTS)
+	$(PYTEST) --ignore=tests/install --ignore=tests/release $(TESTS)
 
 released: build/0.1/ready
 
@@ -126,3 +127,4 @@ clean:
 	rm -rf build dist target
 
 include scripts/install.mk
+include packaging/release.mk

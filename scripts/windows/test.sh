@@ -4,26 +4,12 @@ set -eu
 . scripts/cross.sh
 target=x86_64-pc-windows-gnu
 need_target $target
-conda_create build/windows/python --platform win-64 python=3.11
 
 # That one lint misfires on this target when the standard library is built from source.
 cargo clippy --locked --target $target --workspace --exclude joblock-php --all-targets -- \
     -D warnings -A clippy::missing_const_for_thread_local
-compile() {
-    x86_64-w64-mingw32-gcc -std=c99 -Wall -Wextra -Werror -Iinclude "$@"
-}
 
-# Wine would otherwise offer to download .NET and a browser, and add itself to the desktop's menus.
-export WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe=
-export WINEPREFIX="$PWD/build/windows/wine" WINEDEBUG=-all LC_ALL=C.UTF-8 DISPLAY=
-mkdir -p "$WINEPREFIX"
-# These reach the server of this prefix and its programs, and no others.
-trap 'wineserver --kill && wineserver --wait' EXIT
-trap 'exit 1' HUP INT TERM
-# Started by a test, the server and its services would keep that test's pipes open.
-wineserver --persistent
-wine wineboot --init </dev/null >build/windows/wineboot.log 2>&1
-compile -shared scripts/windows/bcryptprimitives.c -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll"
+. scripts/windows/wine.sh
 
 stage=build/windows/stage
 rm -rf $stage

@@ -11,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-DIST = ROOT / "dist"
+DIST = Path(os.environ.get("JOBLOCK_DIST", ROOT / "dist"))
 C_FLAGS = ["-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include"]
 
 

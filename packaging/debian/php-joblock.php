@@ -1,0 +1,2 @@
+mod joblock.so
+mod debian/joblock.ini

@@ -1,0 +1,73 @@
+#!/bin/sh
+# Builds dist/release/ for the given architectures. Usage: release.sh x86_64|aarch64...
+#
+# Zig does the linking, since it carries every version of glibc and musl for every architecture.
+set -eu
+. scripts/cross.sh
+out=dist/release
+targets=${CARGO_TARGET_DIR:-target}
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+
+# compile TARGET PACKAGE-OPTION...
+compile() {
+    need_target "${1%.2.17}"
+    cargo zigbuild --locked --release -p joblock-cli -p joblock-python --target "$@"
+}
+
+# pack_wheel BUILT TAG
+pack_wheel() {
+    scripts/pack-wheel.sh "$1/libjoblock_python.so" "$1/joblock" "$work"
+    wheel tags --remove --platform-tag "$2" "$work"/*.whl >/dev/null
+    mv "$work"/*.whl $out
+}
+
+build_for_musl() (
+    # Otherwise musl has no shared libraries.
+    export RUSTFLAGS=-Ctarget-feature=-crt-static
+    export RUSTC_WORKSPACE_WRAPPER="$PWD/packaging/static-programs.sh"
+    compile "$1-unknown-linux-musl"
+    built=$targets/$1-unknown-linux-musl/release
+    cp "$built/joblock" "$out/joblock-$1-linux"
+    use_binutils_for "$1"
+    pack_wheel "$built" "musllinux_1_2_$1"
+)
+
+build_for_glibc() (
+    # The extension is compiled against the headers of this machine's PHP.
+    extension=$([ "$1" != "$(uname -m)" ] || echo --package=joblock-php)
+    compile "$1-unknown-linux-gnu.2.17" -p joblock-ffi ${extension:+"$extension"}
+    built=$targets/$1-unknown-linux-gnu/release
+    use_binutils_for "$1"
+    pack_wheel "$built" "manylinux_2_17_$1.manylinux2014_$1"
+    packaging/pack-debs.sh "$1" "$built" $out
+)
+
+use_binutils_for() {
+    PATH=/usr/$1-linux-gnu/bin:$PATH
+}
+
+build_for_windows() {
+    scripts/windows/build.sh release
+    cp dist/windows/*.whl $out
+}
+
+[ $# -gt 0 ] || set -- ""
+for architecture; do
+    case $architecture in
+    x86_64 | aarch64) ;;
+    *) echo "TARGETS takes x86_64, aarch64 or both, not '$architecture'" >&2 && exit 2 ;;
+    esac
+done
+
+rm -rf $out
+mkdir -p $out
+for architecture; do
+    build_for_musl "$architecture"
+    build_for_glibc "$architecture"
+    [ "$architecture" != x86_64 ] || build_for_windows
+done
+pyproject-build --sdist --no-isolation --outdir $out
+(cd $out && sha256sum -- *) >"$work/SHA256SUMS"
+mv "$work/SHA256SUMS" $out
+ls -l $out
