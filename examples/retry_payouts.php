@@ -32,6 +32,6 @@ echo Joblock\with_lock(
     'retry-payouts',
     fn (): string => retry_payouts($argv[1]) . " payouts retried\n",
     onBusy: fn (array $holder): string => 'still running as pid ' . ($holder['pid'] ?? '?') . "\n",
-    stalledAfter: 30 * 60,
-    overdueAfter: 2 * 3600,
+    stalledAfter: '30m',
+    overdueAfter: '2h',
 );

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use ext_php_rs::builders::ClassBuilder;
 use ext_php_rs::prelude::*;
-use ext_php_rs::zend::{ClassEntry, ExecutorGlobals, bailout};
+use ext_php_rs::zend::ClassEntry;
 use joblock::ErrorKind;
 
 unsafe extern "C" {
@@ -40,9 +40,6 @@ pub fn lock_exception(message: String) -> PhpException {
 pub fn throw(error: joblock::Error) -> PhpException {
     match error.kind() {
         ErrorKind::Lost => PhpException::new(error.to_string(), 0, declared(&LOCK_LOST_EXCEPTION)),
-        // SAFETY: only a signal handler cancels a wait. If it threw nothing it hit a fatal error,
-        // which must go on its way; no lock is held, and what is skipped here is only memory.
-        ErrorKind::Cancelled if !ExecutorGlobals::has_exception() => unsafe { bailout() },
         _ => lock_exception(error.to_string()),
     }
 }

@@ -4,125 +4,138 @@ use std::panic::AssertUnwindSafe;
 
 use ext_php_rs::builders::FunctionBuilder;
 use ext_php_rs::convert::IntoZval;
-use ext_php_rs::flags::DataType;
+use ext_php_rs::flags::DataType::{self, Array, Bool, Mixed};
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::{ZendHashTable, Zval};
 use ext_php_rs::zend::{self, CatchError};
-use joblock::{Attempt, Status, host};
-use serde_json::Value;
+use joblock::host::{self, Field, Scope};
 
-use crate::arguments::Arguments;
-use crate::arguments::Parameter::{self, *};
-use crate::engine;
+use crate::ending::Ending;
 use crate::errors::{lock_exception, throw};
+use crate::parameters::Parameter::{For, Name, OnBusy, Reason, Work};
+use crate::parameters::{Arguments, function};
+use crate::{attempt, request};
 
-/// The parameters of everything that takes a lock and has no work of its own.
-pub const TAKE: &[Parameter] =
-    &[Name, Store, Path, Key, Wait, FailOpen, StalledAfter, OverdueAfter];
-const WITH_LOCK: &[Parameter] =
-    &[Name, Work, OnBusy, Store, Path, Key, Wait, FailOpen, StalledAfter, OverdueAfter];
-const STATUS: &[Parameter] = &[Name, Store, Path, Key, StalledAfter, OverdueAfter];
-
-/// Declares a PHP function whose arguments go to `$body`.
-macro_rules! function {
-    ($name:literal, $parameters:expr, $body:expr) => {{
-        extern "C" fn handler(
-            call: &mut ext_php_rs::zend::ExecuteData,
-            result: &mut ext_php_rs::types::Zval,
-        ) {
-            $crate::arguments::handle(call, result, $parameters, $body);
-        }
-        $crate::arguments::declare($name, $parameters, handler)
-    }};
-}
-pub(crate) use function;
-
-pub fn all() -> [FunctionBuilder<'static>; 5] {
-    [
-        (function!("Joblock\\with_lock", WITH_LOCK, with_lock), DataType::Mixed),
-        (function!("Joblock\\single_instance", TAKE, single_instance), DataType::Bool),
-        (function!("Joblock\\adopt", &[Name], adopt), DataType::Bool),
-        (function!("Joblock\\status", STATUS, status), DataType::Array),
-        (function!("Joblock\\statuses", &STATUS[1..], statuses), DataType::Array),
+pub fn all() -> Vec<FunctionBuilder<'static>> {
+    let returns =
+        |kind: DataType, function: FunctionBuilder<'static>| function.returns(kind, false, false);
+    vec![
+        returns(Mixed, function!("Joblock\\with_lock", [Name, Work, OnBusy], All, with_lock)),
+        returns(Bool, function!("Joblock\\single_instance", [Name], All, single_instance)),
+        returns(Bool, function!("Joblock\\adopt", [Name], Nothing, adopt)),
+        returns(Array, function!("Joblock\\status", [Name], ForStatus, status)),
+        returns(Array, function!("Joblock\\statuses", [], ForStatus, statuses)),
+        returns(Array, function!("Joblock\\history", [Name], Address, history)),
+        returns(Array, function!("Joblock\\pause", [Name, For, Reason], Address, pause)),
+        returns(Bool, function!("Joblock\\resume", [Name], Address, resume)),
+        function!("Joblock\\last_refusal", [], Nothing, last_refusal).returns(Array, false, true),
     ]
-    .map(|(function, returns)| function.returns(returns, false, false))
 }
 
-fn with_lock(Arguments { name, work, on_busy, options }: Arguments) -> PhpResult<Zval> {
-    let lock = match (joblock::Lock::acquire(name, &options).map_err(throw)?, on_busy) {
-        (Attempt::Won(lock), _) => lock,
-        (Attempt::Busy(holder), Some(on_busy)) => {
-            return Ok(on_busy.try_call(vec![&array(&holder)?])?);
-        }
-        (Attempt::Busy(_), None) => return Ok(Zval::null()),
+fn with_lock(Arguments { name, work, on_busy, options, .. }: Arguments) -> PhpResult<Zval> {
+    let Some(lock) = attempt::take(name, &options, Scope::call())? else {
+        return match on_busy {
+            Some(on_busy) => Ok(on_busy.try_call(vec![&refusal()?])?),
+            None => Ok(Zval::null()),
+        };
     };
     let work = || work.map_or(Ok(Zval::null()), |work| work.try_call(Vec::new()));
-    let stopped = match zend::try_catch(AssertUnwindSafe(work)) {
+    match zend::try_catch(AssertUnwindSafe(work)) {
         Ok(Ok(value)) if is_generator(&value) => {
-            lock.fail(host::DEFERRED_WORK);
-            return Err(lock_exception(host::DEFERRED_WORK.into()));
+            Ending::failed(host::DEFERRED_WORK).abort(&lock);
+            Err(lock_exception(host::DEFERRED_WORK.into()))
         }
         Ok(Ok(value)) => {
-            return lock.release().map(|()| value.dereference().shallow_clone()).map_err(throw);
+            lock.finish().map_err(throw)?;
+            Ok(value.dereference().shallow_clone())
         }
-        Ok(Err(thrown)) => Ok(thrown.into()),
-        Err(CatchError::Bailout) => Err(()),
-        Err(panic) => Ok(panic.to_string().into()),
-    };
-    engine::ending().iter().for_each(|outcome| lock.report(outcome));
-    drop((lock, options));
-    match stopped {
-        Ok(exception) => Err(exception),
-        // SAFETY: a fatal error goes on its way, over a frame that has nothing left to drop.
-        Err(()) => unsafe { zend::bailout() },
+        Ok(Err(thrown)) => {
+            Ending::pending().unwrap_or_else(|| Ending::failed(&thrown)).abort(&lock);
+            Err(thrown.into())
+        }
+        Err(CatchError::Bailout) => {
+            Ending::of_request().abort(&lock);
+            drop((lock, options));
+            // SAFETY: the jump goes on its way, over a frame that has nothing left to drop.
+            unsafe { zend::bailout() }
+        }
+        Err(panic) => {
+            Ending::failed(&panic).abort(&lock);
+            Err(panic.to_string().into())
+        }
     }
 }
 
 fn is_generator(value: &Zval) -> bool {
-    value
-        .dereference()
-        .object()
-        .is_some_and(|object| object.get_class_entry().name() == Some("Generator"))
+    let object = value.dereference().object();
+    object.is_some_and(|object| object.get_class_entry().name() == Some("Generator"))
 }
 
 fn single_instance(arguments: Arguments) -> PhpResult<Zval> {
-    Ok(joblock::single_instance(arguments.name, &arguments.options)
-        .map_err(throw)?
-        .into_zval(false)?)
+    let lock = attempt::take(arguments.name, &arguments.options, Scope::process())?;
+    if let Some(lock) = &lock {
+        request::add_instance(arguments.name, lock.handle());
+    } else if let Some(refusal) = attempt::last_refusal() {
+        host::warn(refusal.busy_message());
+    }
+    Ok(lock.is_some().into_zval(false)?)
 }
 
 fn adopt(arguments: Arguments) -> PhpResult<Zval> {
     Ok(joblock::adopt(arguments.name).map_err(throw)?.into_zval(false)?)
 }
 
+fn last_refusal(_: Arguments) -> PhpResult<Zval> {
+    refusal()
+}
+
+fn refusal() -> PhpResult<Zval> {
+    attempt::last_refusal().map_or(Ok(Zval::null()), |status| array(host::fields(&*status)))
+}
+
 fn status(arguments: Arguments) -> PhpResult<Zval> {
-    array(&joblock::status(arguments.name, &arguments.options).map_err(throw)?)
+    array(host::fields(&joblock::status(arguments.name, &arguments.options).map_err(throw)?))
 }
 
 fn statuses(arguments: Arguments) -> PhpResult<Zval> {
     let all = host::readable_statuses(&arguments.options).map_err(throw)?;
-    Ok(all.iter().map(array).collect::<PhpResult<Vec<_>>>()?.into_zval(false)?)
+    list(all.iter().map(|status| array(host::fields(status))))
 }
 
-/// The status as `json_decode` would give it.
-fn array(status: &Status) -> PhpResult<Zval> {
-    Ok(from_json(serde_json::from_str(&status.to_json()).map_err(|cause| cause.to_string())?)?)
+fn history(arguments: Arguments) -> PhpResult<Zval> {
+    let runs = joblock::history(arguments.name, &arguments.options).map_err(throw)?;
+    list(runs.iter().map(|run| array(host::fields(run))))
 }
 
-fn from_json(value: Value) -> ext_php_rs::error::Result<Zval> {
-    match value {
-        Value::Null => Ok(Zval::null()),
-        Value::Bool(flag) => flag.into_zval(false),
-        Value::Number(number) if number.is_i64() => number.as_i64().into_zval(false),
-        Value::Number(number) => number.as_f64().into_zval(false),
-        Value::String(text) => text.into_zval(false),
-        Value::Array(items) => {
-            items.into_iter().map(from_json).collect::<Result<Vec<_>, _>>()?.into_zval(false)
-        }
-        Value::Object(fields) => {
-            let mut array = ZendHashTable::new();
-            fields.into_iter().try_for_each(|(key, value)| array.insert(key, from_json(value)?))?;
-            array.into_zval(false)
-        }
+fn pause(Arguments { name, pause, options, .. }: Arguments) -> PhpResult<Zval> {
+    let holders = joblock::pause(name, &pause, &options).map_err(throw)?;
+    list(holders.iter().map(|status| array(host::fields(status))))
+}
+
+fn resume(arguments: Arguments) -> PhpResult<Zval> {
+    Ok(joblock::resume(arguments.name, &arguments.options).map_err(throw)?.into_zval(false)?)
+}
+
+/// What `json_decode` would give for the same status or past run.
+fn array(fields: Vec<(String, Field)>) -> PhpResult<Zval> {
+    let mut array = ZendHashTable::new();
+    for (key, field) in fields {
+        array.insert(key, value(field)?)?;
     }
+    Ok(array.into_zval(false)?)
+}
+
+fn list(items: impl Iterator<Item = PhpResult<Zval>>) -> PhpResult<Zval> {
+    Ok(items.collect::<PhpResult<Vec<_>>>()?.into_zval(false)?)
+}
+
+fn value(field: Field) -> PhpResult<Zval> {
+    Ok(match field {
+        Field::Text(text) => text.into_zval(false)?,
+        Field::Integer(number) => number.into_zval(false)?,
+        Field::Real(number) => number.into_zval(false)?,
+        Field::Flag(flag) => flag.into_zval(false)?,
+        Field::Time(time) => host::format_time(time).to_string().into_zval(false)?,
+        Field::List(items) => list(items.into_iter().map(value))?,
+    })
 }

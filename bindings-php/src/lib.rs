@@ -2,25 +2,32 @@
 
 #![allow(missing_docs, reason = "`php_module` generates an undocumented function")]
 
-mod arguments;
+mod argument;
+mod attempt;
+mod ending;
 mod engine;
 mod errors;
+mod fibers;
 mod functions;
 mod lock;
+mod parameters;
+mod request;
+mod stack;
+mod trace;
 
 use ext_php_rs::prelude::*;
 use ext_php_rs::zend::ModuleEntry;
 use ext_php_rs::{info_table_end, info_table_row, info_table_start};
-use joblock::host;
 
 /// Declares the extension to PHP.
 #[php_module]
 #[php(startup = start)]
-pub fn module(module: ModuleBuilder) -> ModuleBuilder {
+pub fn module(mut module: ModuleBuilder) -> ModuleBuilder {
     joblock::set_warning_handler(engine::log);
-    functions::all()
-        .into_iter()
-        .fold(module, ModuleBuilder::function)
+    for function in functions::all() {
+        module = module.function(function);
+    }
+    module
         .name("joblock")
         .class::<lock::Lock>()
         .info_function(info)
@@ -29,6 +36,8 @@ pub fn module(module: ModuleBuilder) -> ModuleBuilder {
 }
 
 fn start(_kind: i32, _module: i32) -> i32 {
+    engine::count_exceptions();
+    fibers::observe();
     errors::declare().map_or(-1, |()| 0)
 }
 
@@ -39,12 +48,12 @@ extern "C" fn info(_module: *mut ModuleEntry) {
 }
 
 extern "C" fn start_request(_kind: i32, _module: i32) -> i32 {
-    engine::forget_last_exit();
+    engine::start_request();
+    fibers::start_request();
     0
 }
 
-/// This runs however the request ends, also when a fatal error has jumped over every destructor.
 extern "C" fn end_request(_kind: i32, _module: i32) -> i32 {
-    let _ = std::panic::catch_unwind(|| host::end_request(&engine::ending()));
+    let _ = std::panic::catch_unwind(request::end);
     0
 }

@@ -1,86 +1,93 @@
 //! `Joblock\Lock`.
 
+use std::rc::Rc;
+
 use ext_php_rs::builders::ClassBuilder;
 use ext_php_rs::convert::IntoZval;
 use ext_php_rs::flags::{ClassFlags, MethodFlags};
 use ext_php_rs::prelude::*;
-use ext_php_rs::types::{ZendObject, Zval};
-use ext_php_rs::zend::{ExecutorGlobals, ce};
-use joblock::host::Outcome;
+use ext_php_rs::types::Zval;
+use ext_php_rs::zend::ce;
+use joblock::Handle;
+use joblock::host::Scope;
 
-use crate::arguments::{self, Arguments};
-use crate::engine;
-use crate::errors::throw;
-use crate::functions::{TAKE, function};
+use crate::argument::Argument;
+use crate::attempt;
+use crate::ending::Ending;
+use crate::errors::{lock_exception, throw};
+use crate::parameters::Parameter::Name;
+use crate::parameters::{Arguments, function};
+use crate::request::Acquired;
 
 #[php_class]
-#[php(name = "Joblock\\Lock", flags = ClassFlags::Final, modifier = declare_acquire)]
+#[php(name = "Joblock\\Lock", flags = ClassFlags::Final, modifier = declare_constructors)]
 pub struct Lock {
-    lock: Option<joblock::Lock>,
-    number: Option<i64>,
-    /// An exception that was already on its way out before this lock was taken: not its failure.
-    earlier_exception: Option<u32>,
-    /// Likewise, how the request had ended if the lock was taken in a shutdown function.
-    earlier_ending: Vec<Outcome>,
+    handle: Handle,
+    /// Nothing for a `Lock::current`, which cannot release.
+    acquired: Option<Rc<Acquired>>,
 }
 
-fn declare_acquire(class: ClassBuilder) -> ClassBuilder {
-    let acquire = function!("acquire", TAKE, acquire).returns(Lock::TYPE, false, true);
-    class.method(acquire, MethodFlags::Public | MethodFlags::Static)
+fn declare_constructors(class: ClassBuilder) -> ClassBuilder {
+    let flags = MethodFlags::Public | MethodFlags::Static;
+    let acquire = function!("acquire", [Name], All, acquire).returns(Lock::TYPE, false, true);
+    let current = function!("current", [Name], Nothing, current).returns(Lock::TYPE, false, true);
+    class.method(acquire, flags).method(current, flags)
 }
 
 fn acquire(arguments: Arguments) -> PhpResult<Zval> {
-    let attempt = joblock::Lock::acquire(arguments.name, &arguments.options).map_err(throw)?;
-    let lock = attempt.won().map(|lock| Lock {
-        number: lock.run_number().and_then(|number| number.try_into().ok()),
-        lock: Some(lock),
-        earlier_exception: engine::exception_awaiting_finally().map(ZendObject::get_id),
-        earlier_ending: engine::ending(),
-    });
+    // A PHP object cannot leave its thread, and no wait lets other code run, not even another fiber.
+    let scope = Scope::task(0, false);
+    let lock = attempt::take(arguments.name, &arguments.options, scope)?;
+    let lock = lock.map(|lock| Lock { handle: lock.handle(), acquired: Some(Acquired::new(lock)) });
+    Ok(lock.into_zval(false)?)
+}
+
+fn current(arguments: Arguments) -> PhpResult<Zval> {
+    let lock = joblock::current(arguments.name).map(|handle| Lock { handle, acquired: None });
     Ok(lock.into_zval(false)?)
 }
 
 #[php_impl]
 impl Lock {
-    pub fn release(&mut self) -> PhpResult<()> {
-        let Some(lock) = self.lock.take() else { return Ok(()) };
-        match engine::exception_awaiting_finally() {
-            // It goes on unchanged, so then a lost lock only warns.
-            Some(thrown) if Some(thrown.get_id()) != self.earlier_exception => {
-                lock.report(&engine::failure(thrown));
-                Ok(())
-            }
-            _ => lock.release().map_err(throw),
+    pub fn release(&self) -> PhpResult<()> {
+        match &self.acquired {
+            Some(acquired) => acquired.release().map_err(throw),
+            None => Err(lock_exception("a handle from Lock::current cannot release".into())),
         }
     }
 
     pub fn fail(&self, message: &Zval) -> PhpResult<()> {
-        let Some(lock) = &self.lock else { return Ok(()) };
-        // Even a bad argument must not let a failed run pass for complete.
-        lock.fail("");
+        // Even a bad argument, or a `__toString` that releases, must not leave the run complete.
+        self.handle.fail("");
         match message.object().filter(|object| object.instance_of(ce::throwable())) {
-            Some(thrown) => lock.report(&engine::failure(thrown)),
-            None => lock.fail(arguments::text(message)?),
+            Some(thrown) => Ending::thrown(thrown).report(&self.handle),
+            None => self.handle.fail(Argument::new(&mut message.shallow_clone(), 0).text()?),
         }
         Ok(())
     }
 
+    pub fn checkpoint(&self) {
+        self.handle.checkpoint();
+    }
+
     pub fn held(&self) -> bool {
-        self.lock.as_ref().is_some_and(joblock::Lock::held)
+        self.handle.held()
     }
 
     pub fn run_number(&self) -> Option<i64> {
-        self.number
+        self.handle.run_number().and_then(|number| number.try_into().ok())
+    }
+
+    pub fn slot(&self) -> u32 {
+        self.handle.slot()
     }
 }
 
-/// A handle that goes out of scope may be doing so because of an exception or an `exit`.
+/// An object that goes out of scope may be doing so because of an exception or an `exit`.
 impl Drop for Lock {
     fn drop(&mut self) {
-        let Some(lock) = &self.lock else { return };
-        let ending = engine::ending();
-        if ExecutorGlobals::has_exception() || ending != self.earlier_ending {
-            ending.iter().for_each(|outcome| lock.report(outcome));
+        if let Some(acquired) = &self.acquired {
+            acquired.abort();
         }
     }
 }

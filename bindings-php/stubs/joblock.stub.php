@@ -1,23 +1,34 @@
 <?php
 
 // What the joblock extension declares, for editors and static analysers. Do not include this file.
+//
+// A duration is seconds, text such as '5m', or a DateInterval. INF is for ever.
 
 namespace Joblock;
 
 /**
- * Returns $work(), run under the job's lock. If another run holds it, returns $onBusy($status) or null.
+ * Returns $work(), run under the job's lock. If the run is refused, returns $onBusy($status) or null.
  *
  * @template T
  * @template B
  * @param callable(): T $work
  * @param (callable(array<string, mixed>): B)|null $onBusy
- * @param ?string $store A directory or a database URL. The default is JOBLOCK_STORE, else /tmp.
+ * @param ?string $store A directory or a database URL. The default is JOBLOCK_STORE in the process's
+ *     environment, else the line in /etc/joblock/store, else /tmp.
  * @param ?string $path Lock exactly this file. Unless its name ends in .lock it is never written.
  * @param int|string|null $key In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
- * @param float $wait How many seconds to wait for the holder. 0 never blocks; INF is allowed.
+ * @param float|string|\DateInterval $wait How long to wait for the holder. 0 never blocks.
  * @param bool $failOpen If the store cannot be used, log a warning and run the work unlocked.
- * @param ?float $stalledAfter A run older than this many seconds is stalled.
- * @param ?float $overdueAfter No success for this many seconds is overdue.
+ * @param float|string|\DateInterval|null $stalledAfter A run older than this is stalled.
+ * @param float|string|\DateInterval|null $overdueAfter No success for this long is overdue.
+ * @param float|string|\DateInterval|null $oncePer At most one run in each period: a duration that
+ *     divides a day, or a cron expression.
+ * @param float|string|\DateTimeInterface|null $at The time that this run was scheduled for, which
+ *     picks its period. A number is Unix seconds, and text is ISO 8601.
+ * @param bool $retryFailed Start again in this period if the period's own run failed or crashed.
+ * @param int $slots Let up to this many run at once.
+ * @param bool $shared Run beside other shared holders, but never beside an ordinary one.
+ * @param bool $record If false, only lock: nothing is written or listed.
  * @return T|B|null
  * @throws LockException
  */
@@ -28,17 +39,28 @@ function with_lock(
     ?string $store = null,
     ?string $path = null,
     mixed $key = null,
-    float $wait = 0.0,
+    mixed $wait = 0,
     bool $failOpen = false,
-    ?float $stalledAfter = null,
-    ?float $overdueAfter = null,
+    mixed $stalledAfter = null,
+    mixed $overdueAfter = null,
+    mixed $oncePer = null,
+    mixed $at = null,
+    bool $retryFailed = false,
+    int $slots = 1,
+    bool $shared = false,
+    bool $record = true,
 ): mixed {
 }
 
 /**
- * Takes the job's lock until the request ends. If another has it, logs who and returns false.
+ * Takes the job's lock until the request ends. If the run is refused, logs why and returns false.
  *
  * @param int|string|null $key
+ * @param float|string|\DateInterval $wait
+ * @param float|string|\DateInterval|null $stalledAfter
+ * @param float|string|\DateInterval|null $overdueAfter
+ * @param float|string|\DateInterval|null $oncePer
+ * @param float|string|\DateTimeInterface|null $at
  * @throws LockException
  */
 function single_instance(
@@ -46,10 +68,16 @@ function single_instance(
     ?string $store = null,
     ?string $path = null,
     mixed $key = null,
-    float $wait = 0.0,
+    mixed $wait = 0,
     bool $failOpen = false,
-    ?float $stalledAfter = null,
-    ?float $overdueAfter = null,
+    mixed $stalledAfter = null,
+    mixed $overdueAfter = null,
+    mixed $oncePer = null,
+    mixed $at = null,
+    bool $retryFailed = false,
+    int $slots = 1,
+    bool $shared = false,
+    bool $record = true,
 ): bool {
 }
 
@@ -63,14 +91,28 @@ function adopt(string $name): bool
 }
 
 /**
+ * If this request's latest try for a lock was refused, the job's status at that moment. Its key
+ * `refusal` is 'busy', 'too_soon' or 'paused'.
+ *
+ * @return array<string, mixed>|null
+ */
+function last_refusal(): ?array
+{
+}
+
+/**
  * The job's status. Looking takes no lock, so it never makes a real run skip.
  *
  * @param int|string|null $key
+ * @param float|string|\DateInterval|null $stalledAfter
+ * @param float|string|\DateInterval|null $overdueAfter
  * @return array{
  *     joblock?: int, name: string, status: 'running'|'complete'|'failed'|'crashed'|'never',
- *     pid?: int, host?: string, run?: int, started?: string, finished?: string,
- *     error?: string, exit_code?: int, failures: int, last_success?: string, first_started?: string,
+ *     pid?: int, job_pid?: int, holders?: list<int>, host?: string, run?: int, slot?: int,
+ *     started?: string, finished?: string, error?: string, exit_code?: int, failures: int,
+ *     failing_since?: string, skipped: int, last_success?: string, first_started?: string,
  *     stalled_after?: int|float, overdue_after?: int|float, marked?: bool,
+ *     paused?: true, paused_until?: string, paused_by?: string, pause_reason?: string,
  *     path: string, alerts: list<'failed'|'crashed'|'stalled'|'overdue'>
  * }
  * @throws LockException
@@ -80,8 +122,8 @@ function status(
     ?string $store = null,
     ?string $path = null,
     mixed $key = null,
-    ?float $stalledAfter = null,
-    ?float $overdueAfter = null,
+    mixed $stalledAfter = null,
+    mixed $overdueAfter = null,
 ): array {
 }
 
@@ -89,6 +131,8 @@ function status(
  * The status of every job in the store, by name. A record that cannot be read is logged.
  *
  * @param int|string|null $key
+ * @param float|string|\DateInterval|null $stalledAfter
+ * @param float|string|\DateInterval|null $overdueAfter
  * @return list<array<string, mixed>>
  * @throws LockException
  */
@@ -96,18 +140,65 @@ function statuses(
     ?string $store = null,
     ?string $path = null,
     mixed $key = null,
-    ?float $stalledAfter = null,
-    ?float $overdueAfter = null,
+    mixed $stalledAfter = null,
+    mixed $overdueAfter = null,
 ): array {
 }
 
-/** A held lock. It ends with release(), with its last reference, or with the request. */
+/**
+ * The job's past runs, newest first.
+ *
+ * @param int|string|null $key
+ * @return list<array{
+ *     run: int, status: 'complete'|'failed'|'crashed', started?: string, finished?: string,
+ *     host?: string, pid?: int, exit_code?: int, error?: string, skipped: int, slot?: int
+ * }>
+ * @throws LockException
+ */
+function history(string $name, ?string $store = null, ?string $path = null, mixed $key = null): array
+{
+}
+
+/**
+ * Refuses new runs of the job for a while. Returns the status of each run that is still going on.
+ *
+ * @param float|string|\DateInterval|null $for The default is an hour.
+ * @param int|string|null $key
+ * @return list<array<string, mixed>>
+ * @throws LockException
+ */
+function pause(
+    string $name,
+    mixed $for = null,
+    ?string $reason = null,
+    ?string $store = null,
+    ?string $path = null,
+    mixed $key = null,
+): array {
+}
+
+/**
+ * Ends the job's pause, and returns whether there was one.
+ *
+ * @param int|string|null $key
+ * @throws LockException
+ */
+function resume(string $name, ?string $store = null, ?string $path = null, mixed $key = null): bool
+{
+}
+
+/** A run's handle. One from acquire() ends with release(), its last reference, or the request. */
 final class Lock
 {
     /**
-     * Takes the job's lock, or returns null if another run holds it.
+     * Takes the job's lock, or returns null if the run is refused.
      *
      * @param int|string|null $key
+     * @param float|string|\DateInterval $wait
+     * @param float|string|\DateInterval|null $stalledAfter
+     * @param float|string|\DateInterval|null $overdueAfter
+     * @param float|string|\DateInterval|null $oncePer
+     * @param float|string|\DateTimeInterface|null $at
      * @throws LockException
      */
     public static function acquire(
@@ -115,18 +206,30 @@ final class Lock
         ?string $store = null,
         ?string $path = null,
         mixed $key = null,
-        float $wait = 0.0,
+        mixed $wait = 0,
         bool $failOpen = false,
-        ?float $stalledAfter = null,
-        ?float $overdueAfter = null,
+        mixed $stalledAfter = null,
+        mixed $overdueAfter = null,
+        mixed $oncePer = null,
+        mixed $at = null,
+        bool $retryFailed = false,
+        int $slots = 1,
+        bool $shared = false,
+        bool $record = true,
     ): ?Lock {
     }
 
+    /** The run of this job that the process holds, if any. This handle cannot release it. */
+    public static function current(string $name): ?Lock
+    {
+    }
+
     /**
-     * Records the run's ending and releases the lock. In a `finally` block that an exception is
-     * passing through, the run has failed. A second call does nothing.
+     * Records the run's ending and releases the lock. In the `catch` or `finally` block of an
+     * exception from the work, the run has failed. A second call does nothing.
      *
      * @throws LockLostException
+     * @throws LockException If this handle is from current().
      */
     public function release(): void
     {
@@ -141,6 +244,11 @@ final class Lock
     {
     }
 
+    /** Records a success and clears the failures, for a run that goes on for ever. */
+    public function checkpoint(): void
+    {
+    }
+
     /** Whether the lock is still ours. */
     public function held(): bool
     {
@@ -148,6 +256,11 @@ final class Lock
 
     /** The record's `run`, in a database a fencing token, or null if this run is not recorded. */
     public function runNumber(): ?int
+    {
+    }
+
+    /** Which of the job's slots this run has, from 1. */
+    public function slot(): int
     {
     }
 }

@@ -29,9 +29,15 @@ function refuse($message, $code)
     exit($code);
 }
 
+function refused($status)
+{
+    refuse('pid ' . ($status['pid'] ?? 'unknown') . "\nrefusal: {$status['refusal']}", 75);
+}
+
 function work($lock = null)
 {
     global $how, $name, $options;
+    $lock ??= Lock::current($name);
     static $children = [];
     say('in ' . getmypid());
     while ($line = fgets(STDIN)) {
@@ -50,6 +56,13 @@ function work($lock = null)
                 break;
             case 'number':
                 say($lock->runNumber() ?? 0);
+                break;
+            case 'slot':
+                say($lock->slot());
+                break;
+            case 'checkpoint':
+                $lock->checkpoint();
+                say('ok');
                 break;
             case 'again':
                 say($how === 'single_instance'
@@ -90,28 +103,35 @@ if (isset($own['gate'])) {
     say('ready');
     fgets(STDIN);
 }
-$busy = fn ($holder) => refuse('pid ' . ($holder['pid'] ?? 'unknown'), 75);
 try {
     switch ($how) {
         case 'with_lock':
-            Joblock\with_lock($name, 'work', $busy, ...$options);
+            Joblock\with_lock($name, 'work', 'refused', ...$options);
             say('done');
             break;
         case 'handle':
-            $lock = Lock::acquire($name, ...$options)
-                ?? $busy(Joblock\status($name, $options['store'] ?? null, $options['path'] ?? null));
+            $lock = Lock::acquire($name, ...$options) ?? refused(Joblock\last_refusal());
             work($lock);
             $lock->release();
             say('done');
             break;
         case 'single_instance':
-            Joblock\single_instance($name, ...$options) ? work() : exit(75);
+            Joblock\single_instance($name, ...$options) ? work() : refused(Joblock\last_refusal());
             break;
         case 'status':
             say(Joblock\status($name, ...$options));
             break;
         case 'statuses':
             array_map('say', Joblock\statuses(...$options));
+            break;
+        case 'history':
+            array_map('say', Joblock\history($name, ...$options));
+            break;
+        case 'pause':
+            array_map('say', Joblock\pause($name, ...$options));
+            break;
+        case 'resume':
+            say(Joblock\resume($name, ...$options));
             break;
         case 'cycles':
             $notes = fopen($own['log'], 'a');

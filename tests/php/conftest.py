@@ -8,8 +8,9 @@ from harness.process import run
 def php(directory, scratch):
     """Runs PHP source to its end."""
 
-    def execute(source):
+    def execute(source, store=directory, *, prefix=(), settings=()):
         (scratch / "script.php").write_text(f"<?php\n{source}")
-        return run([*stage.php(), scratch / "script.php"], env={"JOBLOCK_STORE": directory})
+        line = [*prefix, *stage.php(), *(f"-d{setting}" for setting in settings)]
+        return run([*line, scratch / "script.php"], env={"JOBLOCK_STORE": store})
 
     return execute

@@ -59,7 +59,11 @@ def test_every_kind_of_callable(php):
     ("call", "kind", "cause"),
     [
         ("Joblock\\with_lock('job', 'time', timeout: 5)", "Error", "$timeout"),
-        ("Joblock\\with_lock('job', 'time', wait: '5m')", "TypeError", "$wait"),
+        ("Joblock\\with_lock('job', 'time', wait: [5])", "TypeError", "$wait"),
+        ("Joblock\\with_lock('job', 'time', wait: 'soon')", "Joblock\\LockException", "wait"),
+        ("Joblock\\with_lock('job', 'time', slots: 'two')", "TypeError", "$slots"),
+        ("Joblock\\with_lock('job', 'time', oncePer: 60, at: true)", "TypeError", "$at"),
+        ("Joblock\\pause('job', for: -1)", "Joblock\\LockException", "-1"),
         ("Joblock\\with_lock('job', 'time', wait: true)", "TypeError", "INF"),
         ("Joblock\\with_lock('job', 'no_such_function')", "TypeError", "$work"),
         ("Joblock\\with_lock('job')", "ArgumentCountError", "at least 2"),
@@ -119,6 +123,124 @@ def test_a_warning_does_not_reach_the_error_handler(php, directory):
     """)
     assert (result.stdout, result.returncode) == ("ran", 0)
     assert "joblock: warning:" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("duration", "seconds"),
+    [
+        ("90", 90),
+        ("1.5", 1.5),
+        ("' 90'", 90),
+        ("'1h30m'", 5400),
+        ("'PT5M'", 300),
+        ("new DateInterval('P1W1DT2H3M4S')", 698584),
+        ("DateInterval::createFromDateString('90 seconds')", 90),
+        ("date_create('2024-02-01 UTC')->diff(date_create('2024-03-01 0:0:0.5 UTC'))", 2505600.5),
+    ],
+)
+def test_each_form_of_a_duration(php, directory, duration, seconds):
+    php(f"declare(strict_types=1); Joblock\\with_lock('job', 'time', stalledAfter: {duration});")
+    assert record(directory)["stalled_after"] == seconds
+
+
+@pytest.mark.parametrize(
+    ("duration", "cause"),
+    [
+        ("new DateInterval('P1M')", "no fixed length"),
+        ("date_create('@60')->diff(date_create('@0'))", "-60"),
+        ("'1M'", "capital M"),
+    ],
+)
+def test_a_duration_that_is_in_doubt_is_refused(php, duration, cause):
+    errors = php(f"Joblock\\with_lock('job', 'time', wait: {duration});").stderr
+    assert "LockException" in errors
+    assert cause in errors
+
+
+def test_each_form_of_a_time_picks_the_period(php):
+    result = php("""
+        $times = [
+            new DateTimeImmutable('2024-05-01 12:00:10+02:00'), 1714557659, '2024-05-01T10:00:30Z',
+            1714557660.5, new DateTime('@1714557670'), '1714557720',
+        ];
+        $minute = new DateInterval('PT1M');
+        foreach ($times as $at) {
+            echo Joblock\\with_lock('job', fn () => 'ran', oncePer: $minute, at: $at)
+                ?? Joblock\\last_refusal()['refusal'], ' ';
+        }
+    """)
+    assert result.stdout.split() == ["ran", "too_soon", "too_soon", "ran", "too_soon", "ran"]
+
+
+def test_the_last_refusal_is_of_the_latest_try(php):
+    result = php("""
+        function why() { echo Joblock\\last_refusal()['refusal'] ?? 'none', ' '; }
+        why();
+        $lock = Joblock\\Lock::acquire('job');
+        Joblock\\Lock::acquire('job'); why();
+        Joblock\\with_lock('other', 'why');
+        echo count(Joblock\\pause('job', for: '5m', reason: 'deploy')), ' ';
+        Joblock\\single_instance('job'); why();
+        echo Joblock\\last_refusal()['pause_reason'], ' ';
+        try { Joblock\\Lock::acquire(''); } catch (Exception) { why(); }
+        echo json_encode([Joblock\\resume('job'), Joblock\\resume('job')]);
+    """)
+    assert result.stdout == "none busy none 1 paused deploy none [true,false]"
+
+
+def test_the_current_run(php, directory):
+    result = php("""
+        var_dump(Joblock\\Lock::current('job'));
+        $kept = Joblock\\with_lock('job', function () {
+            try { Joblock\\Lock::current('job')->release(); }
+            catch (Joblock\\LockException) { echo "refused\\n"; }
+            Joblock\\Lock::current('job')->fail('3 rows were rejected');
+            var_dump(Joblock\\Lock::current('job')->held(), Joblock\\Lock::current('other'));
+            return Joblock\\Lock::current('job');
+        });
+        $kept->fail('too late');
+        $kept->checkpoint();
+        echo json_encode([$kept->held(), $kept->runNumber(), $kept->slot()]);
+    """)
+    assert result.stdout.split() == ["NULL", "refused", "bool(true)", "NULL", "[false,1,1]"]
+    assert record(directory)["error"] == "3 rows were rejected"
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        "Joblock\\with_lock('job', $ask);",
+        "$lock = Joblock\\Lock::acquire('job'); $ask();",
+        "Joblock\\single_instance('job'); $ask();",
+        """$fiber = new Fiber(fn () => Joblock\\with_lock('job', 'Fiber::suspend'));
+           $fiber->start(); $ask();""",
+    ],
+    ids=["with_lock", "handle", "single_instance", "another-fiber"],
+)
+def test_a_wait_for_our_own_lock_is_busy_at_once(php, store, holding):
+    ask = "$ask = fn () => Joblock\\Lock::acquire('job', wait: INF) ?? print 'busy';"
+    assert php(f"{ask} {holding}", store).stdout == "busy"
+
+
+@pytest.mark.slow
+def test_a_message_that_releases_the_lock_reads_no_freed_memory(php, directory):
+    valgrind = ["env", "USE_ZEND_ALLOC=0", "valgrind", "--quiet", "--error-exitcode=9"]
+    source = """
+        $lock = Joblock\\Lock::acquire('job');
+        $lock->fail(new class {
+            function __toString() {
+                $GLOBALS['lock']->release();
+                $GLOBALS['lock'] = null;
+                return 'too late';
+            }
+        });
+        $other = Joblock\\Lock::acquire('other');
+        try { throw new Error('a', 0, new Exception('b')); }
+        catch (Error $error) { $other->release(); }
+    """
+    result = php(source, prefix=[*valgrind, "--undef-value-errors=no"])
+    assert (result.returncode, result.stderr) == (0, "")
+    assert record(directory)["status"] == "failed"
 
 
 def test_the_stubs_match_the_extension():

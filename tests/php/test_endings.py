@@ -10,6 +10,9 @@ WAYS = {
     "local handle": "function f($w) { $lock = Joblock\\Lock::acquire('job'); $w(); } f($work);",
     "global handle": "$lock = Joblock\\Lock::acquire('job'); $work();",
     "finally": "$l = Joblock\\Lock::acquire('job'); try { $work(); } finally { $l->release(); }",
+    "shutdown function": """$l = Joblock\\Lock::acquire('job');
+        register_shutdown_function(fn () => $l->release()); $work();""",
+    "static handle": "class A { static $l; } A::$l = Joblock\\Lock::acquire('job'); $work();",
     "single_instance": "Joblock\\single_instance('job'); $work();",
 }
 ENDINGS = {
@@ -55,22 +58,91 @@ def test_a_fatal_error_releases_before_shutdown_functions_run(php):
     assert result.stdout == "failed"
 
 
-@pytest.mark.parametrize(
-    ("source", "ending"),
-    [
-        ("$l = take(); try { throw new Error; } finally { (fn () => $l->release())(); }", "failed"),
-        (
-            "$l = take(); try { throw new Error; } catch (Error) {} finally { $l->release(); }",
-            "complete",
-        ),
-        ("$l = take(); try { return 1; } finally { $l->release(); }", "complete"),
-        ("try { throw new Error; } finally { take()->release(); }", "complete"),
-    ],
-    ids=["through-a-call", "caught", "returning", "taken-afterwards"],
-)
-def test_a_release_in_finally(php, directory, source, ending):
-    php(f"function take() {{ return Joblock\\Lock::acquire('job'); }} {source}")
-    assert record(directory)["status"] == ending
+PRELUDE = """
+    function take() { return Joblock\\Lock::acquire('job'); }
+    function work($fails = true) { if ($fails) throw new Error('offline'); }
+    class Guard {
+        function __construct(public $lock) {}
+        function __destruct() { ($this->lock ?? take())->release(); }
+    }
+    function guarded($work) { $guard = new Guard(take()); $work(); }
+"""
+# The error that is recorded, if any, for each place that a release can come from.
+RELEASES = {
+    "finally-through-a-call": (
+        "$l = take(); try { work(); } finally { (fn () => $l->release())(); }",
+        "offline",
+    ),
+    "finally-unset": ("$l = take(); try { work(); } finally { unset($l); }", "offline"),
+    "finally-after-a-catch": (
+        "$l = take(); try { work(); } catch (Error $e) {} finally { $l->release(); }",
+        None,
+    ),
+    "finally-returning": ("$l = take(); try { return 1; } finally { $l->release(); }", None),
+    "taken-in-finally": ("try { work(); } finally { take()->release(); }", None),
+    "catch": (
+        "$l = take(); try { work(); } catch (Error $e) { $l->release(); throw $e; }",
+        "offline",
+    ),
+    "second-catch-after-a-return": (
+        """$l = take(); try { return work(); }
+           catch (Exception $e) {} catch (TypeError | Error $f) { $l->release(); }""",
+        "offline",
+    ),
+    "after-a-catch": ("$l = take(); try { work(); } catch (Error $e) {} $l->release();", None),
+    "after-a-retry": (
+        """$l = take();
+           foreach ([true, false] as $fails) { try { work($fails); break; } catch (Error $e) {} }
+           $l->release();""",
+        None,
+    ),
+    "taken-in-a-catch": (
+        """try { work(); } catch (Error $e) {
+               $l = take(); try { work(); } catch (Error $f) {} $l->release();
+           }""",
+        None,
+    ),
+    "destructor": ("try { guarded('work'); } catch (Error) {}", "an exception ended"),
+    "destructor-after-a-catch": (
+        "guarded(function () { try { work(); } catch (Error) {} });",
+        None,
+    ),
+    "destructor-at-exit-0": ("guarded(fn () => exit);", None),
+    "destructor-at-exit-4": ("guarded(fn () => exit(4));", "exit code 4"),
+    "taken-in-a-destructor": ("(function () { $guard = new Guard(null); work(); })();", None),
+    "exception-handler": (
+        "$l = take(); set_exception_handler(fn ($e) => $l->release()); work();",
+        "offline",
+    ),
+    "exception-handler-without-parameter": (
+        "$l = take(); set_exception_handler(fn () => $l->release()); work();",
+        "uncaught",
+    ),
+    "taken-in-the-exception-handler": (
+        "set_exception_handler(fn ($e) => take()->release()); work();",
+        None,
+    ),
+}
+OPTIMISED = ["opcache.enable_cli=1", "opcache.file_update_protection=0"]
+
+
+@pytest.mark.parametrize("settings", [[], OPTIMISED], ids=["plain", "optimised"])
+@pytest.mark.parametrize(("source", "error"), RELEASES.values(), ids=RELEASES)
+def test_wherever_the_release_comes_from(php, directory, settings, source, error):
+    php(f"{PRELUDE} (function () {{ {source} }})();", settings=settings)
+    assert record(directory)["status"] == ("failed" if error else "complete")
+    assert (error or "") in record(directory).get("error", "")
+
+
+@pytest.mark.parametrize("argument", ["$lock", "[$lock]", "fn () => $lock", "new Guard($lock)"])
+def test_a_caught_exception_does_not_keep_the_lock(php, argument):
+    source = f"""{PRELUDE}
+        function job() {{ $lock = take(); work({argument}); }}
+        try {{ job(); }} catch (Error $kept) {{}}
+        echo Joblock\\status('job')['status'], ' ';
+        try {{ work('shown again'); }} catch (Error $e) {{ echo $e->getTrace()[0]['args'][0]; }}
+    """
+    assert php(source, settings=["zend.exception_ignore_args=0"]).stdout == "failed shown again"
 
 
 @pytest.mark.parametrize(
@@ -109,3 +181,25 @@ def test_a_suspended_fiber(php, directory, then, output, error):
     assert php(FIBER + then).stdout == f"running {output}"
     assert record(directory)["status"] == ("failed" if error else "complete")
     assert (error or "") in record(directory).get("error", "")
+
+
+@pytest.mark.parametrize(
+    ("fiber", "then", "ending"),
+    [
+        ("$l = take(); Fiber::suspend();", "exit;", "failed"),
+        ("$l = take(); try { Fiber::suspend(); } finally { $l->release(); }", "", "failed"),
+        ("guarded('Fiber::suspend');", "unset($fiber);", "failed"),
+        ("$GLOBALS['l'] = take(); Fiber::suspend();", "", "failed"),
+        ("$GLOBALS['l'] = take(); Fiber::suspend();", "unset($fiber);", "failed"),
+        ("static $l; $l = take(); Fiber::suspend();", "exit;", "failed"),
+        ("Fiber::suspend();", "(function () { $l = take(); exit; })();", "failed"),
+        ("$GLOBALS['l'] = take(); Fiber::suspend();", "$fiber->resume();", "complete"),
+        ("$GLOBALS['l'] = take(); Fiber::suspend();", "$l->release();", "complete"),
+        ("Fiber::suspend();", "unset($fiber); $l = take();", "complete"),
+        ("Fiber::suspend();", "Joblock\\single_instance('job');", "complete"),
+        ("try { Fiber::suspend(); } finally { take()->release(); }", "", "complete"),
+    ],
+)
+def test_a_handle_is_not_complete_if_a_fiber_was_cut_off(php, directory, fiber, then, ending):
+    php(f"{PRELUDE} $fiber = new Fiber(function () {{ {fiber} }}); $fiber->start(); {then}")
+    assert record(directory)["status"] == ending

@@ -1,0 +1,167 @@
+//! How a run ended, judged from what the engine knows.
+
+use std::fmt::Display;
+
+use ext_php_rs::types::ZendObject;
+use joblock::host::Outcome;
+use joblock::{Handle, Lock};
+
+use crate::engine::{self, Pending};
+use crate::{fibers, stack, trace};
+
+const ABANDONED: &str = "the Fiber was abandoned";
+const FIBER_LEFT: &str = "the script ended with a Fiber unfinished or abandoned";
+const HUNG_UP: &str = "cut short: the client hung up, or the output was closed";
+const CUT_SHORT: &str = "cut short by PHP";
+const UNCAUGHT: &str = "an uncaught exception reached the exception handler";
+const UNWINDING: &str = "an exception ended the work, and a destructor released the lock";
+
+/// With no outcomes, nothing is wrong.
+#[derive(Default)]
+pub struct Ending {
+    outcomes: Vec<Outcome>,
+    trace: Option<String>,
+}
+
+/// What was going wrong already when a lock was taken, say in a `catch` block or a shutdown
+/// function. That is not the failure of its run.
+pub struct Start {
+    exceptions: Vec<u32>,
+    outcomes: Vec<Outcome>,
+    was_unwinding: bool,
+    exceptions_thrown: u64,
+    fibers_abandoned: u64,
+}
+
+impl Start {
+    pub fn now() -> Self {
+        let fibers_abandoned = fibers::abandoned();
+        Self {
+            exceptions: stack::exceptions_in_hand().into_iter().map(ZendObject::get_id).collect(),
+            outcomes: Ending::of_surroundings(fibers_abandoned).outcomes,
+            was_unwinding: stack::is_unwinding(),
+            exceptions_thrown: engine::exceptions_thrown(),
+            fibers_abandoned,
+        }
+    }
+}
+
+impl Ending {
+    pub fn failed(message: impl Display) -> Self {
+        Self { outcomes: vec![Outcome::Error(message.to_string())], trace: None }
+    }
+
+    pub fn thrown(exception: &ZendObject) -> Self {
+        let class = trace::class_of(exception);
+        Self {
+            outcomes: vec![Outcome::thrown(&class, &trace::message_of(exception))],
+            trace: Some(trace::of(exception)),
+        }
+    }
+
+    /// The exception or `exit` that is leaving the work at this moment.
+    pub fn pending() -> Option<Self> {
+        Some(match engine::pending()? {
+            Pending::Exception(exception) => Self::thrown(exception),
+            Pending::FiberAbandoned => Self::failed(ABANDONED),
+            Pending::Exit if engine::exit_status() == 0 => Self::default(),
+            // In some versions, running out of memory leaves by this way too.
+            Pending::Exit => Self::of_request(),
+        })
+    }
+
+    /// What has gone wrong with the request as a whole.
+    pub fn of_request() -> Self {
+        let mut ending = match engine::fatal_error() {
+            Some(error) => Self::fatal(&error),
+            None if !engine::was_cut_short() => Self::default(),
+            None if engine::client_hung_up() => Self::failed(HUNG_UP),
+            None => Self::failed(CUT_SHORT),
+        };
+        if engine::exit_status() != 0 {
+            ending.outcomes.push(Outcome::Exit(engine::exit_status()));
+        }
+        ending
+    }
+
+    /// The ending of a run that is released here and now, by whatever means.
+    pub fn since(start: &Start) -> Self {
+        if let Some(ending) = Self::pending().filter(Self::is_failure) {
+            return ending;
+        }
+        let was_thrown = engine::exceptions_thrown() != start.exceptions_thrown;
+        let is_new = |exception: &&ZendObject| !start.exceptions.contains(&exception.get_id());
+        if was_thrown && let Some(exception) = stack::exceptions_in_hand().into_iter().find(is_new)
+        {
+            return Self::thrown(exception);
+        }
+        let mut ending = Self::of_surroundings(start.fibers_abandoned);
+        ending.outcomes.retain(|outcome| !start.outcomes.contains(outcome));
+        if ending.is_failure() {
+            return ending;
+        }
+        // The engine hides from a destructor what it is unwinding for. If nothing was thrown, it
+        // is an `exit`.
+        let is_hidden = engine::pending().is_none() && stack::is_unwinding();
+        if was_thrown && is_hidden && !start.was_unwinding {
+            return Self::failed(UNWINDING);
+        }
+        Self::default()
+    }
+
+    /// What has gone wrong around the present code: with its fiber, its callers or the request.
+    fn of_surroundings(fibers_abandoned_before: u64) -> Self {
+        let request = Self::of_request();
+        let is_ending =
+            engine::is_shutting_down() || matches!(engine::pending(), Some(Pending::Exit));
+        if request.is_failure() {
+            request
+        } else if fibers::this_one_is_abandoned() {
+            Self::failed(ABANDONED)
+        } else if stack::is_in_exception_handler() {
+            Self::failed(UNCAUGHT)
+        } else if is_ending
+            && (fibers::any_unfinished() || fibers::abandoned() != fibers_abandoned_before)
+        {
+            Self::failed(FIBER_LEFT)
+        } else {
+            request
+        }
+    }
+
+    /// An uncaught exception is a fatal error, whose message has the trace in it.
+    fn fatal(error: &str) -> Self {
+        match error.split_once("\nStack trace:") {
+            Some((summary, _)) => {
+                Self { trace: Some(trace::without_arguments(error)), ..Self::failed(summary) }
+            }
+            None => Self::failed(error),
+        }
+    }
+
+    pub fn is_failure(&self) -> bool {
+        !self.outcomes.is_empty()
+    }
+
+    pub fn outcomes(&self) -> &[Outcome] {
+        &self.outcomes
+    }
+
+    /// Makes this the run's ending, and leaves the lock held.
+    pub fn report(&self, run: &Handle) {
+        for outcome in &self.outcomes {
+            run.report(outcome);
+        }
+        if let Some(trace) = &self.trace {
+            run.keep_output(trace.as_bytes());
+        }
+    }
+
+    /// Ends the run this way. A lost lock only warns, so that what is under way goes on unchanged.
+    pub fn abort(&self, lock: &Lock) {
+        if let Some(trace) = &self.trace {
+            lock.keep_output(trace.as_bytes());
+        }
+        lock.abort(&self.outcomes);
+    }
+}

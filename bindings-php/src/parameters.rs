@@ -1,0 +1,191 @@
+//! Parameters: declaring them to PHP, and reading what a function was called with.
+
+use ext_php_rs::args::Arg;
+use ext_php_rs::builders::FunctionBuilder;
+use ext_php_rs::flags::DataType;
+use ext_php_rs::prelude::*;
+use ext_php_rs::types::Zval;
+use ext_php_rs::zend::{self, ExecuteData};
+use joblock::host::{self, OptionKind, OptionSpec};
+use joblock::{Options, Pause};
+
+use crate::argument::{Argument, already_thrown};
+use crate::errors::throw;
+
+unsafe extern "C" {
+    fn zend_wrong_parameters_count_error(least: u32, most: u32);
+}
+
+#[derive(Clone, Copy)]
+pub enum Parameter {
+    Name,
+    Work,
+    OnBusy,
+    For,
+    Reason,
+    Option(&'static OptionSpec),
+}
+
+impl Parameter {
+    fn name(self) -> String {
+        match self {
+            Self::Name => "name".into(),
+            Self::Work => "work".into(),
+            Self::OnBusy => "onBusy".into(),
+            Self::For => "for".into(),
+            Self::Reason => "reason".into(),
+            Self::Option(option) => camel_case(option.name),
+        }
+    }
+
+    /// Its type, and its default as PHP source. ext-php-rs cannot declare a union, so one is `mixed`.
+    fn declaration(self) -> (DataType, Option<&'static str>) {
+        match self {
+            Self::Name => (DataType::String, None),
+            Self::Work => (DataType::Callable, None),
+            Self::OnBusy => (DataType::Callable, Some("null")),
+            Self::For => (DataType::Mixed, Some("null")),
+            Self::Reason => (DataType::String, Some("null")),
+            Self::Option(option) => match option.kind {
+                OptionKind::Path => (DataType::String, Some("null")),
+                OptionKind::Flag if option.name == "record" => (DataType::Bool, Some("true")),
+                OptionKind::Flag => (DataType::Bool, Some("false")),
+                OptionKind::Count => (DataType::Long, Some("1")),
+                OptionKind::Duration => (DataType::Mixed, Some("0")),
+                OptionKind::Key | OptionKind::Limit | OptionKind::Period | OptionKind::Time => {
+                    (DataType::Mixed, Some("null"))
+                }
+            },
+        }
+    }
+}
+
+fn camel_case(name: &str) -> String {
+    match name.split_once('_') {
+        Some((word, rest)) => {
+            format!("{word}{}{}", rest[..1].to_uppercase(), &camel_case(rest)[1..])
+        }
+        None => name.to_owned(),
+    }
+}
+
+/// Which of the core's options a function takes.
+#[derive(Clone, Copy)]
+pub enum Takes {
+    All,
+    ForStatus,
+    /// Those that say where the lock is.
+    Address,
+    Nothing,
+}
+
+/// A function's own parameters, and then its options.
+#[derive(Clone, Copy)]
+pub struct Signature(pub &'static [Parameter], pub Takes);
+
+impl Signature {
+    fn parameters(self) -> impl Iterator<Item = Parameter> {
+        let options = host::OPTIONS.iter().filter(move |option| match self.1 {
+            Takes::All => true,
+            Takes::ForStatus => option.for_status,
+            Takes::Address => matches!(option.kind, OptionKind::Path | OptionKind::Key),
+            Takes::Nothing => false,
+        });
+        self.0.iter().copied().chain(options.map(Parameter::Option))
+    }
+
+    fn required(self) -> usize {
+        self.parameters().take_while(|parameter| parameter.declaration().1.is_none()).count()
+    }
+
+    pub fn declare(
+        self,
+        name: &str,
+        handler: extern "C" fn(&mut ExecuteData, &mut Zval),
+    ) -> FunctionBuilder<'static> {
+        let mut function = FunctionBuilder::new(name, handler).required_args(self.required());
+        for parameter in self.parameters() {
+            let name = parameter.name();
+            function = function.arg(match parameter.declaration() {
+                (kind, None) => Arg::new(name, kind),
+                (kind, Some("null")) => Arg::new(name, kind).allow_null().default("null"),
+                (kind, Some(default)) => Arg::new(name, kind).default(default),
+            });
+        }
+        function
+    }
+
+    /// Runs a function's `body`, and returns its value or throws its error. A panic stops here.
+    pub fn handle(
+        self,
+        call: &mut ExecuteData,
+        result: &mut Zval,
+        body: fn(Arguments) -> PhpResult<Zval>,
+    ) {
+        zend::run_handler(std::panic::AssertUnwindSafe(|| match self.read(call).and_then(body) {
+            Ok(value) => *result = value,
+            Err(exception) => exception.throw(),
+        }));
+    }
+
+    /// The engine has matched named arguments to their places by now, and filled gaps with defaults.
+    fn read(self, call: &mut ExecuteData) -> PhpResult<Arguments<'_>> {
+        // SAFETY: in a call frame, this member of the union is the one in use.
+        let count = unsafe { call.This.u2.num_args } as usize;
+        let (least, most) = (self.required(), self.parameters().count());
+        if !(least..=most).contains(&count) {
+            // SAFETY: this only throws.
+            unsafe { zend_wrong_parameters_count_error(least as u32, most as u32) };
+            return Err(already_thrown());
+        }
+        let mut read = Arguments::default();
+        for (index, parameter) in self.parameters().take(count).enumerate() {
+            // SAFETY: the frame has `count` arguments, which live until the function returns.
+            let value = unsafe { call.zend_call_arg(index) }.ok_or_else(already_thrown)?;
+            if value.is_null() && parameter.declaration().1 == Some("null") {
+                continue;
+            }
+            let argument = Argument::new(value, index);
+            match parameter {
+                Parameter::Name => {
+                    read.name = host::name_from_bytes(argument.bytes()?).map_err(throw)?;
+                }
+                Parameter::Work => read.work = Some(argument.callable()?),
+                Parameter::OnBusy => read.on_busy = Some(argument.callable()?),
+                Parameter::For => read.pause = read.pause.duration(argument.duration()?),
+                Parameter::Reason => read.pause = read.pause.reason(argument.text()?),
+                Parameter::Option(option) => {
+                    let value = argument.option(option.kind)?;
+                    host::set_option(&mut read.options, option.name, value).map_err(throw)?;
+                }
+            }
+        }
+        Ok(read)
+    }
+}
+
+/// What a function was called with.
+#[derive(Default)]
+pub struct Arguments<'a> {
+    pub name: &'a str,
+    pub work: Option<&'a Zval>,
+    pub on_busy: Option<&'a Zval>,
+    pub pause: Pause,
+    pub options: Options,
+}
+
+/// Declares a PHP function whose arguments go to `$body`.
+macro_rules! function {
+    ($name:literal, $own:expr, $options:ident, $body:expr) => {{
+        use $crate::parameters::{Signature, Takes};
+        const SIGNATURE: Signature = Signature(&$own, Takes::$options);
+        extern "C" fn handler(
+            call: &mut ext_php_rs::zend::ExecuteData,
+            result: &mut ext_php_rs::types::Zval,
+        ) {
+            SIGNATURE.handle(call, result, $body);
+        }
+        SIGNATURE.declare($name, handler)
+    }};
+}
+pub(crate) use function;

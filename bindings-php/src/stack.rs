@@ -1,0 +1,118 @@
+//! What the call stack shows of exceptions that are not pending, but are still being dealt with.
+
+use ext_php_rs::types::{ZendObject, Zval};
+use ext_php_rs::zend::{ExecuteData, ExecutorGlobals, ce};
+
+use crate::engine;
+
+/// The exceptions whose `catch` block, `finally` block or handler is running, innermost first.
+pub fn exceptions_in_hand<'a>() -> Vec<&'a ZendObject> {
+    let mut objects = Vec::new();
+    for frame in frames().filter(|frame| is_user_code(frame)) {
+        // SAFETY: the frame is live, and runs user code.
+        unsafe { add_exceptions_of_blocks(frame, &mut objects) };
+    }
+    objects.extend(exception_handler().and_then(first_parameter).and_then(object_in));
+    objects.retain(|object| object.instance_of(ce::throwable()));
+    objects
+}
+
+pub fn is_in_exception_handler() -> bool {
+    exception_handler().is_some()
+}
+
+/// Whether this code was called, as a destructor is, while a caller is being unwound. The engine
+/// points such a frame at its own instruction for handling exceptions.
+pub fn is_unwinding() -> bool {
+    let handling = ExecutorGlobals::get().exception_op.as_ptr();
+    frames().any(|frame| is_user_code(frame) && frame.opline == handling)
+}
+
+/// The live frames, innermost first.
+fn frames<'a>() -> impl Iterator<Item = &'a ExecuteData> {
+    // SAFETY: the engine keeps this pointer at the running frame, or NULL.
+    let innermost = unsafe { ExecutorGlobals::get().current_execute_data.as_ref() };
+    std::iter::successors(innermost, |frame| frame.previous())
+}
+
+fn is_user_code(frame: &ExecuteData) -> bool {
+    const USER_FUNCTION: u8 = 2;
+    // SAFETY: every kind of function starts with its type.
+    frame.function().is_some_and(|function| unsafe { function.type_ } == USER_FUNCTION)
+}
+
+/// Until the shutdown, only the exception handler runs with no script beneath it.
+fn exception_handler<'a>() -> Option<&'a ExecuteData> {
+    let outermost = frames().filter(|frame| frame.function().is_some()).last()?;
+    // SAFETY: every kind of function has the common fields. A script has no name.
+    let is_script = unsafe { outermost.function()?.common.function_name.is_null() };
+    (!is_script && !engine::is_shutting_down()).then_some(outermost)
+}
+
+fn first_parameter(frame: &ExecuteData) -> Option<&Zval> {
+    // SAFETY: a frame has a variable for each parameter that its function declares.
+    unsafe {
+        let is_declared = is_user_code(frame) && frame.function()?.common.num_args > 0;
+        if is_declared { frame.zend_call_arg(0).map(|value| &*value) } else { None }
+    }
+}
+
+fn object_in(variable: &Zval) -> Option<&ZendObject> {
+    variable.dereference().object()
+}
+
+/// Reads the frame's table of `try` statements, as the engine's own exception dispatch does.
+///
+/// # Safety
+///
+/// The frame must be live, and run user code.
+unsafe fn add_exceptions_of_blocks<'a>(frame: &'a ExecuteData, found: &mut Vec<&'a ZendObject>) {
+    const JUMP: u8 = 42;
+    const NAMED_VARIABLE: u8 = 8;
+    const LAST_CATCH: u32 = 1;
+    // SAFETY: the table's entries index the function's instructions. An operand is the offset of one
+    // of the frame's variables, or of a jump, as its instruction says.
+    unsafe {
+        let function = &(*frame.func).op_array;
+        let code = std::slice::from_raw_parts(function.opcodes, function.last as usize);
+        let step = size_of_val(&code[0]);
+        let position = frame.opline.addr().wrapping_sub(code.as_ptr().addr()) / step;
+        let variable = |at: u32| &*std::ptr::from_ref(frame).byte_add(at as usize).cast::<Zval>();
+        let target = |from: usize, jump: u32| {
+            from.saturating_add_signed(jump.cast_signed() as isize / step.cast_signed())
+        };
+
+        for index in (0..function.last_try_catch as usize).rev() {
+            let statement = &*function.try_catch_array.add(index);
+            let finally = statement.finally_op as usize..statement.finally_end as usize;
+            // The exception waits in a temporary variable, which the block's last instruction names.
+            if finally.contains(&position) {
+                found.extend(variable(code[finally.end].op1.var).value.obj.as_ref());
+            }
+
+            let mut catch = statement.catch_op as usize;
+            if catch == 0 {
+                continue;
+            }
+            // The `try` block ends with a jump over the `catch` blocks. The optimiser removes it if
+            // the block returns, and then only a `catch` leads to the code that follows.
+            let end = match code[catch - 1].opcode {
+                JUMP => target(catch - 1, code[catch - 1].op1.jmp_offset),
+                _ if finally.is_empty() => code.len(),
+                _ => finally.start,
+            };
+            if !(catch..end).contains(&position) {
+                continue;
+            }
+            // Each `catch` but the last names the next.
+            while code[catch].extended_value & LAST_CATCH == 0
+                && target(catch, code[catch].op2.jmp_offset) <= position
+            {
+                catch = target(catch, code[catch].op2.jmp_offset);
+            }
+            if code[catch].result_type == NAMED_VARIABLE {
+                found.extend(object_in(variable(code[catch].result.var)));
+            }
+        }
+    }
+}
