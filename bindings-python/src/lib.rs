@@ -1,20 +1,35 @@
-//! `joblock._native`. The Python side and the stubs are in `python/joblock/`.
+//! `joblock._native`. The API that users see is built on it in `python/joblock/`.
+//!
+//! No Python code may run above a Rust frame. An exiting interpreter ends its daemon threads by
+//! unwinding their stacks, which aborts the process if a Rust frame is on one. So a function here
+//! takes only built-in values and calls nothing back. Its warnings and errors are values too,
+//! which Python logs and raises once the call has returned.
 
-mod convert;
-mod lock;
+mod answer;
+mod collector;
+mod fields;
+mod handle;
+mod instance;
+mod monitor;
+mod options;
+mod request;
+mod warnings;
 
-use joblock::host;
-use pyo3::prelude::*;
-use pyo3::types::PyDict;
-
-use crate::convert::{Name, Purpose, Request, raise};
-
-#[pymodule]
+#[pyo3::pymodule]
 mod _native {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
-    use super::lock::{Lock, Run};
-    #[pymodule_export]
-    use super::{adopt, record_exit, report_exit, single_instance, status, statuses};
+    use super::{
+        answer::Problem,
+        fields::Time,
+        handle::{Handle, current},
+        instance::{adopt, record_exit, report_exit},
+        monitor::{history, pause, resume, status, statuses},
+        options::{Options, check_name, options},
+        request::{Request, request, request_instance},
+        warnings::{next_warning, print_warning},
+    };
 
     #[pymodule_export]
     const DEFERRED_WORK: &str = joblock::host::DEFERRED_WORK;
@@ -24,74 +39,9 @@ mod _native {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_init]
-    fn init(_module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        joblock::set_warning_handler(super::log);
-        Ok(())
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        joblock::set_warning_handler(super::warnings::queue);
+        super::collector::set_up(module.py())?;
+        module.add("OPTIONS", super::options::table())
     }
-}
-
-fn log(message: &str) -> bool {
-    let logged = Python::try_attach(|py| {
-        let logger = py.import("logging")?.call_method1("getLogger", ("joblock",))?;
-        logger.call_method1("warning", ("%s", message)).map(drop)
-    });
-    matches!(logged, Some(Ok(())))
-}
-
-/// Take the job's lock until the process ends. If another process has it, log who and return False.
-#[pyfunction]
-#[pyo3(signature = (name, **options))]
-fn single_instance(py: Python, name: Name, options: Option<&Bound<PyDict>>) -> PyResult<bool> {
-    let request = Request::new(name, options)?;
-    watch_exit(py, request.attempt(py, None, joblock::single_instance)?)
-}
-
-/// After daemonising, make this process the holder of a single_instance lock, or return False.
-#[pyfunction]
-fn adopt(py: Python, name: Name) -> PyResult<bool> {
-    watch_exit(py, py.detach(|| joblock::adopt(&name.0)).map_err(raise)?)
-}
-
-fn watch_exit(py: Python, held: bool) -> PyResult<bool> {
-    if held {
-        py.import("joblock._exit")?.call_method0("watch")?;
-    }
-    Ok(held)
-}
-
-/// Note the exception that is ending the process.
-#[pyfunction]
-fn report_exit(error: &Bound<PyAny>) {
-    let outcomes = convert::outcomes(error);
-    error.py().detach(|| host::report_exit(&outcomes));
-}
-
-/// Record the ending of this process's runs now.
-#[pyfunction]
-fn record_exit(py: Python) {
-    py.detach(host::record_exit);
-}
-
-/// The job's status. Looking takes no lock, so it never makes a real run skip.
-#[pyfunction]
-#[pyo3(signature = (name, **options))]
-fn status<'py>(
-    py: Python<'py>,
-    name: Name,
-    options: Option<&Bound<PyDict>>,
-) -> PyResult<Bound<'py, PyAny>> {
-    let options = convert::options(Purpose::Look, options)?;
-    convert::status(py, &py.detach(|| joblock::status(&name.0, &options)).map_err(raise)?)
-}
-
-/// The status of every job in the store, by name. A record that cannot be read is logged.
-#[pyfunction]
-#[pyo3(signature = (**options))]
-fn statuses<'py>(
-    py: Python<'py>,
-    options: Option<&Bound<PyDict>>,
-) -> PyResult<Vec<Bound<'py, PyAny>>> {
-    let options = convert::options(Purpose::Look, options)?;
-    let all = py.detach(|| host::readable_statuses(&options)).map_err(raise)?;
-    all.iter().map(|status| convert::status(py, status)).collect()
 }

@@ -1,7 +1,9 @@
 """The Python driver: see README.md."""
 
+import contextlib
 import dataclasses
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -12,10 +14,13 @@ import joblock
 how, name, *settings = sys.argv[1:]
 options = dict(setting.split("=", 1) for setting in settings)
 gate, log, count = (options.pop(key, None) for key in ("gate", "log", "count"))
-for key in options.keys() & {"wait", "stalled_after", "overdue_after"}:
-    options[key] = float(options[key])
-if "fail_open" in options:
-    options["fail_open"] = True
+for key in options.keys() & {"wait", "stalled_after", "overdue_after", "once_per", "at", "for"}:
+    with contextlib.suppress(ValueError):
+        options[key] = float(options[key])
+for key in options.keys() & {"fail_open", "retry_failed", "shared", "record"}:
+    options[key] = options[key] != "0"
+if "slots" in options:
+    options["slots"] = int(options["slots"])
 
 
 def say(answer):
@@ -23,6 +28,7 @@ def say(answer):
 
 
 def work(run=None):
+    run = run or joblock.current(name)
     say(f"in {os.getpid()}")
     for line in iter(sys.stdin.buffer.raw.readline, b""):
         order, _, text = line.decode().strip().partition(" ")
@@ -37,12 +43,18 @@ def work(run=None):
             say(run.held())
         elif order == "number":
             say(run.run_number() or 0)
+        elif order == "slot":
+            say(run.slot())
+        elif order == "checkpoint":
+            run.checkpoint()
+            say("ok")
         elif order == "again" and how == "single_instance":
             say(joblock.single_instance(name, **options))
         elif order == "again":
             say(bool(joblock.with_lock(name, lambda: True, **options)))
         elif order == "adopt":
             say(joblock.adopt(name))
+            run = joblock.current(name) or run
         elif order == "fork-leave":
             if not os.fork():
                 sys.stdout = None
@@ -66,13 +78,35 @@ def work(run=None):
             say(all(os.path.exists(f"/proc/self/fd/{number}") for number in range(3, 23)))
 
 
-def refuse(message, code):
-    print(message, file=sys.stderr)
-    sys.exit(code)
+def refuse(message, refusal):
+    print(f"{message}\nrefusal: {refusal}", file=sys.stderr)
+    sys.exit(75)
+
+
+def on_busy(holder):
+    refuse(f"pid {holder.pid}", holder.refusal)
+
+
+def single_instance():
+    """It gives no reason for a refusal, but logs a line if the lock is busy."""
+    logged = []
+    logging.getLogger("joblock").addFilter(lambda entry: not logged.append(entry.getMessage()))
+    if not joblock.single_instance(name, **options):
+        if any("is already running" in line for line in logged):
+            refusal = "busy"
+        else:
+            place = {key: options.get(key) for key in ("store", "path", "key")}
+            refusal = "paused" if joblock.status(name, **place).paused else "too_soon"
+        print(f"refusal: {refusal}", file=sys.stderr)
+        sys.exit(75)
+    work()
 
 
 def show(status):
     fields = {key: value for key, value in dataclasses.asdict(status).items() if value is not None}
+    for key in ("paused", "holders"):
+        if not fields.get(key):
+            fields.pop(key, None)
     spell = lambda time: time.isoformat(timespec="milliseconds").replace("+00:00", "Z")  # noqa: E731
     say(json.dumps(fields, default=spell))
 
@@ -94,22 +128,31 @@ if gate:
     sys.stdin.buffer.raw.readline()
 try:
     if how == "with_lock":
-        joblock.with_lock(name, work, on_busy=lambda held: refuse(f"pid {held.pid}", 75), **options)
+        joblock.with_lock(name, work, on_busy=on_busy, **options)
         say("done")
     elif how == "handle":
         with joblock.lock(name, **options) as run:
             work(run)
         say("done")
     elif how == "single_instance":
-        work() if joblock.single_instance(name, **options) else sys.exit(75)
+        single_instance()
     elif how == "status":
         show(joblock.status(name, **options))
     elif how == "statuses":
         for status in joblock.statuses(**options):
             show(status)
+    elif how == "history":
+        for past in joblock.history(name, **options):
+            show(past)
+    elif how == "pause":
+        for status in joblock.pause(name, duration=options.pop("for", None), **options):
+            show(status)
+    elif how == "resume":
+        say(joblock.resume(name, **options))
     elif how == "cycles":
         cycles()
 except joblock.Busy as busy:
-    refuse(busy, 75)
+    refuse(busy, busy.status.refusal)
 except joblock.Error as error:
-    refuse(error, 125)
+    print(error, file=sys.stderr)
+    sys.exit(125)

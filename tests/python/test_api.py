@@ -1,10 +1,12 @@
 """What is particular to Python, in this process."""
 
+import errno
+import math
 import pickle
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 
 import pytest
 
@@ -109,7 +111,25 @@ def test_work_that_would_run_after_the_release(work):
         (lambda: joblock.lock("job", timeout=5), TypeError, "'timeout'"),
         (lambda: joblock.exclusive("job", wiat=5), TypeError, "'wiat'"),
         (lambda: joblock.status("job", wait=5), TypeError, "'wait'"),
-        (lambda: joblock.lock("job", wait="5m"), TypeError, "'wait'"),
+        (lambda: joblock.lock("job", wait=b"5"), TypeError, "'wait'"),
+        (lambda: joblock.lock("job", wait="soon"), ValueError, "wait.*5m"),
+        (lambda: joblock.lock("job", wait="1M"), ValueError, "month"),
+        (lambda: joblock.lock("job", slots=2.0), TypeError, "'slots'"),
+        (lambda: joblock.lock("job", slots=True), TypeError, "'slots'"),
+        (lambda: joblock.lock("job", slots=0), ValueError, "slots"),
+        (lambda: joblock.lock("job", slots=10**30), ValueError, "slots"),
+        (lambda: joblock.lock("job", record=0), TypeError, "'record'"),
+        (lambda: joblock.lock("job", once_per="7m"), ValueError, "day"),
+        (lambda: joblock.lock("job", once_per="1h", at=date.today()), TypeError, "datetime"),
+        (lambda: joblock.exclusive("job", once_per="1h", slots=2), ValueError, "slots"),
+        (lambda: joblock.lock("job", store=b"/tmp"), TypeError, "'store'"),
+        (lambda: joblock.lock("job", store="/tmp/\ud800"), ValueError, "surrogate"),
+        (lambda: joblock.lock("\udce9"), ValueError, "UTF-8"),
+        (lambda: joblock.pause("job", duration=-1), ValueError, "duration"),
+        (lambda: joblock.pause("job", duration=True), TypeError, "'duration'"),
+        (lambda: joblock.history("job", slots=2), TypeError, "'slots'"),
+        (lambda: joblock.exclusive(print), TypeError, r'name.*@joblock.exclusive\("print"\)'),
+        (lambda: joblock.exclusive(wait=5), TypeError, "missing .* .name."),
         (lambda: joblock.lock("job", wait=True), TypeError, "math.inf"),
         (lambda: joblock.lock("job", fail_open="no"), TypeError, "'fail_open'"),
         (lambda: joblock.lock("job", wait=timedelta(seconds=-1)), ValueError, "wait"),
@@ -146,6 +166,78 @@ def test_fail_takes_any_message(message, error):
 
 def test_dir_lists_the_names_that_load_late():
     assert {"exclusive", "Status", "with_lock"} <= set(dir(joblock))
+    assert all(callable(getattr(joblock, name)) for name in joblock.__all__)
+
+
+def test_a_store_error_has_the_systems_reason():
+    with pytest.raises(joblock.StoreError) as raised:
+        joblock.with_lock("job", int, store="/dev/null/x")
+    for error in (raised.value, pickle.loads(pickle.dumps(raised.value))):
+        assert (error.errno, str(error)[:7]) == (errno.ENOTDIR, "cannot ")
+
+
+def test_a_nested_wait_is_busy_at_once():
+    with joblock.lock("job"), pytest.raises(joblock.Busy):
+        with joblock.lock("job", wait=math.inf):
+            pytest.fail("entered")
+
+
+@pytest.mark.parametrize(
+    "take",
+    [
+        lambda work: joblock.with_lock("job", work),
+        lambda work: joblock.exclusive("job")(work)(),
+    ],
+    ids=["with_lock", "exclusive"],
+)
+def test_current_is_the_run_under_way(take):
+    def work():
+        run = joblock.current("job")
+        assert (run.held(), run.run_number(), run.slot()) == (True, 1, 1)
+        assert joblock.current("another") is None
+        run.fail("2 bounced")
+
+    take(work)
+    assert (joblock.current("job"), joblock.status("job").error) == (None, "2 bounced")
+
+
+def test_a_checkpoint_clears_the_failures_and_the_run_goes_on():
+    with joblock.lock("job") as run:
+        run.fail("no disk")
+    with joblock.lock("job") as run:
+        run.checkpoint()
+        status = joblock.status("job")
+        assert (status.status, status.run, status.alerts) == ("running", 2, [])
+        assert status.last_success >= status.started
+
+
+def test_a_run_keeps_its_lock_without_the_lock_object():
+    run = joblock.lock("job").__enter__()
+    assert (run.held(), joblock.status("job").status) == (True, "running")
+
+
+def test_an_interrupted_report_still_releases():
+    class Interrupting(Exception):
+        def __str__(self):
+            raise KeyboardInterrupt
+
+    shared = joblock.lock("job")
+    with pytest.raises(KeyboardInterrupt), shared:
+        raise Interrupting
+    assert joblock.status("job").status == "failed"
+
+
+def test_an_interruption_before_the_work_leaves_no_trace(monkeypatch):
+    def interrupt(*_):
+        assert joblock.status("job").status == "running"
+        raise KeyboardInterrupt
+
+    joblock.with_lock("job", int)
+    before = joblock.status("job")
+    monkeypatch.setattr(joblock, "Run", interrupt)
+    with pytest.raises(KeyboardInterrupt), joblock.lock("job"):
+        pytest.fail("entered")
+    assert joblock.status("job") == before
 
 
 def test_a_run_holds_nothing_after_its_block():

@@ -3,11 +3,23 @@
 import asyncio
 import math
 import threading
+import time
 
 import pytest
 
 import joblock
 from harness.process import until
+
+
+async def never_enter(store=None):
+    async with joblock.lock("job", store=store, wait=math.inf):
+        pytest.fail("entered")
+
+
+async def cancel_again_and_again(task):
+    while task.cancel():
+        await asyncio.sleep(0)
+    assert task.cancelled()
 
 
 def test_waiters_block_neither_the_loop_nor_each_other():
@@ -48,15 +60,125 @@ def test_a_task_that_ran_unlocked_does_not_release_anothers_lock(scratch):
     assert asyncio.run(main())
 
 
-def test_a_cancelled_waiter_stops_waiting():
+def test_a_cancelled_waiter_stops_waiting(store):
     async def main():
-        async with joblock.lock("job"):
+        async with joblock.lock("job", store=store):
             with pytest.raises(asyncio.TimeoutError):
-                await asyncio.wait_for(joblock.lock("job", wait=math.inf).__aenter__(), 0.05)
+                await asyncio.wait_for(asyncio.create_task(never_enter(store)), 0.05)
 
     asyncio.run(main())
+    assert joblock.with_lock("job", lambda: "free", store=store) == "free"
     until(lambda: "joblock" not in [thread.name for thread in threading.enumerate()])
-    assert joblock.with_lock("job", lambda: "free") == "free"
+    status = joblock.status("job", store=store)
+    assert (status.status, status.run, status.failures) == ("complete", 2, 0)
+
+
+def test_a_waiter_that_wins_as_it_is_cancelled_leaves_no_trace(store):
+    async def main():
+        with joblock.lock("job", store=store):
+            waiter = asyncio.create_task(never_enter(store))
+            await asyncio.sleep(0)
+        # The loop is blocked, so the task cannot hear that its thread has won.
+        until(lambda: joblock.status("job", store=store).run == 2)
+        await cancel_again_and_again(waiter)
+        return joblock.status("job", store=store), joblock.history("job", store=store)
+
+    status, history = asyncio.run(main())
+    assert (status.status, status.run, status.alerts, len(history)) == ("complete", 1, [], 1)
+
+
+def test_a_waiter_that_is_closed_lets_go():
+    async def main():
+        with joblock.lock("job"):
+            waiter = asyncio.create_task(never_enter())
+            await asyncio.sleep(0)
+        until(lambda: joblock.status("job").run == 2)
+        waiter.get_coro().close()
+        until(lambda: joblock.status("job").status == "complete")
+        await asyncio.gather(waiter, return_exceptions=True)
+
+    asyncio.run(main())
+    assert joblock.status("job").run == 1
+
+
+def test_leaving_releases_however_often_the_task_is_cancelled(store):
+    class Slow(Exception):
+        def __str__(self):
+            time.sleep(0.05)
+            return "slow"
+
+    async def work(leaving):
+        async with joblock.lock("job", store=store):
+            leaving.set()
+            raise Slow
+
+    async def main():
+        leaving = asyncio.Event()
+        task = asyncio.create_task(work(leaving))
+        await leaving.wait()
+        await cancel_again_and_again(task)
+        return joblock.status("job", store=store)
+
+    status = asyncio.run(main())
+    assert (status.status, status.error) == ("failed", "Slow: slow")
+
+
+def test_leaving_releases_when_no_thread_can_be_started(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    async def main():
+        async with joblock.lock("job"):
+            monkeypatch.setattr(threading.Thread, "start", refuse)
+
+    asyncio.run(main())
+    assert joblock.status("job").status == "complete"
+
+
+def test_a_wait_that_its_holder_could_never_end_is_busy_at_once():
+    async def block_the_loop():
+        with joblock.lock("job", wait=math.inf):
+            pytest.fail("entered")
+
+    async def main():
+        async with joblock.lock("job"):
+            with pytest.raises(joblock.Busy):
+                await never_enter()
+            with pytest.raises(joblock.Busy):
+                await asyncio.create_task(block_the_loop())
+
+    asyncio.run(main())
+    with joblock.lock("job"), pytest.raises(joblock.Busy):
+        asyncio.run(never_enter())
+
+
+def test_a_lock_that_outlives_its_task_can_be_waited_for():
+    async def main():
+        held = joblock.lock("job")
+        await asyncio.create_task(held.__aenter__())
+        await asyncio.sleep(0)  # The task is freed, and the next may get its address.
+        waiter = asyncio.create_task(never_enter())
+        assert (await asyncio.wait([waiter], timeout=0.1))[1] == {waiter}
+        await cancel_again_and_again(waiter)
+        await held.__aexit__(None, None, None)
+
+    asyncio.run(main())
+
+
+def test_each_task_finds_its_own_slot():
+    inside = []
+
+    @joblock.exclusive("job", slots=3)
+    async def job():
+        inside.append(slot := joblock.current("job").slot())
+        while len(inside) < 3:
+            await asyncio.sleep(0.001)
+        return slot, joblock.current("job").slot()
+
+    async def main():
+        return await asyncio.gather(job(), job(), job())
+
+    assert sorted(asyncio.run(main())) == [(1, 1), (2, 2), (3, 3)]
 
 
 def test_cancelled_work_has_failed():

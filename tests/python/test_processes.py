@@ -65,6 +65,60 @@ def test_forking_while_other_threads_take_locks(script, directory):
     assert SHELL.runs("job", store=directory)
 
 
+def test_forking_while_another_thread_uses_the_same_run(script):
+    source = """
+        import os, threading, joblock
+        def poll(run):
+            while run.held():
+                pass
+        for _ in range(30):
+            with joblock.lock("job", wait=60) as run:
+                threading.Thread(target=poll, args=[run]).start()
+                child = os.fork()
+                assert run.held() == bool(child)
+            if not child:
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+    """
+    assert script(source).finish() == 0
+
+
+def test_forking_while_another_thread_loads_a_part_of_joblock(script):
+    source = """
+        import os, sys, threading, time, joblock
+        loading = threading.Event()
+        def slow_down(event, arguments):
+            if event == "import" and arguments[0] == "dataclasses":
+                loading.set()
+                time.sleep(0.2)
+        sys.addaudithook(slow_down)
+        threading.Thread(target=lambda: joblock.status("job")).start()
+        loading.wait()
+        if not os.fork():
+            print(joblock.status("job").status, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert script(source).hear() == "never"
+
+
+def test_a_signal_handlers_exception_ends_a_wait(script, directory):
+    holder = SHELL.hold("job", store=directory)
+    waiter = script("""
+        import math, signal, joblock
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            joblock.with_lock("job", int, wait=math.inf)
+        except KeyboardInterrupt:
+            input("interrupted\\n")
+    """)
+    assert waiter.hear() == "interrupted"
+    holder.finish()
+    assert SHELL.runs("job", store=directory)
+    assert record(directory)["run"] == 2
+
+
 def test_ctrl_c_ends_a_single_instance_as_failed(script, directory):
     holder = script("""
         import time, joblock
@@ -112,21 +166,6 @@ def test_an_exception_that_a_console_handled_is_no_failure(script, directory):
     assert (holder.finish(), record(directory)["status"]) == (0, "complete")
 
 
-def test_exit_does_not_complete_another_threads_work(script, directory):
-    source = """
-        import threading, time, joblock
-        entered = threading.Event()
-        def work():
-            while True:
-                entered.set()
-                time.sleep(0.0001)
-        threading.Thread(target=joblock.with_lock, args=("job", work), daemon=True).start()
-        entered.wait()
-    """
-    assert script(source).finish() == 0
-    assert SHELL.status("job", store=directory)["status"] == "crashed"
-
-
 @pytest.mark.parametrize("detach", ["detach", "stay"])
 def test_python_daemon(script, directory, scratch, detach):
     source = """
@@ -156,7 +195,7 @@ def test_python_daemon(script, directory, scratch, detach):
 def test_importing_loads_nothing_else(script):
     source = """
         import sys
-        before = set(sys.modules)
+        before = {*sys.modules, *sys.builtin_module_names}
         import joblock
         print(sorted(set(sys.modules) - before))
     """

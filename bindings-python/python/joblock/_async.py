@@ -6,42 +6,71 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TypeVar
 
-from joblock._native import Run, lock
+from joblock import _checked, _end, _tasks, _warn, _win
+from joblock._native import Handle, Request
 
 T = TypeVar("T")
 
 
-async def enter(wanted: lock) -> Run:
-    task = id(asyncio.current_task())
+async def win(request: Request) -> Handle:
     given_up = threading.Event()
 
-    def check() -> None:
-        if given_up.is_set():
-            raise asyncio.CancelledError
+    def wait() -> Handle:
+        # Where threads are patched, this one is a greenlet.
+        sleep_once = _tasks.green_sleep() or request.sleep
 
-    attempt = _on_a_thread(lambda: wanted._enter(task, check), daemon=True)
+        def sleep() -> None:
+            _checked(sleep_once())
+            if given_up.is_set():
+                raise asyncio.CancelledError
+
+        try:
+            return _win(request, sleep)
+        except BaseException:
+            _checked(request.retract())
+            raise
+
+    def retract_if_won() -> None:
+        if attempt.exception() is None:
+            _checked(request.retract())
+
+    attempt = _on_a_thread(wait, daemon=True)
     try:
         return await asyncio.wrap_future(attempt)
-    except BaseException as error:
+    except asyncio.CancelledError:
         given_up.set()
-        reason = error
-
-        def undo(late: Future[Run]) -> None:
-            if late.exception() is None:
-                wanted._exit(task, reason)
-
-        attempt.add_done_callback(undo)
+        # The thread may be winning just now. The task is not cancelled until that is undone.
+        await _to_the_end(retract_if_won)
+        raise
+    except GeneratorExit:  # A coroutine that is being closed may not await.
+        given_up.set()
+        attempt.add_done_callback(lambda _: retract_if_won())
         raise
 
 
-async def leave(held: lock, error: BaseException | None) -> None:
-    if isinstance(error, GeneratorExit):
-        held._exit(None, error)  # A coroutine that is being closed may not await.
-    else:
-        task = id(asyncio.current_task())
-        await asyncio.wrap_future(_on_a_thread(lambda: held._exit(task, error), daemon=False))
+async def end(request: Request, handle: Handle, error: BaseException | None) -> None:
+    await _to_the_end(lambda: _end(request, handle, error))
+
+
+async def _to_the_end(action: Callable[[], None]) -> None:
+    """Run `action` on a thread. A cancellation takes effect only when it is over."""
+    try:
+        future = _on_a_thread(action, daemon=False)
+    except RuntimeError:  # There are no threads to be had, and the lock has to be released.
+        action()
+        return
+    try:
+        await asyncio.wrap_future(future)
+    except asyncio.CancelledError:
+        while not future.done():
+            with suppress(asyncio.CancelledError, Exception):
+                await asyncio.wrap_future(future)
+        if error := future.exception():
+            _warn(str(error))
+        raise
 
 
 def _on_a_thread(action: Callable[[], T], *, daemon: bool) -> Future[T]:

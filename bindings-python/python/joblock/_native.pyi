@@ -1,99 +1,95 @@
-from collections.abc import Callable
-from datetime import timedelta
-from os import PathLike
-from types import TracebackType
-from typing import TypedDict, final, type_check_only
+"""The native module. Pass each answer through `joblock._checked`, which logs and raises for it."""
 
-from typing_extensions import Unpack
+from collections.abc import Mapping
+from typing import Literal, final
 
-from joblock._status import Status
+from typing_extensions import TypeAlias
 
 __all__ = [
     "DEFERRED_WORK",
+    "OPTIONS",
     "SEES_EXIT_CODE",
     "VERSION",
-    "Run",
+    "Handle",
+    "Options",
+    "Problem",
+    "Request",
+    "Time",
     "adopt",
-    "lock",
+    "check_name",
+    "current",
+    "history",
+    "next_warning",
+    "options",
+    "pause",
+    "print_warning",
     "record_exit",
     "report_exit",
-    "single_instance",
+    "request",
+    "request_instance",
+    "resume",
     "status",
     "statuses",
 ]
 
 DEFERRED_WORK: str
+OPTIONS: list[tuple[str, str, bool]]
 SEES_EXIT_CODE: bool
 VERSION: str
 
-@type_check_only
-class LookOptions(TypedDict, total=False):
-    store: str | PathLike[str] | None
-    """A directory or a database URL. The default is JOBLOCK_STORE, else /tmp."""
-    path: str | PathLike[str] | None
-    """Lock exactly this file. Unless its name ends in .lock it is never written."""
-    key: str | int | None
-    """In a database, use exactly this lock name (MySQL) or integer (PostgreSQL)."""
-    stalled_after: float | timedelta | None
-    """A run older than this many seconds is stalled."""
-    overdue_after: float | timedelta | None
-    """No success for this many seconds is overdue."""
-
-@type_check_only
-class Options(LookOptions, total=False):
-    wait: float | timedelta | None
-    """How many seconds to wait for the holder. The default never blocks; math.inf is allowed."""
-    fail_open: bool | None
-    """If the store cannot be used, log a warning and run the work unlocked."""
+# An exception's class, a message and an exit code, as far as each is known.
+_Ending: TypeAlias = tuple[bytes | None, bytes | None, int | None]
+_Fields: TypeAlias = dict[str, object]
 
 @final
-class lock:
-    """The job's lock, for `with` or `async with`. Entering raises Busy if another run holds it."""
-
-    def __new__(cls, name: str, **options: Unpack[Options]) -> lock: ...
-    def __enter__(self) -> Run: ...
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-        /,
-    ) -> None: ...
-    async def __aenter__(self) -> Run: ...
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-        /,
-    ) -> None: ...
-    def _enter(self, task: int | None, check: Callable[[], None] | None) -> Run: ...
-    def _exit(self, task: int | None, error: BaseException | None) -> None: ...
+class Problem:
+    @property
+    def kind(self) -> Literal["invalid", "store", "lost", "refused"]: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def os_error(self) -> int | None: ...
+    def status(self) -> _Fields | None: ...
 
 @final
-class Run:
-    """The run that a `with joblock.lock(...)` block is."""
+class Time:
+    @property
+    def unix_microseconds(self) -> int: ...
 
-    def held(self) -> bool:
-        """Whether the lock is still ours."""
+@final
+class Options: ...
 
-    def run_number(self) -> int | None:
-        """The record's `run`, in a database a fencing token, or None if it is not recorded."""
+@final
+class Handle:
+    def held(self) -> bool: ...
+    def run_number(self) -> int | None: ...
+    def slot(self) -> int: ...
+    def checkpoint(self) -> object: ...
+    def report(self, ending: _Ending) -> object: ...
+    def keep_output(self, output: bytes) -> object: ...
 
-    def fail(self, message: object) -> None:
-        """Make this run end as failed, without raising. The lock stays held."""
+@final
+class Request:
+    def step(self) -> Handle | None | Problem: ...
+    def sleep(self) -> None | Problem: ...
+    def retract(self) -> object: ...
+    def finish(self) -> None | Problem: ...
+    def abort(self, ending: _Ending) -> object: ...
 
-def single_instance(name: str, **options: Unpack[Options]) -> bool:
-    """Take the job's lock until the process ends. If another has it, log who and return False."""
-
-def adopt(name: str) -> bool:
-    """After daemonising, make this process the holder of a single_instance lock, if it can be."""
-
-def status(name: str, **options: Unpack[LookOptions]) -> Status:
-    """The job's status. Looking takes no lock, so it never makes a real run skip."""
-
-def statuses(**options: Unpack[LookOptions]) -> list[Status]:
-    """The status of every job in the store, by name. A record that cannot be read is logged."""
-
-def report_exit(error: BaseException) -> None: ...
-def record_exit() -> None: ...
+def check_name(name: bytes) -> None | Problem: ...
+def options(keywords: Mapping[str, object]) -> Options | None | Problem: ...
+def request(name: bytes, options: Options, task: int, yields: bool) -> Request | Problem: ...
+def request_instance(name: bytes, options: Options) -> Request | Problem: ...
+def current(name: bytes, task: int) -> Handle | None | Problem: ...
+def adopt(name: bytes) -> bool | Problem: ...
+def report_exit(ending: _Ending) -> object: ...
+def record_exit() -> object: ...
+def status(name: bytes, options: Options) -> _Fields | Problem: ...
+def statuses(options: Options) -> list[_Fields] | Problem: ...
+def history(name: bytes, options: Options) -> list[_Fields] | Problem: ...
+def pause(
+    name: bytes, duration: object, reason: bytes | None, options: Options
+) -> list[_Fields] | Problem: ...
+def resume(name: bytes, options: Options) -> bool | Problem: ...
+def next_warning() -> str | None: ...
+def print_warning(message: str) -> None: ...

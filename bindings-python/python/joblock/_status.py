@@ -1,11 +1,17 @@
-"""A job's status as a Python value."""
+"""Looking at jobs, and pausing them."""
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from joblock import _checked, _job_name, _native, _options, _text
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from joblock._options import Duration, LookOptions
 
 
 @dataclass(frozen=True)
@@ -33,10 +39,85 @@ class Status:
     overdue_after: float | None = None
     marked: bool | None = None
     joblock: int | None = None
+    refusal: Literal["busy", "too_soon", "paused"] | None = None
+    skipped: int = 0
+    failing_since: datetime | None = None
+    paused: bool = False
+    paused_until: datetime | None = None
+    pause_reason: str | None = None
+    paused_by: str | None = None
+    job_pid: int | None = None
+    slot: int | None = None
+    holders: list[int] = field(default_factory=list)
 
 
-def from_json(text: str) -> Status:
-    fields = json.loads(text)
-    for key in fields.keys() & {"started", "finished", "last_success", "first_started"}:
-        fields[key] = datetime.fromisoformat(fields[key].replace("Z", "+00:00"))
-    return Status(**fields)
+@dataclass(frozen=True)
+class PastRun:
+    """A run that has ended. `skipped` counts the runs that were refused as busy while it ran."""
+
+    run: int
+    status: Literal["complete", "failed", "crashed"]
+    started: datetime | None = None
+    finished: datetime | None = None
+    host: str | None = None
+    pid: int | None = None
+    exit_code: int | None = None
+    error: str | None = None
+    skipped: int = 0
+    slot: int | None = None
+
+
+def status(name: str, **options: Unpack[LookOptions]) -> Status:
+    """The job's status. Looking takes no lock, so it never makes a real run skip."""
+    return build(Status, _checked(_native.status(_job_name(name), _look(options))))
+
+
+def statuses(**options: Unpack[LookOptions]) -> list[Status]:
+    """The status of every job in the store, by name. A record that cannot be read is logged."""
+    return [build(Status, fields) for fields in _checked(_native.statuses(_look(options)))]
+
+
+def history(name: str, **options: Unpack[LookOptions]) -> list[PastRun]:
+    """The job's past runs, newest first."""
+    runs = _checked(_native.history(_job_name(name), _look(options)))
+    return [build(PastRun, fields) for fields in runs]
+
+
+def pause(
+    name: str,
+    *,
+    duration: Duration | None = None,
+    reason: str | None = None,
+    **options: Unpack[LookOptions],
+) -> list[Status]:
+    """Refuse the job's runs for `duration`, or an hour. Return the runs that are still going on."""
+    given = None if duration is None else _options.convert_one("duration", "Duration", duration)
+    why = None if reason is None else _text(reason)
+    running = _checked(_native.pause(_job_name(name), given, why, _look(options)))
+    return [build(Status, fields) for fields in running]
+
+
+def resume(name: str, **options: Unpack[LookOptions]) -> bool:
+    """End the job's pause. Return whether it had one."""
+    return _checked(_native.resume(_job_name(name), _look(options)))
+
+
+_Built = TypeVar("_Built", Status, PastRun)
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_EARLIEST = datetime.min.replace(tzinfo=timezone.utc) - _EPOCH
+
+
+def build(kind: type[_Built], fields: dict[str, object]) -> _Built:
+    """Keys that a later version wrote are left out."""
+    known = kind.__dataclass_fields__
+    return kind(**{key: _value(value) for key, value in fields.items() if key in known})
+
+
+def _value(item: object) -> Any:
+    if isinstance(item, _native.Time):
+        return _EPOCH + max(timedelta(microseconds=item.unix_microseconds), _EARLIEST)
+    return item
+
+
+def _look(options: LookOptions) -> _native.Options:
+    return _options.convert(options, for_status=True)

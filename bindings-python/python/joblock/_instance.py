@@ -1,0 +1,85 @@
+"""Locks for the life of the process, and what Python knows of its ending that `exit()` does not."""
+
+from __future__ import annotations
+
+import atexit
+import sys
+
+from joblock import (
+    Busy,
+    _checked,
+    _ending,
+    _job_name,
+    _job_options,
+    _keep_trace,
+    _native,
+    _this_task,
+    _win,
+    current,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from joblock._options import Options
+
+_handles: dict[str, _native.Handle] = {}
+
+
+def single_instance(name: str, **options: Unpack[Options]) -> bool:
+    """Take the job's lock until the process ends. If refused, log why and return False."""
+    job, job_options = _job_name(name), _job_options(options)
+    request = _checked(_native.request_instance(job, job_options))
+    try:
+        _watch_exit(name, _win(request, _this_task()[1]))
+    except Busy:
+        return False
+    finally:
+        _checked(request.retract())  # This ends a wait. A lock that was won is the process's.
+    return True
+
+
+def adopt(name: str) -> bool:
+    """After daemonising, make this process the holder of a single_instance lock, if it can be."""
+    if not _checked(_native.adopt(_job_name(name))):
+        return False
+    if run := current(name):
+        _watch_exit(name, run._handle)
+    return True
+
+
+def _watch_exit(name: str, handle: _native.Handle) -> None:
+    _handles[name] = handle
+    atexit.unregister(_at_exit)
+    atexit.register(_at_exit)
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process():
+        # Its workers leave by os._exit, which runs no exit handlers but its own.
+        from multiprocessing.util import Finalize
+
+        Finalize(None, lambda: _exiting(sys.exc_info()[1], True), exitpriority=-sys.maxsize)
+
+
+def _at_exit() -> None:
+    uncaught = _uncaught()
+    # After Ctrl-C, Python ends by raising SIGINT and not by calling exit().
+    _exiting(uncaught, isinstance(uncaught, KeyboardInterrupt) or not _native.SEES_EXIT_CODE)
+
+
+def _uncaught() -> BaseException | None:
+    """Consoles and tkinter also keep the exceptions that they handle in sys.last_value."""
+    traceback = getattr(sys, "last_traceback", None)
+    reached_the_top = traceback is not None and traceback.tb_frame.f_back is None
+    return sys.last_value if reached_the_top and not hasattr(sys, "ps1") else None
+
+
+def _exiting(uncaught: BaseException | None, last_chance: bool) -> None:
+    if uncaught is not None:
+        _checked(_native.report_exit(_ending(uncaught)))
+    # To import `traceback` now would make Python forget Ctrl-C, and exit with 1 instead.
+    if uncaught is not None and not isinstance(uncaught, KeyboardInterrupt):
+        for handle in list(_handles.values()):
+            _keep_trace(handle, uncaught)
+    if last_chance:
+        _checked(_native.record_exit())

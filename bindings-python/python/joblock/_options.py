@@ -1,0 +1,118 @@
+"""The options' types, and their values turned into the built-in ones that `_native` takes."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from joblock import _checked, _native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from datetime import datetime, timedelta
+    from typing import Any, TypedDict
+
+    Duration = float | timedelta | str
+
+    class LookOptions(TypedDict, total=False):
+        store: str | os.PathLike[str] | None
+        """A directory or a database URL. The default is JOBLOCK_STORE, else the host's store."""
+        path: str | os.PathLike[str] | None
+        """Lock exactly this file. Unless its name ends in .lock it is never written."""
+        key: str | int | None
+        """In a database, use exactly this lock name (MySQL) or integer (PostgreSQL)."""
+        stalled_after: Duration | None
+        """A run that is older than this is stalled."""
+        overdue_after: Duration | None
+        """No success for this long is overdue."""
+
+    class Options(LookOptions, total=False):
+        wait: Duration | None
+        """How long to wait for the holder. The default never blocks; math.inf is allowed."""
+        fail_open: bool | None
+        """If the store cannot be used, log a warning and run the work unlocked."""
+        once_per: Duration | None
+        """At most one run in each period: a duration that divides a day, or a cron expression."""
+        at: datetime | float | str | None
+        """The time that this run was scheduled for, which picks its period."""
+        retry_failed: bool | None
+        """With once_per, start again in this period if its run failed or crashed."""
+        slots: int | None
+        """Let up to this many run at once."""
+        shared: bool | None
+        """Run beside other shared holders, but never beside an ordinary one."""
+        record: bool | None
+        """If False, only lock: nothing is written or listed."""
+
+
+def convert(keywords: Mapping[str, object], *, for_status: bool = False) -> _native.Options:
+    kinds = {name: kind for name, kind, looks in _native.OPTIONS if looks or not for_status}
+    built_in = {}
+    for keyword, value in keywords.items():
+        if keyword not in kinds:
+            raise TypeError(f"unexpected keyword argument '{keyword}'")
+        if value is not None:
+            built_in[keyword] = convert_one(keyword, kinds[keyword], value)
+    options = _checked(_native.options(built_in))
+    assert options, "every value is of a built-in type by now"
+    return options
+
+
+def convert_one(keyword: str, kind: str, value: object) -> object:
+    converter, wanted = _KINDS[kind]
+    # A bool is an int to Python, but wait=True means "for ever" to its writer, not one second.
+    converted = converter(value) if _is_bool(value) == (kind == "Flag") else None
+    if converted is None:
+        raise TypeError(f"argument '{keyword}': must be {wanted}, not {type(value).__name__}")
+    if isinstance(converted, str):
+        os.fsencode(converted)  # Raises for half a surrogate pair.
+    return converted
+
+
+def _is_bool(value: object) -> bool:
+    return type(value).__name__ in ("bool", "bool_")  # NumPy has its own.
+
+
+def _path(value: object) -> str | None:
+    path = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return path if isinstance(path, str) else None
+
+
+def _key(value: object) -> str | None:
+    if isinstance(value, int):
+        return str(int(value))
+    return value if isinstance(value, str) else None
+
+
+def _count(value: Any) -> int | None:
+    if not hasattr(value, "__index__"):
+        return None
+    return max(-sys.maxsize, min(int(value), sys.maxsize))
+
+
+def _text_or_seconds(value: Any) -> str | float | None:
+    if isinstance(value, str):
+        return value
+    return float(value) if hasattr(value, "__float__") or hasattr(value, "__index__") else None
+
+
+def _duration(value: Any) -> str | float | None:
+    return _text_or_seconds(value.total_seconds() if hasattr(value, "total_seconds") else value)
+
+
+def _time(value: Any) -> str | float | None:
+    return _text_or_seconds(value.timestamp() if hasattr(value, "timestamp") else value)
+
+
+_DURATION = 'seconds (math.inf is for ever), a timedelta or text such as "5m"'
+_KINDS: dict[str, tuple[Callable[[Any], object], str]] = {
+    "Path": (_path, "a str or a path"),
+    "Key": (_key, "a str or an int"),
+    "Duration": (_duration, _DURATION),
+    "Limit": (_duration, _DURATION),
+    "Flag": (bool, "a bool"),
+    "Count": (_count, "an int"),
+    "Period": (_duration, 'seconds, a timedelta or text such as "1h" or "59 * * * *"'),
+    "Time": (_time, "a datetime, Unix seconds or ISO 8601 text"),
+}

@@ -1,0 +1,63 @@
+//! A handle on a run, and how its work ended.
+
+use joblock::host::{self, Outcome, Scope};
+use pyo3::prelude::*;
+
+use crate::answer::{Answer, call, run};
+
+#[pyclass(frozen, module = "joblock._native")]
+pub struct Handle(pub joblock::Handle);
+
+#[pymethods]
+impl Handle {
+    fn held(&self, py: Python) -> bool {
+        run(py, || self.0.held())
+    }
+
+    fn run_number(&self) -> Option<u64> {
+        self.0.run_number()
+    }
+
+    fn slot(&self) -> u32 {
+        self.0.slot()
+    }
+
+    fn checkpoint(&self, py: Python) {
+        run(py, || self.0.checkpoint());
+    }
+
+    fn report(&self, py: Python, ending: Ending) {
+        run(py, || {
+            for outcome in ending.outcomes() {
+                self.0.report(&outcome);
+            }
+        });
+    }
+
+    fn keep_output(&self, py: Python, output: &[u8]) {
+        run(py, || self.0.keep_output(output));
+    }
+}
+
+/// The run of this job that the process holds. Among several slots, it is this task's own.
+#[pyfunction]
+pub fn current(py: Python, name: &[u8], task: u64) -> Answer<Option<Handle>> {
+    let scope = Scope::task(task, false);
+    call(py, || Ok(host::current_in(host::name_from_bytes(name)?, scope).map(Handle)))
+}
+
+/// An exception's class, a message and an exit code, as far as each is known.
+#[derive(FromPyObject)]
+pub struct Ending(Option<Vec<u8>>, Option<Vec<u8>>, Option<i64>);
+
+impl Ending {
+    pub fn outcomes(&self) -> Vec<Outcome> {
+        let class = self.0.as_deref().map(String::from_utf8_lossy);
+        let message = self.1.as_deref().map(String::from_utf8_lossy);
+        let error = match (class, message) {
+            (Some(class), message) => Some(Outcome::thrown(&class, &message.unwrap_or_default())),
+            (None, message) => message.map(|message| Outcome::Error(message.into_owned())),
+        };
+        error.into_iter().chain(self.2.map(Outcome::Exit)).collect()
+    }
+}

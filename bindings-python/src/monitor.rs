@@ -1,0 +1,58 @@
+//! Looking at jobs, and pausing them.
+
+use joblock::host::{self, OptionKind, name_from_bytes};
+use joblock::{Pause, Status};
+use pyo3::prelude::*;
+
+use crate::answer::{Answer, Problem, call};
+use crate::fields::Fields;
+use crate::options::{Options, built_in};
+
+#[pyfunction]
+pub fn status(py: Python, name: &[u8], options: &Options) -> Answer<Fields> {
+    call(py, || Ok(Fields(host::fields(&joblock::status(name_from_bytes(name)?, &options.0)?))))
+}
+
+#[pyfunction]
+pub fn statuses(py: Python, options: &Options) -> Answer<Vec<Fields>> {
+    call(py, || Ok(fields_of(&host::readable_statuses(&options.0)?)))
+}
+
+#[pyfunction]
+pub fn history(py: Python, name: &[u8], options: &Options) -> Answer<Vec<Fields>> {
+    call(py, || {
+        let runs = joblock::history(name_from_bytes(name)?, &options.0)?;
+        Ok(runs.iter().map(|run| Fields(host::fields(run))).collect())
+    })
+}
+
+#[pyfunction]
+pub fn pause(
+    py: Python,
+    name: &[u8],
+    duration: &Bound<PyAny>,
+    reason: Option<&[u8]>,
+    options: &Options,
+) -> Answer<Vec<Fields>> {
+    let duration = built_in(OptionKind::Duration, duration);
+    call(py, || {
+        let mut pause = Pause::new();
+        if let Some(duration) = duration {
+            let explain = |error| Problem::invalid(format!("invalid duration: {error}"));
+            pause = pause.duration(duration.duration().map_err(explain)?);
+        }
+        if let Some(reason) = reason {
+            pause = pause.reason(String::from_utf8_lossy(reason));
+        }
+        Ok(fields_of(&joblock::pause(name_from_bytes(name)?, &pause, &options.0)?))
+    })
+}
+
+#[pyfunction]
+pub fn resume(py: Python, name: &[u8], options: &Options) -> Answer<bool> {
+    call(py, || Ok(joblock::resume(name_from_bytes(name)?, &options.0)?))
+}
+
+fn fields_of(statuses: &[Status]) -> Vec<Fields> {
+    statuses.iter().map(|status| Fields(host::fields(status))).collect()
+}

@@ -1,0 +1,66 @@
+//! Names and options, from Python to the core.
+
+use joblock::host::{self, OptionKind, OptionSpec, Value};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString};
+
+use crate::answer::{Answer, Problem};
+
+#[pyclass(frozen, module = "joblock._native")]
+pub struct Options(pub joblock::Options);
+
+/// Each option's name, its kind, and whether a status takes it.
+pub fn table() -> Vec<(&'static str, String, bool)> {
+    let row = |spec: &OptionSpec| (spec.name, format!("{:?}", spec.kind), spec.for_status);
+    host::OPTIONS.iter().map(row).collect()
+}
+
+#[pyfunction]
+pub fn check_name(name: &[u8]) -> Option<Answer<()>> {
+    Answer::from(host::name_from_bytes(name).and_then(host::check_name)).if_problem()
+}
+
+/// The options that these keywords give. The answer is `None` if a keyword is unknown or its value
+/// is not of a built-in type that the option takes: Python has to convert that, or say what is wrong.
+#[pyfunction]
+pub fn options(keywords: &Bound<PyDict>) -> Answer<Option<Options>> {
+    convert(keywords).into()
+}
+
+fn convert(keywords: &Bound<PyDict>) -> Result<Option<Options>, Problem> {
+    let mut options = joblock::Options::new();
+    for (keyword, value) in keywords {
+        let Some(spec) = spec_of(&keyword) else { return Ok(None) };
+        if value.is_none() {
+            continue;
+        }
+        let Some(value) = built_in(spec.kind, &value) else { return Ok(None) };
+        host::set_option(&mut options, spec.name, value)?;
+    }
+    host::check_options(&options)?;
+    Ok(Some(Options(options)))
+}
+
+fn spec_of(keyword: &Bound<PyAny>) -> Option<&'static OptionSpec> {
+    let keyword = keyword.cast::<PyString>().ok()?.to_cow().ok()?;
+    host::OPTIONS.iter().find(|spec| spec.name == keyword)
+}
+
+/// `value`, if an option of this kind takes it as it is.
+pub fn built_in(kind: OptionKind, value: &Bound<PyAny>) -> Option<Value> {
+    use OptionKind::{Count, Duration, Flag, Key, Limit, Path, Period, Time};
+
+    match kind {
+        Flag if value.is_exact_instance_of::<PyBool>() => value.extract().ok().map(Value::Flag),
+        Count | Duration | Limit | Period | Time if value.is_exact_instance_of::<PyInt>() => {
+            value.extract().ok().map(Value::Integer)
+        }
+        Duration | Limit | Period | Time if value.is_exact_instance_of::<PyFloat>() => {
+            value.extract().ok().map(Value::Seconds)
+        }
+        Path | Key | Duration | Limit | Period | Time if value.is_instance_of::<PyString>() => {
+            value.extract().ok().map(Value::Text)
+        }
+        _ => None,
+    }
+}
