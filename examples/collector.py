@@ -46,11 +46,14 @@ def main() -> None:
 
     # Lock before the slow connect: that is when two launchers overlap. The loser logs the holder
     # and exits 0, so that its launcher does not retry.
-    if not joblock.single_instance("collector", store=args.directory):
+    if not joblock.single_instance("collector", store=args.directory, overdue_after="5m"):
         return
+    run = joblock.current("collector")
+    assert run
     connect(args.connect_seconds)
     for _ in itertools.islice(itertools.count(), args.readings):
         collect(args.directory, date.today())
+        run.checkpoint()  # This clears an earlier crash's alert, and puts off `overdue`.
         time.sleep(1)
 
 
