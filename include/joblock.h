@@ -17,6 +17,26 @@
 #include <stdint.h>
 
 /**
+ * No run was refused.
+ */
+#define JOBLOCK_REFUSAL_NONE 0
+
+/**
+ * Another run holds the lock, or every slot.
+ */
+#define JOBLOCK_REFUSAL_BUSY 1
+
+/**
+ * This `once_per` period has had its run.
+ */
+#define JOBLOCK_REFUSAL_TOO_SOON 2
+
+/**
+ * The job is paused.
+ */
+#define JOBLOCK_REFUSAL_PAUSED 3
+
+/**
  * A run has failed, and none has succeeded since.
  */
 #define JOBLOCK_ALERT_FAILED 1
@@ -45,7 +65,7 @@ typedef enum joblock_result {
    */
   JOBLOCK_OK = 0,
   /**
-   * Another run holds the lock. `joblock_last_error` names it.
+   * The run was refused. `joblock_last_refusal` and `joblock_last_error` say why.
    */
   JOBLOCK_BUSY = 1,
   /**
@@ -93,8 +113,8 @@ typedef enum joblock_state {
 } joblock_state;
 
 /**
- * A held lock. Any thread may use it, and several at once, but nothing may follow its release.
- * In a forked child it holds nothing, and releasing it only frees the handle.
+ * A handle on a run. Any thread may use it, and several at once, but nothing may follow its
+ * release. In a forked child it holds nothing, and releasing it only frees the handle.
  */
 typedef struct joblock_lock joblock_lock;
 
@@ -112,6 +132,12 @@ typedef struct joblock_options joblock_options;
  */
 typedef struct joblock_report joblock_report;
 
+/**
+ * Some runs that have ended, numbered from 0. It never changes, so threads may share it. Its
+ * strings last until it is freed. A NULL list or an index past its end gives 0 or NULL.
+ */
+typedef struct joblock_runs joblock_runs;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -123,30 +149,20 @@ extern "C" {
 const char *joblock_last_error(void);
 
 /**
- * Calls `work(context)` under the job's lock, unless another run holds it.
+ * Why this thread's last result that was not `JOBLOCK_OK` was `JOBLOCK_BUSY`, as a
+ * `JOBLOCK_REFUSAL_` number. After an error it is `JOBLOCK_REFUSAL_NONE`. Later versions may add
+ * reasons.
+ */
+uint32_t joblock_last_refusal(void);
+
+/**
+ * A new handle on the run of this job that this process holds, or NULL if it holds none. With
+ * several slots, this thread's own comes first.
  *
- * `JOBLOCK_OK` means that the work ran. Its value is put in `work_status`, which may be NULL, and
- * anything but 0 is recorded as a failure. The work may call `exit` or throw a C++ exception, but
- * must not `longjmp` out.
+ * Free it with `joblock_release`, which does not end the run. Once the run has ended, the handle
+ * holds nothing and does nothing.
  */
-enum joblock_result joblock_with_lock(const char *name,
-                                      const struct joblock_options *options,
-                                      int (*work)(void *context),
-                                      void *context,
-                                      int *work_status);
-
-/**
- * Takes the job's lock and puts its handle in `lock`, unless another run holds it.
- */
-enum joblock_result joblock_acquire(const char *name,
-                                    const struct joblock_options *options,
-                                    struct joblock_lock **lock);
-
-/**
- * Records the run's ending, releases the lock and frees the handle, whatever the result.
- * Does nothing to NULL.
- */
-enum joblock_result joblock_release(struct joblock_lock *lock);
+struct joblock_lock *joblock_current(const char *name);
 
 /**
  * Makes this run end as failed, with `message` as the reason. The lock stays held.
@@ -164,6 +180,77 @@ bool joblock_held(const struct joblock_lock *lock);
  * lasts, each holder's is greater than the one before: in a database, it is a fencing token.
  */
 uint64_t joblock_run_number(const struct joblock_lock *lock);
+
+/**
+ * Which of the job's slots the run has, from 1, or 0 if `lock` is NULL.
+ */
+uint32_t joblock_slot(const struct joblock_lock *lock);
+
+/**
+ * Says that a run which goes on for ever has done a piece of its work: it sets `last_success` and
+ * clears earlier runs' failures. It does nothing within a second of the last one, or once the
+ * lock is lost.
+ */
+enum joblock_result joblock_checkpoint(const struct joblock_lock *lock);
+
+/**
+ * Puts the job's history in `runs`, newest first: its last 100 runs, and 20 older failures and
+ * crashes. A run that is under way is not among them.
+ */
+enum joblock_result joblock_history(const char *name,
+                                    const struct joblock_options *options,
+                                    struct joblock_runs **runs);
+
+/**
+ * How many runs there are in the list.
+ */
+size_t joblock_runs_count(const struct joblock_runs *runs);
+
+/**
+ * The run's number, or 0 if it is unknown.
+ */
+uint64_t joblock_runs_number(const struct joblock_runs *runs, size_t index);
+
+/**
+ * How the run ended: `JOBLOCK_COMPLETE`, `JOBLOCK_FAILED` or `JOBLOCK_CRASHED`.
+ */
+enum joblock_state joblock_runs_state(const struct joblock_runs *runs, size_t index);
+
+/**
+ * All that is known of the run, as the line that `joblock history --json` prints.
+ */
+const char *joblock_runs_json(const struct joblock_runs *runs, size_t index);
+
+/**
+ * Frees a list of runs, or does nothing to NULL.
+ */
+void joblock_runs_free(struct joblock_runs *runs);
+
+/**
+ * Calls `work(context)` under the job's lock, unless the run is refused.
+ *
+ * `JOBLOCK_OK` means that the work ran. Its value is put in `work_status`, which may be NULL, and
+ * anything but 0 is recorded as a failure. The work may call `exit` or throw a C++ exception, but
+ * must not `longjmp` out.
+ */
+enum joblock_result joblock_with_lock(const char *name,
+                                      const struct joblock_options *options,
+                                      int (*work)(void *context),
+                                      void *context,
+                                      int *work_status);
+
+/**
+ * Takes the job's lock and puts its handle in `lock`, unless the run is refused.
+ */
+enum joblock_result joblock_acquire(const char *name,
+                                    const struct joblock_options *options,
+                                    struct joblock_lock **lock);
+
+/**
+ * Records the run's ending, releases the lock and frees the handle, whatever the result.
+ * A handle from `joblock_current` is only freed, and its run goes on. Does nothing to NULL.
+ */
+enum joblock_result joblock_release(struct joblock_lock *lock);
 
 /**
  * Takes the job's lock until the process ends. Asking again in the process that has it is
@@ -190,13 +277,14 @@ struct joblock_options *joblock_options_new(void);
 void joblock_options_free(struct joblock_options *options);
 
 /**
- * A directory, or a mysql://, mariadb://, postgres:// or postgresql:// URL.
- * The default is a non-empty JOBLOCK_STORE, else /tmp (Windows: %ProgramData%\joblock).
+ * A directory, or a mysql://, mariadb://, postgres:// or postgresql:// URL. The default is a
+ * non-empty JOBLOCK_STORE, else the line in /etc/joblock/store, else /tmp (Windows:
+ * %ProgramData%\joblock).
  */
 enum joblock_result joblock_options_set_store(struct joblock_options *options, const char *store);
 
 /**
- * Locks exactly this file. Unless its name ends in ".lock" it is never written.
+ * Locks exactly this file or directory. Unless its name ends in ".lock" it is never written.
  */
 enum joblock_result joblock_options_set_path(struct joblock_options *options, const char *path);
 
@@ -206,7 +294,8 @@ enum joblock_result joblock_options_set_path(struct joblock_options *options, co
 enum joblock_result joblock_options_set_key(struct joblock_options *options, const char *key);
 
 /**
- * How many seconds to wait for the holder. The default, 0, never blocks; INFINITY is allowed.
+ * How many seconds to wait for the holder, or for a pause to end. The default, 0, never blocks;
+ * INFINITY is allowed.
  */
 enum joblock_result joblock_options_set_wait(struct joblock_options *options, double wait);
 
@@ -216,16 +305,90 @@ enum joblock_result joblock_options_set_wait(struct joblock_options *options, do
 enum joblock_result joblock_options_set_fail_open(struct joblock_options *options, bool fail_open);
 
 /**
- * A run older than this many seconds is stalled. A run records it; a status uses it over the record's.
+ * A run older than this many seconds is stalled. A run records it for later runs too, until one
+ * gives INFINITY. A status uses it over the record's.
  */
 enum joblock_result joblock_options_set_stalled_after(struct joblock_options *options,
                                                       double limit);
 
 /**
- * No success for this many seconds is overdue. A run records it; a status uses it over the record's.
+ * No success for this many seconds is overdue. A run records it for later runs too, until one
+ * gives INFINITY. A status uses it over the record's.
  */
 enum joblock_result joblock_options_set_overdue_after(struct joblock_options *options,
                                                       double limit);
+
+/**
+ * Starts at most one run in each period of this many seconds, which must divide a day. Periods
+ * follow this host's clock and time zone.
+ */
+enum joblock_result joblock_options_set_once_per(struct joblock_options *options, double period);
+
+/**
+ * Like `joblock_options_set_once_per`, with a duration such as "15m" or a cron expression such as
+ * "30 2 * * MON" or "@weekly".
+ */
+enum joblock_result joblock_options_set_once_per_text(struct joblock_options *options,
+                                                      const char *period);
+
+/**
+ * The time that this run was scheduled for, in Unix seconds, which picks its `once_per` period.
+ * It may be at most five minutes ahead. The default is the moment of the call.
+ */
+enum joblock_result joblock_options_set_at(struct joblock_options *options, double time);
+
+/**
+ * Starts again in a `once_per` period whose own run failed or crashed, so the work may be done
+ * twice.
+ */
+enum joblock_result joblock_options_set_retry_failed(struct joblock_options *options,
+                                                     bool retry_failed);
+
+/**
+ * Lets up to this many runs go on at once, from 1 (the default) to 1,000.
+ */
+enum joblock_result joblock_options_set_slots(struct joblock_options *options, uint32_t slots);
+
+/**
+ * Runs beside other shared holders, but never beside an ordinary one. It writes no record.
+ */
+enum joblock_result joblock_options_set_shared(struct joblock_options *options, bool shared);
+
+/**
+ * With false, only locks: nothing is written or listed.
+ */
+enum joblock_result joblock_options_set_record(struct joblock_options *options, bool record);
+
+/**
+ * Has new runs of the job refused for this many seconds. INFINITY has no end, and `reason` may
+ * be NULL. Unless `running` is NULL, it gets a report on the runs that are still under way.
+ */
+enum joblock_result joblock_pause(const char *name,
+                                  const struct joblock_options *options,
+                                  double seconds,
+                                  const char *reason,
+                                  struct joblock_report **running);
+
+/**
+ * Like `joblock_pause`, for every job in the store, even one that has never run. Only
+ * `joblock_resume_all` ends it early.
+ */
+enum joblock_result joblock_pause_all(const struct joblock_options *options,
+                                      double seconds,
+                                      const char *reason,
+                                      struct joblock_report **running);
+
+/**
+ * Ends the job's own pause. Unless `was_paused` is NULL, it is told whether there was one.
+ */
+enum joblock_result joblock_resume(const char *name,
+                                   const struct joblock_options *options,
+                                   bool *was_paused);
+
+/**
+ * Like `joblock_resume`, for the pause that `joblock_pause_all` began.
+ */
+enum joblock_result joblock_resume_all(const struct joblock_options *options, bool *was_paused);
 
 /**
  * Puts a report on one job in `report`. Looking takes no lock, so it never makes a real run skip.

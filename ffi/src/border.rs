@@ -1,10 +1,10 @@
 //! What crosses the border: results, messages and strings.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, OsString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use joblock::{Attempt, ErrorKind, host};
+use joblock::{Attempt, ErrorKind, Refusal, Status, host};
 
 use self::joblock_result::*;
 
@@ -14,7 +14,7 @@ use self::joblock_result::*;
 pub enum joblock_result {
     /// Done.
     JOBLOCK_OK = 0,
-    /// Another run holds the lock. `joblock_last_error` names it.
+    /// The run was refused. `joblock_last_refusal` and `joblock_last_error` say why.
     JOBLOCK_BUSY = 1,
     /// A bad name, option or pointer.
     JOBLOCK_INVALID = -1,
@@ -26,8 +26,18 @@ pub enum joblock_result {
     JOBLOCK_INTERNAL_ERROR = -4,
 }
 
+/// No run was refused.
+pub const JOBLOCK_REFUSAL_NONE: u32 = 0;
+/// Another run holds the lock, or every slot.
+pub const JOBLOCK_REFUSAL_BUSY: u32 = 1;
+/// This `once_per` period has had its run.
+pub const JOBLOCK_REFUSAL_TOO_SOON: u32 = 2;
+/// The job is paused.
+pub const JOBLOCK_REFUSAL_PAUSED: u32 = 3;
+
 thread_local! {
     static LAST_ERROR: RefCell<Option<CString>> = const { RefCell::new(None) };
+    static LAST_REFUSAL: Cell<u32> = const { Cell::new(JOBLOCK_REFUSAL_NONE) };
 }
 
 /// This thread's message for the last result that was not `JOBLOCK_OK`, or "". Never NULL.
@@ -38,57 +48,91 @@ pub extern "C" fn joblock_last_error() -> *const c_char {
     message.ok().flatten().unwrap_or(c"".as_ptr())
 }
 
-/// Any result but `JOBLOCK_OK`, with its message.
-#[derive(Clone)]
-pub struct Refusal(joblock_result, String);
+/// Why this thread's last result that was not `JOBLOCK_OK` was `JOBLOCK_BUSY`, as a
+/// `JOBLOCK_REFUSAL_` number. After an error it is `JOBLOCK_REFUSAL_NONE`. Later versions may add
+/// reasons.
+#[unsafe(no_mangle)]
+pub extern "C" fn joblock_last_refusal() -> u32 {
+    LAST_REFUSAL.get()
+}
 
-impl Refusal {
-    pub fn busy(message: String) -> Self {
-        Self(JOBLOCK_BUSY, message)
+/// Any result but `JOBLOCK_OK`, with what the caller can ask about it afterwards.
+#[derive(Clone)]
+pub struct Problem {
+    result: joblock_result,
+    message: String,
+    refusal: u32,
+}
+
+impl Problem {
+    fn error(result: joblock_result, message: String) -> Self {
+        Self { result, message, refusal: JOBLOCK_REFUSAL_NONE }
+    }
+
+    fn refused(message: String, status: Option<&Status>) -> Self {
+        let refusal = match status.and_then(Status::refusal) {
+            None => JOBLOCK_REFUSAL_NONE,
+            Some(Refusal::TooSoon) => JOBLOCK_REFUSAL_TOO_SOON,
+            Some(Refusal::Paused) => JOBLOCK_REFUSAL_PAUSED,
+            Some(_) => JOBLOCK_REFUSAL_BUSY,
+        };
+        Self { result: JOBLOCK_BUSY, message, refusal }
     }
 
     pub fn null(what: &str) -> Self {
-        Self(JOBLOCK_INVALID, format!("{what} is NULL"))
+        Self::error(JOBLOCK_INVALID, format!("{what} is NULL"))
     }
 }
 
-impl From<joblock::Error> for Refusal {
+impl From<joblock::Error> for Problem {
     fn from(error: joblock::Error) -> Self {
         let result = match error.kind() {
             ErrorKind::Invalid => JOBLOCK_INVALID,
             ErrorKind::Lost => JOBLOCK_LOST,
             _ => JOBLOCK_STORE_ERROR,
         };
-        Self(result, error.to_string())
+        Self::error(result, error.to_string())
     }
 }
 
-pub fn won<T>(attempt: Attempt<T>) -> Result<T, Refusal> {
+impl From<host::Denial> for Problem {
+    fn from(denial: host::Denial) -> Self {
+        Self::refused(denial.message, denial.status.as_deref())
+    }
+}
+
+pub fn won<T>(attempt: Attempt<T>) -> Result<T, Problem> {
     match attempt {
         Attempt::Won(value) => Ok(value),
-        Attempt::Busy(holder) => Err(Refusal::busy(holder.busy_message())),
+        Attempt::Busy(status) => Err(Problem::refused(status.busy_message(), Some(&status))),
     }
 }
 
 /// Runs the body of an exported function. A panic stops here.
-pub fn call(body: impl FnOnce() -> Result<(), Refusal>) -> joblock_result {
-    let Refusal(result, message) = match catch_unwind(AssertUnwindSafe(body)) {
+pub fn call(body: impl FnOnce() -> Result<(), Problem>) -> joblock_result {
+    let problem = match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => return JOBLOCK_OK,
-        Ok(Err(refusal)) => refusal,
-        Err(_) => Refusal(JOBLOCK_INTERNAL_ERROR, "joblock panicked".into()),
+        Ok(Err(problem)) => problem,
+        Err(_) => Problem::error(JOBLOCK_INTERNAL_ERROR, "joblock panicked".into()),
     };
-    let _ = LAST_ERROR.try_with(|last| last.replace(Some(c_string(&message))));
-    result
+    let _ = LAST_ERROR.try_with(|last| last.replace(Some(c_string(&problem.message))));
+    LAST_REFUSAL.set(problem.refusal);
+    problem.result
+}
+
+/// Like [`call`], for a function whose only result is a value. After a panic it is the default.
+pub fn answer<T: Default>(body: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_default()
 }
 
 /// Like [`call`], for a function that gives the caller a new object.
 pub unsafe fn create<T>(
     out: *mut *mut T,
-    make: impl FnOnce() -> Result<T, Refusal>,
+    make: impl FnOnce() -> Result<T, Problem>,
 ) -> joblock_result {
     call(|| {
         let out =
-            unsafe { out.as_mut() }.ok_or_else(|| Refusal::null("the pointer for the result"))?;
+            unsafe { out.as_mut() }.ok_or_else(|| Problem::null("the pointer for the result"))?;
         *out = std::ptr::null_mut();
         *out = Box::into_raw(Box::new(make()?));
         Ok(())
@@ -104,24 +148,24 @@ pub fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).unwrap_or_default()
 }
 
-pub unsafe fn text<'a>(what: &str, text: *const c_char) -> Result<&'a CStr, Refusal> {
-    if text.is_null() { Err(Refusal::null(what)) } else { Ok(unsafe { CStr::from_ptr(text) }) }
+pub unsafe fn text<'a>(what: &str, text: *const c_char) -> Result<&'a CStr, Problem> {
+    if text.is_null() { Err(Problem::null(what)) } else { Ok(unsafe { CStr::from_ptr(text) }) }
 }
 
-pub unsafe fn name<'a>(name: *const c_char) -> Result<&'a str, Refusal> {
+pub unsafe fn name<'a>(name: *const c_char) -> Result<&'a str, Problem> {
     Ok(host::name_from_bytes(unsafe { text("the job name", name) }?.to_bytes())?)
 }
 
-pub unsafe fn utf8<'a>(what: &str, value: *const c_char) -> Result<&'a str, Refusal> {
+pub unsafe fn utf8<'a>(what: &str, value: *const c_char) -> Result<&'a str, Problem> {
     let value = unsafe { text(what, value) }?.to_str();
-    value.map_err(|cause| Refusal(JOBLOCK_INVALID, format!("{what} is not UTF-8: {cause}")))
+    value.map_err(|cause| Problem::error(JOBLOCK_INVALID, format!("{what} is not UTF-8: {cause}")))
 }
 
-pub unsafe fn path(what: &str, path: *const c_char) -> Result<OsString, Refusal> {
+pub unsafe fn os_string(what: &str, value: *const c_char) -> Result<OsString, Problem> {
     #[cfg(unix)]
     return Ok(std::os::unix::ffi::OsStringExt::from_vec(
-        unsafe { text(what, path) }?.to_bytes().into(),
+        unsafe { text(what, value) }?.to_bytes().into(),
     ));
     #[cfg(not(unix))]
-    return Ok(unsafe { utf8(what, path) }?.into());
+    return Ok(unsafe { utf8(what, value) }?.into());
 }

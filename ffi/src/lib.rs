@@ -4,6 +4,9 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
 mod border;
+mod handle;
+mod history;
 mod lock;
 mod options;
+mod pause;
 mod status;

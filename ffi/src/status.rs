@@ -32,6 +32,18 @@ pub enum joblock_state {
     JOBLOCK_CRASHED = 4,
 }
 
+impl From<State> for joblock_state {
+    fn from(state: State) -> Self {
+        match state {
+            State::Never => JOBLOCK_NEVER,
+            State::Running => JOBLOCK_RUNNING,
+            State::Complete => JOBLOCK_COMPLETE,
+            State::Failed => JOBLOCK_FAILED,
+            State::Crashed => JOBLOCK_CRASHED,
+        }
+    }
+}
+
 /// The status of some jobs at one moment, numbered from 0. It never changes, so threads may share
 /// it. Its strings last until it is freed. A NULL report or an index past its end gives 0 or NULL.
 pub struct joblock_report(Vec<Job>);
@@ -42,7 +54,7 @@ struct Job {
     json: CString,
 }
 
-fn report_of(statuses: Vec<Status>) -> joblock_report {
+pub(crate) fn report_of(statuses: Vec<Status>) -> joblock_report {
     let job = |status: Status| Job {
         name: border::c_string(&status.name),
         json: border::c_string(&status.to_json()),
@@ -102,13 +114,7 @@ pub unsafe extern "C" fn joblock_report_state(
     report: *const joblock_report,
     index: usize,
 ) -> joblock_state {
-    match unsafe { job(report, index) }.map(|job| job.status.status) {
-        None | Some(State::Never) => JOBLOCK_NEVER,
-        Some(State::Running) => JOBLOCK_RUNNING,
-        Some(State::Complete) => JOBLOCK_COMPLETE,
-        Some(State::Failed) => JOBLOCK_FAILED,
-        Some(State::Crashed) => JOBLOCK_CRASHED,
-    }
+    unsafe { job(report, index) }.map_or(JOBLOCK_NEVER, |job| job.status.status.into())
 }
 
 /// The pid of the present or last run, or 0 if it is unknown.

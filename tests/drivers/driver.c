@@ -15,10 +15,17 @@ static const char *how, *name;
 static joblock_options *options;
 static FILE *notes;
 static long count;
+static double pause_length = 3600;
+static const char *reason;
 
 static bool is(const char *a, const char *b) { return strcmp(a, b) == 0; }
 static void say_whether(bool answer) { puts(answer ? "true" : "false"); }
 static void say_number(long number) { printf("%ld\n", number); }
+
+static long from_wrapper(const char *variable) {
+    const char *number = getenv(variable);
+    return number ? atol(number) : 0;
+}
 
 static int nothing(void *unused) {
     (void)unused;
@@ -62,6 +69,24 @@ static bool obey_process_order(const char *order, const char *text) {
     return false;
 }
 
+/* Answers whether it was such an order. */
+static bool obey_handle_order(const char *order, const char *text, const joblock_lock *lock) {
+    if (is(order, "fail")) {
+        puts(joblock_fail(lock, text) == JOBLOCK_OK ? "ok" : joblock_last_error());
+    } else if (is(order, "checkpoint")) {
+        puts(joblock_checkpoint(lock) == JOBLOCK_OK ? "ok" : joblock_last_error());
+    } else if (is(order, "held")) {
+        say_whether(joblock_held(lock));
+    } else if (is(order, "number")) {
+        say_number(is(how, "job") ? from_wrapper("JOBLOCK_RUN") : (long)joblock_run_number(lock));
+    } else if (is(order, "slot")) {
+        say_number(is(how, "job") ? from_wrapper("JOBLOCK_SLOT") : (long)joblock_slot(lock));
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static int work(void *lock) {
     char order[8192];
     printf("in %ld\n", (long)getpid());
@@ -69,18 +94,16 @@ static int work(void *lock) {
         order[strcspn(order, "\r\n")] = '\0';
         char *text = order + strcspn(order, " ");
         if (*text) *text++ = '\0';
-        if (is(order, "throw")) {
+        joblock_lock *current = lock ? NULL : joblock_current(name);
+        bool is_done = obey_handle_order(order, text, lock ? lock : current);
+        joblock_release(current);
+        if (is_done) {
+            continue;
+        } else if (is(order, "throw")) {
             if (lock) joblock_fail(lock, text);
             return 3;
         } else if (is(order, "exit")) {
             exit(atoi(text));
-        } else if (is(order, "fail")) {
-            puts(joblock_fail(lock, text) == JOBLOCK_OK ? "ok" : joblock_last_error());
-        } else if (is(order, "held")) {
-            say_whether(joblock_held(lock));
-        } else if (is(order, "number")) {
-            const char *inherited = getenv("JOBLOCK_RUN");
-            say_number(inherited ? atol(inherited) : (long)joblock_run_number(lock));
         } else if (is(order, "again") && is(how, "single_instance")) {
             say_whether(joblock_single_instance(name, options) == JOBLOCK_OK);
         } else if (is(order, "again")) {
@@ -97,7 +120,28 @@ static int work(void *lock) {
 static void require(joblock_result result) {
     if (result == JOBLOCK_OK) return;
     fprintf(stderr, "%s\n", joblock_last_error());
-    exit(result == JOBLOCK_BUSY ? 75 : 125);
+    if (result != JOBLOCK_BUSY) exit(125);
+    uint32_t refusal = joblock_last_refusal();
+    if (refusal == JOBLOCK_REFUSAL_BUSY) fputs("refusal: busy\n", stderr);
+    if (refusal == JOBLOCK_REFUSAL_TOO_SOON) fputs("refusal: too_soon\n", stderr);
+    if (refusal == JOBLOCK_REFUSAL_PAUSED) fputs("refusal: paused\n", stderr);
+    exit(75);
+}
+
+static void set_once_per(const char *value) {
+    char *rest;
+    double seconds = strtod(value, &rest);
+    if (*value && !*rest) {
+        joblock_options_set_once_per(options, seconds);
+    } else {
+        joblock_options_set_once_per_text(options, value);
+    }
+}
+
+static void say_report(joblock_report *report) {
+    for (size_t index = 0; index < joblock_report_count(report); index++)
+        puts(joblock_report_json(report, index));
+    joblock_report_free(report);
 }
 
 static void configure(char *key) {
@@ -107,9 +151,17 @@ static void configure(char *key) {
     if (is(key, "path")) joblock_options_set_path(options, value);
     if (is(key, "key")) joblock_options_set_key(options, value);
     if (is(key, "wait")) joblock_options_set_wait(options, atof(value));
-    if (is(key, "fail_open")) joblock_options_set_fail_open(options, true);
+    if (is(key, "fail_open")) joblock_options_set_fail_open(options, atoi(value));
     if (is(key, "stalled_after")) joblock_options_set_stalled_after(options, atof(value));
     if (is(key, "overdue_after")) joblock_options_set_overdue_after(options, atof(value));
+    if (is(key, "once_per")) set_once_per(value);
+    if (is(key, "at")) joblock_options_set_at(options, atof(value));
+    if (is(key, "retry_failed")) joblock_options_set_retry_failed(options, atoi(value));
+    if (is(key, "slots")) joblock_options_set_slots(options, atoi(value));
+    if (is(key, "shared")) joblock_options_set_shared(options, atoi(value));
+    if (is(key, "record")) joblock_options_set_record(options, atoi(value));
+    if (is(key, "for")) pause_length = atof(value);
+    if (is(key, "reason")) reason = value;
     if (is(key, "log")) setvbuf(notes = fopen(value, "a"), NULL, _IOLBF, BUFSIZ);
     if (is(key, "count")) count = atol(value);
     if (is(key, "gate") && (puts("ready") < 0 || !fgets(line, sizeof line, stdin))) abort();
@@ -139,13 +191,25 @@ int main(int argc, char **argv) {
             joblock_result result = joblock_with_lock(name, options, note, NULL, NULL);
             if (result != JOBLOCK_BUSY) require(result);
         }
+    } else if (is(how, "history")) {
+        joblock_runs *runs;
+        require(joblock_history(name, options, &runs));
+        for (size_t index = 0; index < joblock_runs_count(runs); index++)
+            puts(joblock_runs_json(runs, index));
+        joblock_runs_free(runs);
+    } else if (is(how, "pause")) {
+        joblock_report *running;
+        require(joblock_pause(name, options, pause_length, reason, &running));
+        say_report(running);
+    } else if (is(how, "resume")) {
+        bool was_paused;
+        require(joblock_resume(name, options, &was_paused));
+        say_whether(was_paused);
     } else {
         joblock_report *report;
         require(is(how, "status") ? joblock_status(name, options, &report)
                                   : joblock_statuses(options, &report));
-        for (size_t index = 0; index < joblock_report_count(report); index++)
-            puts(joblock_report_json(report, index));
-        joblock_report_free(report);
+        say_report(report);
     }
     if (status == 0 && (is(how, "with_lock") || is(how, "handle"))) puts("done");
     joblock_options_free(options);
