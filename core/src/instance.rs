@@ -7,9 +7,9 @@ use std::time::Duration;
 use crate::process::Scope;
 use crate::process::registry::{self, Entry};
 use crate::request::Request;
-use crate::run::{Contest, Job, Run};
-use crate::warning::warn;
-use crate::{Attempt, Error, ErrorKind, Lock, Options, Result, Status, name};
+use crate::run::{Contest, Job, Purpose, Run};
+use crate::warning::{hint, warn};
+use crate::{Attempt, Error, ErrorKind, Lock, Options, Refusal, Result, Status, name};
 
 /// How long `adopt` waits when it has to retake the lock: the parent may be still on its way out.
 const PARENT_EXIT_TIME: Duration = Duration::from_secs(1);
@@ -98,7 +98,11 @@ pub(crate) fn earlier_claim(
         // A forked child keeps its parent's lock alive, and would wait for itself.
         (false, true) if contest.job().wanted.names.len() == 1 => contest.set_wait(Duration::ZERO),
         (false, true) => {}
-        (false, false) => drop(earlier.take_inherited().map(Run::abandon)),
+        (false, false) => {
+            if let Some(run) = earlier.take_inherited() {
+                run.abandon();
+            }
+        }
     }
     Ok(None)
 }
@@ -120,7 +124,7 @@ fn take_over(entry: &Arc<Entry>) -> Result<Attempt<Lock>> {
     let is_borrowed = run.lender.is_some();
     let (job, purpose) = run.abandon();
     let mut contest = if is_borrowed {
-        Contest::new(entry.job.clone(), crate::run::Purpose::Start)?
+        Contest::new(entry.job.clone(), Purpose::Start)?
     } else {
         Contest::new(job, purpose)?
     };
@@ -142,8 +146,8 @@ impl Denial {
     /// so only a terminal is told of those.
     pub fn warn(&self) {
         match self.status.as_ref().and_then(|status| status.refusal()) {
-            None | Some(crate::Refusal::Busy) => warn(self),
-            Some(_) => crate::warning::hint(self),
+            None | Some(Refusal::Busy) => warn(self),
+            Some(_) => hint(self),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use crate::process::Scope;
 use crate::process::registry::Entry;
 use crate::request::Request;
-use crate::run::Outcome;
+use crate::run::{Outcome, Run};
 use crate::warning::warn;
 use crate::{Handle, Options, Result, Status};
 
@@ -190,7 +190,7 @@ impl Lock {
     }
 
     /// A `single_instance` ends only with its process.
-    fn take_run(&self) -> Option<crate::run::Run> {
+    fn take_run(&self) -> Option<Run> {
         if self.handle.0.scope.is_process() { None } else { self.handle.0.take() }
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::record::Content;
 use crate::side::history::{self, PastRun};
-use crate::side::notes::{Paused, Tally};
+use crate::side::notes::{Details, Paused, Tally};
 use crate::side::{Part, output};
 use crate::status::slots;
 use crate::store::{self, Holder, Look, Session};
-use crate::warning::warn;
+use crate::warning::{hint, warn};
 use crate::{Options, Result, State, Status, name};
 
 const MOST_SLOTS: u32 = 1000;
@@ -52,7 +52,7 @@ pub fn status_of_each(names: &[&str], options: &Options) -> Result<Vec<Result<St
     let statuses: Vec<Result<Status>> = jobs.into_iter().map(one_of).collect();
     for status in statuses.iter().flatten().filter(|status| status.status == State::Never) {
         for warning in &status.warnings {
-            crate::warning::hint(warning);
+            hint(warning);
         }
     }
     Ok(statuses)
@@ -208,8 +208,7 @@ fn other_slots(
         return Ok(Vec::new());
     }
     let is_a_slot = |(slot, name): &(u32, String)| {
-        let details =
-            session.load(name, &[Part::Details]).readable::<crate::side::notes::Details>();
+        let details = session.load(name, &[Part::Details]).readable::<Details>();
         details.is_some_and(|details| details.slot == Some(*slot))
     };
     Ok((2..=MOST_SLOTS)
@@ -222,10 +221,11 @@ fn runs_of(session: &mut dyn Session, name: &str) -> Result<Vec<PastRun>> {
     let Look { content, holder, sides, .. } =
         session.look(&[name], &[Part::Tally, Part::History])?.remove(0)?;
     let latest = match content {
-        Content::Record(record) if matches!(holder, Holder::Recorded | Holder::Unseen) => {
-            Some(record)
+        // A holder that is not known may be the record's, just after it has written it.
+        Content::Record(record) if matches!(holder, Holder::Nobody | Holder::Unrecorded) => {
+            Some(record.unheld())
         }
-        Content::Record(record) => Some(record.unheld()),
+        Content::Record(record) => Some(record),
         _ => None,
     };
     let tally = sides.readable::<Tally>().unwrap_or_default();

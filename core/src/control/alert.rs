@@ -10,7 +10,15 @@ pub fn raise_alert(status: &Status, alert: Alert, options: &Options) -> Result<b
         Alert::Stalled => {
             std::mem::replace(&mut tally.alerted_of_stall, status.started) != status.started
         }
-        _ => !std::mem::replace(&mut tally.alerted_of_failure, true),
+        _ => {
+            // The success that ended the last outage may have run no hook.
+            let is_new = tally.alerted_of_failure.is_none()
+                || tally.alerted_of_failure < status.last_success;
+            if is_new {
+                tally.alerted_of_failure = Some(status.now);
+            }
+            is_new
+        }
     })
 }
 
@@ -18,7 +26,7 @@ pub fn raise_alert(status: &Status, alert: Alert, options: &Options) -> Result<b
 pub fn clear_alerts(name: &str, options: &Options) -> Result<bool> {
     change(name, options, |tally| {
         let was_stalled = tally.alerted_of_stall.take().is_some();
-        std::mem::take(&mut tally.alerted_of_failure) || was_stalled
+        tally.alerted_of_failure.take().is_some() || was_stalled
     })
 }
 

@@ -3,7 +3,7 @@
 use super::take_to_maintain;
 use crate::record::Content;
 use crate::side::{self, Part};
-use crate::{Attempt, Error, Options, Record, Result, Status, monitor};
+use crate::{Attempt, Error, Options, Record, Refusal, Result, Status, monitor};
 
 /// Blanks a retired job's record, history, output, period and pause, in every slot and under each
 /// slot's lock. Answers whether there was anything to blank.
@@ -14,8 +14,7 @@ pub fn forget(name: &str, options: &Options) -> Result<Attempt<bool>> {
         let look = session.look(&[&name], &Part::OF_A_JOB)?.remove(0)?;
         let is_kept = |part| look.sides.bytes(part).is_ok_and(|it| !it.trim_ascii().is_empty());
         if look.holder.exists() && options.wait.is_zero() {
-            let mut status = Status::judge(look, options)?;
-            status.refusal = Some(crate::Refusal::Busy);
+            let status = Status::of_refusal(look, Refusal::Busy, options)?;
             return Ok(Attempt::Busy(Box::new(status)));
         }
         if look.content != Content::Blank

@@ -9,6 +9,7 @@ use crate::clock::to_the_millisecond;
 use crate::side::notes::{AllPaused, Paused};
 use crate::side::{self, Note, Part};
 use crate::store::Session;
+use crate::warning::warn;
 use crate::{Error, Options, Result, State, Status, monitor, text};
 
 const LONGEST_REASON: usize = 500;
@@ -124,7 +125,7 @@ fn running(statuses: Vec<Result<Status>>) -> Vec<Status> {
         match status {
             Ok(status) if status.status == State::Running => running.push(status),
             Ok(_) => {}
-            Err(error) => crate::warning::warn(error),
+            Err(error) => warn(error),
         }
     }
     running.sort_by(|a, b| a.name.cmp(&b.name));

@@ -157,7 +157,7 @@ mod tests {
             ("4242 web1", Some("web1")),
             ("4242\r\ndb.example.com", Some("db.example.com")),
             ("4242 192.0.2.7", Some("192.0.2.7")),
-            ("4242 web Tue Jan  2 03:04:05 UTC 2024", Some("web")),
+            ("4242 server Tue Jan  2 03:04:05 UTC 2024", Some("server")),
             ("4242 Tue Jan  2 03:04:05 UTC 2024", None),
             ("4242 Tue, 02 Jan 2024 03:04:05 +0000", None),
         ] {

@@ -1,14 +1,13 @@
 //! The end of a run: its record, its history, and the release.
 
-use jiff::Timestamp;
-
 use super::{Held, Outcome, Recorded, Run};
-use crate::record::Content;
+use crate::record::{Content, Failure};
 use crate::side::history::{self, PastRun};
 use crate::side::notes::Tally;
 use crate::side::{self, Part, output};
 use crate::store::{Hold, Holder, Look, Session};
 use crate::warning::{hint, warn};
+use crate::wrapper::Lender;
 use crate::{Error, ErrorKind, Record, Result, State, Status, sys};
 
 impl Run {
@@ -16,15 +15,16 @@ impl Run {
     ///
     /// For a wrapper it answers the status that the run left.
     pub fn end(mut self) -> Result<Option<Status>> {
-        if self.is_held()
+        if self.loan.is_some()
+            && self.is_held()
             && let Some(loan) = &mut self.loan
         {
             loan.wait_for_return();
         }
-        let ending = self.record_ending()?;
-        let status = ending
-            .filter(|_| self.job.options.wrapper.is_command)
-            .and_then(|it| self.status_after(it));
+        let status = match self.record_ending()? {
+            Some(ending) if self.job.options.wrapper.is_command => self.status_after(ending),
+            _ => None,
+        };
         if let Some(Held { hold, .. }) = self.held.take() {
             hold.release();
         }
@@ -35,27 +35,19 @@ impl Run {
     /// does. The only error is that the lock was lost.
     pub fn record_ending(&mut self) -> Result<Option<Record>> {
         self.take_failure_of_borrower();
-        let is_left_to_a_child = self.is_left_to_a_child();
-        let lost_by_lender = self.lender.as_mut().and_then(|lender| lender.confirm().err());
-        if let Some(error) = &lost_by_lender {
-            self.fail(error);
+        // A borrower that has lost the lock still tells its wrapper, whose run fails with it.
+        let lent = self.lender.as_mut().map_or(Ok(()), Lender::confirm);
+        if let Err(lost) = &lent {
+            self.fail(lost);
         }
-        let Some(held) = &mut self.held else { return Ok(None) };
-        let now = held.hold.confirm()?;
-        if is_left_to_a_child
-            || (self.shared_since.is_some()
-                && self.recorded.as_ref().is_some_and(|ours| held.is_taken_over(&ours.record)))
-        {
-            self.recorded = None;
-        }
-        match (self.write_ending(now), lost_by_lender) {
-            (_, Some(lost)) => Err(lost),
-            (Err(error), _) if error.kind() != ErrorKind::Lost => {
+        let ending = match self.write_ending() {
+            Err(error) if error.kind() != ErrorKind::Lost => {
                 warn(format_args!("the end of the run is not recorded: {error}"));
-                Ok(None)
+                None
             }
-            (written, _) => written,
-        }
+            written => written?,
+        };
+        lent.map(|()| ending)
     }
 
     /// Releases the lock of work that never began, and puts back what its start replaced.
@@ -93,7 +85,7 @@ impl Run {
         let Some((failure, trace)) = self.loan.as_mut().and_then(|loan| loan.take_failure()) else {
             return;
         };
-        let is_only_a_code = |own: &crate::record::Failure| own.error.starts_with("exit code ");
+        let is_only_a_code = |own: &Failure| own.error.starts_with("exit code ");
         if self.failure.as_ref().is_none_or(is_only_a_code) {
             self.fail(&failure.error);
         }
@@ -115,11 +107,17 @@ impl Run {
     }
 
     /// The record comes last. A run that is killed before it reads crashed, which is the safe side.
-    fn write_ending(&mut self, now: Timestamp) -> Result<Option<Record>> {
+    fn write_ending(&mut self) -> Result<Option<Record>> {
+        if self.is_left_to_a_child() {
+            self.recorded = None;
+        }
         let name = self.lock_name().to_owned();
-        let (Some(held), Some(recorded)) = (&mut self.held, &self.recorded) else {
+        let Some(held) = &mut self.held else { return Ok(None) };
+        let now = held.hold.confirm()?;
+        let Some(recorded) = &self.recorded else { return Ok(None) };
+        if self.shared_since.is_some() && held.is_taken_over(&recorded.record) {
             return Ok(None);
-        };
+        }
         let session = &mut *held.session;
         let ending = recorded.record.clone().ended(self.failure.as_ref(), now);
 

@@ -1,11 +1,12 @@
 //! One run of a job.
 //!
-//! A [`Contest`] waits for the lock, `start` decides under it whether the run begins, and `ending`
-//! records how it went. Each is the only place that does so.
+//! A [`Contest`] waits for the lock, `start` decides under it whether the run begins, `refusal` has
+//! the last word on one that does not, and `ending` records how it went.
 
 mod contest;
 mod ending;
 mod job;
+mod refusal;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use jiff::Timestamp;
 pub use self::contest::{Contest, Purpose};
 pub use self::ending::add_to_history;
 pub use self::job::Job;
+pub use self::start::Decision;
 use crate::clock::Stopwatch;
 use crate::period::UsedPeriod;
 use crate::record::{Failure, LIMIT};

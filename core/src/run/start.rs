@@ -4,11 +4,10 @@ use jiff::Timestamp;
 
 use super::{Held, Job, Purpose, Recorded, Run};
 use crate::period::{Due, UsedPeriod};
-use crate::record::Content;
 use crate::side::history::{self, PastRun};
 use crate::side::notes::{Details, Failing, Paused, Tally};
-use crate::side::{self, Part, Sides};
-use crate::store::{Holder, Loaded, Look, Session};
+use crate::side::{self, Part};
+use crate::store::{Loaded, Session};
 use crate::text::format_time;
 use crate::warning::{hint, warn};
 use crate::wrapper::Loan;
@@ -66,24 +65,6 @@ pub fn decide(
     })))
 }
 
-/// The refusal that a look gives reason for. A period that cannot be read gives none.
-pub fn refusal_in(look: &Look, due: Option<&Due>) -> Result<Option<Refusal>> {
-    if Paused::of(&look.sides).is_some_and(|pause| pause.is_on(look.now)) {
-        return Ok(Some(Refusal::Paused));
-    }
-    let (Some(due), Some(used)) = (due, look.sides.readable::<UsedPeriod>()) else {
-        return Ok(None);
-    };
-    let latest = match &look.content {
-        Content::Record(record) if look.holder == Holder::Recorded => record.clone(),
-        Content::Record(record) => record.clone().unheld(),
-        _ => Record::default(),
-    };
-    let is_too_soon =
-        !due.is_implausible(&used, look.now) && due.is_too_soon(&look.name, &used, &latest)?;
-    Ok(is_too_soon.then_some(Refusal::TooSoon))
-}
-
 struct Starter<'a> {
     job: &'a Job,
     /// Of the slot that was won.
@@ -120,10 +101,8 @@ impl Starter<'_> {
         }
         let period = self.due.map(|due| due.used_by(&record));
         if let Err(error) = self.use_up(period.as_ref()) {
-            if let Err(error) = self.tolerate(error, "its period is not recorded") {
-                self.held.hold.save(&previous).unwrap_or_else(warn);
-                return Err(error);
-            }
+            self.held.hold.save(&previous).unwrap_or_else(warn);
+            return Err(error);
         }
         self.note_previous_run(&previous.clone().unheld()).unwrap_or_else(hint);
         Ok(Start::Recorded(Box::new(Recorded { record, previous, period, previous_period })))
@@ -201,9 +180,12 @@ impl Starter<'_> {
     }
 
     fn use_up(&mut self, period: Option<&UsedPeriod>) -> Result<()> {
-        match period {
-            Some(_) => side::update(&mut *self.held.session, self.name, |_| period.cloned()),
-            None => Ok(()),
+        if period.is_none() {
+            return Ok(());
+        }
+        match side::update(&mut *self.held.session, self.name, |_| period.cloned()) {
+            Err(error) => self.tolerate(error, "its period is not recorded"),
+            written => written,
         }
     }
 
@@ -244,7 +226,7 @@ impl Starter<'_> {
         }
         let session = &mut *self.held.session;
         if previous.status == State::Crashed {
-            let sides: Sides = session.load(self.name, &[Part::Tally]);
+            let sides = session.load(self.name, &[Part::Tally]);
             let skipped =
                 sides.readable::<Tally>().unwrap_or_default().skipped_by(previous.started);
             history::add(session, self.name, &PastRun::of(previous, skipped))?;
@@ -252,7 +234,8 @@ impl Starter<'_> {
         side::update(session, self.name, |details: Option<Details>| {
             let details = details.unwrap_or_default();
             let since = details.failing_since(previous);
-            let failing = since.map(|since| Failing { since, last_success: previous.last_success });
+            let (latest, last_success) = (previous.finished, previous.last_success);
+            let failing = since.map(|since| Failing { since, latest, last_success });
             Some(Details { failing, ..details })
         })
     }

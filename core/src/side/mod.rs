@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 
 use crate::record::{self, json};
 use crate::store::Session;
+use crate::warning::{hint, warn};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -136,8 +137,8 @@ pub fn clear(session: &mut dyn Session, name: &str) -> Result<()> {
             Ok(_) if part.is_log() => session.replace(name, part, &[])?,
             Ok(_) => session.update(name, part, &mut |_| Some(Vec::new()))?,
             // A period that stayed behind would go on refusing runs.
-            Err(error) if part == Part::Period => crate::warning::warn(error),
-            Err(error) => crate::warning::hint(error),
+            Err(error) if part == Part::Period => warn(error),
+            Err(error) => hint(error),
         }
     }
     Ok(())

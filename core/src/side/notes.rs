@@ -36,6 +36,8 @@ pub struct JobProcess {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Failing {
     pub since: Timestamp,
+    /// When the latest of them finished, unless it crashed.
+    pub latest: Option<Timestamp>,
     pub last_success: Option<Timestamp>,
 }
 
@@ -46,6 +48,12 @@ impl Note for Details {
 impl Details {
     pub fn job_pid(&self, record: &Record) -> Option<u32> {
         self.job.as_ref().filter(|job| job.started == record.started).map(|job| job.pid)
+    }
+
+    /// When the latest failure ended, if the job is failing. A crash counts from when it was found.
+    pub fn failed_at(&self, record: &Record) -> Option<Timestamp> {
+        let failing = self.failing.as_ref().filter(|it| it.last_success == record.last_success);
+        record.finished.or(failing.and_then(|failing| failing.latest)).or(record.started)
     }
 
     /// When the first run that failed or crashed since the last success started. If 0.1 has hidden
@@ -72,8 +80,9 @@ pub struct Tally {
     /// The start of the latest run that was in their way, and how many it made skip.
     #[serde(skip_serializing_if = "Option::is_none")]
     skipped_by: Option<(Timestamp, u64)>,
-    /// Whether somebody has been told of the present failures.
-    pub alerted_of_failure: bool,
+    /// When somebody was told of the job's failures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alerted_of_failure: Option<Timestamp>,
     /// The start of the latest run that somebody has been told is stalled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alerted_of_stall: Option<Timestamp>,

@@ -56,9 +56,9 @@ pub struct Status {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub holders: Vec<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) refusal: Option<Refusal>,
+    refusal: Option<Refusal>,
     #[serde(skip)]
-    pub(crate) holder: Holder,
+    holder: Holder,
     /// The name that the job's lock goes by, which a copied record may not have.
     #[serde(skip)]
     pub(crate) lock_name: String,
@@ -67,7 +67,9 @@ pub struct Status {
     pub(crate) warnings: Vec<String>,
     /// The time of the look, by the store's clock.
     #[serde(skip)]
-    now: Timestamp,
+    pub(crate) now: Timestamp,
+    #[serde(skip)]
+    failed_at: Option<Timestamp>,
 }
 
 impl Deref for Status {
@@ -97,7 +99,8 @@ impl Status {
             content => content.into_record().unwrap_or_default(),
         };
         let details = sides.readable::<Details>().unwrap_or_default();
-        let failing_since = details.failing_since(&record);
+        let (failing_since, failed_at) =
+            (details.failing_since(&record), details.failed_at(&record));
         if holder.exists() {
             (record.status, record.finished) = (State::Running, None);
         }
@@ -128,10 +131,19 @@ impl Status {
             lock_name: name,
             warnings,
             now,
+            failed_at,
             record: record.with_limits(options),
         };
         status.alerts = Alert::ALL.into_iter().filter(|&alert| status.deserves(alert)).collect();
         Ok(status)
+    }
+
+    /// A refusal is no error, whatever has happened to the record.
+    pub(crate) fn of_refusal(mut look: Look, refusal: Refusal, options: &Options) -> Result<Self> {
+        if matches!(look.content, Content::Damaged(_)) {
+            look.content = Content::Blank;
+        }
+        Ok(Self { refusal: Some(refusal), ..Self::judge(look, options)? })
     }
 
     fn deserves(&self, alert: Alert) -> bool {

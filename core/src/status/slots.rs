@@ -16,10 +16,8 @@ impl Status {
         }
     }
 
-    /// When its latest run that has ended did so, if that is known and was a failure.
-    fn failed_at(&self) -> Option<Timestamp> {
-        // While the next run goes on, its start has to stand for the earlier one's end.
-        self.finished.or(self.started).filter(|_| self.alerts.contains(&Alert::Failed))
+    fn latest_failure(&self) -> Option<Timestamp> {
+        self.failed_at.filter(|_| self.alerts.contains(&Alert::Failed))
     }
 }
 
@@ -42,16 +40,13 @@ pub fn unite<'a>(statuses: impl Iterator<Item = &'a mut Status>) {
 
 fn unite_one_job(slots: &mut [&mut Status]) {
     let last_success = slots.iter().filter_map(|slot| slot.last_success).max();
-    let last_failure = slots.iter().filter_map(|slot| slot.failed_at()).max();
     let first = slots[0].clone();
     let is_overdue = match last_success.zip(first.overdue_after) {
         Some((success, limit)) => first.age(success) > limit,
         None => first.alerts.contains(&Alert::Overdue),
     };
     for (index, slot) in slots.iter_mut().enumerate() {
-        let has_failed = slot.alerts.contains(&Alert::Failed)
-            && (last_failure.is_none() || last_failure >= last_success)
-            && slot.failed_at().is_none_or(|time| Some(time) >= last_success);
+        let has_failed = slot.latest_failure().is_some_and(|time| Some(time) >= last_success);
         let own = std::mem::take(&mut slot.alerts);
         slot.alerts.extend(Alert::ALL.into_iter().filter(|alert| match alert {
             Alert::Failed => has_failed,

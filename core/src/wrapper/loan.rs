@@ -14,11 +14,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tempfile::TempDir;
 
-use super::Token;
+use super::{Asker, Token};
 use crate::record::Failure;
-use crate::run::{Contest, Job, Purpose, Run};
+use crate::run::{Contest, Decision, Job, Purpose, Run};
 use crate::store::{FileStore, Session, Store};
-use crate::{Attempt, Error, Options, PastRun, Result, State, monitor};
+use crate::{Attempt, Error, Options, PastRun, Refusal, Result, State, monitor};
 
 const NAME: &str = "loan";
 
@@ -117,7 +117,7 @@ fn failure_of(run: PastRun) -> Failure {
 pub struct Lender {
     pub token: Token,
     /// The job that the borrower asked for, and its session in that job's store.
-    pub job: Job,
+    job: Job,
     session: Box<dyn Session>,
 }
 
@@ -126,37 +126,31 @@ impl Lender {
         Self { token, job: job.clone(), session }
     }
 
-    /// The borrowed run, or the session back if it cannot be had now.
-    pub fn lend(mut self) -> Result<std::result::Result<Run, Box<dyn Session>>> {
-        let directory = Path::new(self.token.loan.as_deref().unwrap_or_default());
-        // The wrapper removes it at the end of its run.
-        if directory.try_exists().is_ok_and(|exists| !exists) && !self.holds_the_lock() {
-            return Ok(Err(self.session));
+    pub fn lend(mut self) -> Result<Decision> {
+        let consequence = format!("cannot borrow \"{}\" from its wrapper", self.token.job);
+        let borrowed = self.take_loan().map_err(|error| error.explaining(consequence));
+        // The wrapper may have ended its run meanwhile, and removed the loan.
+        match (borrowed, self.holds_the_lock()) {
+            (Ok(Some(mut run)), true) => {
+                run.lender = Some(self);
+                return Ok(Decision::Started(Box::new(run)));
+            }
+            (Ok(Some(run)), false) => run.retract(),
+            (Err(error), true) => return Err(error),
+            (Ok(None) | Err(_), _) => {}
         }
+        Ok(Decision::Refused(Refusal::Busy, self.session))
+    }
+
+    fn take_loan(&self) -> Result<Option<Run>> {
         let directory = Path::new(self.token.loan.as_deref().unwrap_or_default());
         if !directory.is_dir() {
-            return Err(Error::invalid(format_args!(
-                "cannot borrow \"{}\" from its wrapper: {} is out of this process's reach",
-                self.token.job,
-                directory.display()
-            )));
+            let directory = directory.display();
+            return Err(Error::invalid(format_args!("{directory} is out of this process's reach")));
         }
-        let mut options = Options::new();
-        options.wrapper =
-            super::Asker { is_loan: true, expects_busy: true, ..self.job.options.wrapper };
-        let attempt = Contest::new(loan_job(directory, options)?, Purpose::Start)?.run();
-        let consequence = format!("cannot borrow \"{}\" from its wrapper", self.token.job);
-        match attempt.map_err(|error| error.explaining(consequence))? {
-            Attempt::Won(mut run) => {
-                if !self.holds_the_lock() {
-                    run.retract();
-                    return Ok(Err(self.session));
-                }
-                run.lender = Some(self);
-                Ok(Ok(run))
-            }
-            Attempt::Busy(_) => Ok(Err(self.session)),
-        }
+        let wrapper = Asker { is_loan: true, expects_busy: true, ..self.job.options.wrapper };
+        let job = loan_job(directory, Options { wrapper, ..Options::new() })?;
+        Ok(Contest::new(job, Purpose::Start)?.run()?.won())
     }
 
     pub fn holds_the_lock(&mut self) -> bool {

@@ -7,14 +7,16 @@ mod loan;
 mod lock;
 mod token;
 
+use std::sync::Arc;
+
 pub use self::loan::{Lender, Loan};
 pub use self::token::Token;
 use crate::record::Content;
-use crate::run::Job;
+use crate::run::{Decision, Job};
 use crate::side::notes::Details;
 use crate::store::{self, FileStore, Holder, Look, Session, Store};
 use crate::sys::{self, LockTable};
-use crate::{Error, Options, Result, name};
+use crate::{Error, Options, Refusal, Result, name};
 
 /// What `joblock run` asks for beyond the public options.
 #[derive(Debug, Clone, Copy, Default)]
@@ -46,8 +48,8 @@ pub fn is_held_by_wrapper(name: &str, options: &Options) -> Result<bool> {
     name::check(name)?;
     for token in Token::inherited().into_iter().filter(|token| token.job == name) {
         // The wrapper may have been given a database that this process is not told of.
-        let store: Option<std::sync::Arc<dyn Store>> = match &token.file {
-            Some(file) => Some(std::sync::Arc::new(FileStore::of_file(file.as_ref())?)),
+        let store: Option<Arc<dyn Store>> = match &token.file {
+            Some(file) => Some(Arc::new(FileStore::of_file(file.as_ref())?)),
             None => {
                 store::choose(options).ok().filter(|it| it.address(&token.lock) == token.address)
             }
@@ -63,8 +65,25 @@ pub fn is_held_by_wrapper(name: &str, options: &Options) -> Result<bool> {
     Ok(false)
 }
 
-/// The wrapper above this process that holds the job's lock, if it lends it.
-pub fn lender_of(job: &Job, session: &mut dyn Session) -> Option<Token> {
+/// Starts a run that has been refused as a part of its wrapper's, if that lends it. The wrapper's run
+/// has had its pause and its period looked at, so the only refusal left is another borrower.
+pub fn try_to_borrow(
+    job: &Job,
+    refusal: Refusal,
+    mut session: Box<dyn Session>,
+) -> Result<Decision> {
+    match lender_of(job, &mut *session) {
+        Some(token) => Lender::new(token, job, session).lend(),
+        None => Ok(Decision::Refused(refusal, session)),
+    }
+}
+
+/// Whether a wrapper above this process holds the job's lock and lends it.
+pub fn is_lent(job: &Job, session: &mut dyn Session) -> bool {
+    lender_of(job, session).is_some()
+}
+
+fn lender_of(job: &Job, session: &mut dyn Session) -> Option<Token> {
     let tokens = Token::inherited();
     if tokens.iter().all(|token| token.loan.is_none()) {
         return None;
@@ -107,20 +126,25 @@ fn nearest_holder(tokens: Vec<Token>, job: &Job, session: &mut dyn Session) -> O
 
 /// Finds a wrapper that left no token, or whose token `sudo` or `env -i` has dropped.
 fn ancestor_holding(job: &Job, look: &Look) -> Option<(String, u32)> {
-    if !look.holder.exists() {
-        return None;
+    match (look.holder, &look.content) {
+        (Holder::Recorded, Content::Record(record)) => {
+            let is_here = record.host.as_deref() == Some(sys::host_name());
+            let pid = record.pid.filter(|&pid| is_here && pid != std::process::id())?;
+            let holder = sys::ancestors().into_iter().find(|ancestor| ancestor.pid == pid)?;
+            let job_pid = look.sides.readable::<Details>().and_then(|it| it.job_pid(record));
+            (job_pid.is_some() || holder.program == "joblock").then(|| ("joblock".into(), pid))
+        }
+        (holder, _) if holder.exists() => {
+            let file = job.store.lock_file(job.name())?;
+            let mut wrappers = sys::ancestors();
+            wrappers.retain(|ancestor| ["flock", "joblock"].contains(&&*ancestor.program));
+            if wrappers.is_empty() {
+                return None;
+            }
+            let takers = LockTable::read().takers_of(&file);
+            let holder = wrappers.into_iter().find(|wrapper| takers.contains(&wrapper.pid))?;
+            Some((holder.program, holder.pid))
+        }
+        _ => None,
     }
-    let mut ancestors = sys::ancestors();
-    if let (Holder::Recorded, Content::Record(record)) = (look.holder, &look.content) {
-        let has_a_job =
-            look.sides.readable::<Details>().is_some_and(|it| it.job_pid(record).is_some());
-        let is_here = record.host.as_deref() == Some(sys::host_name());
-        let holder = ancestors.into_iter().find(|it| is_here && Some(it.pid) == record.pid)?;
-        return (has_a_job || holder.program == "joblock").then(|| ("joblock".into(), holder.pid));
-    }
-    ancestors.retain(|ancestor| ["flock", "joblock"].contains(&&*ancestor.program));
-    let file = job.store.lock_file(job.name()).filter(|_| !ancestors.is_empty())?;
-    let takers = LockTable::read().takers_of(&file);
-    let holder = ancestors.into_iter().find(|ancestor| takers.contains(&ancestor.pid))?;
-    Some((holder.program, holder.pid))
 }

@@ -1,0 +1,91 @@
+//! A run that does not start: why, and what it leaves behind.
+
+use std::time::Duration;
+
+use super::Job;
+use crate::period::{Due, UsedPeriod};
+use crate::record::Content;
+use crate::side::notes::{Paused, Tally};
+use crate::side::{self, Part};
+use crate::store::{Holder, Look, Session};
+use crate::{Record, Refusal, Result, Status, wrapper};
+
+/// How long a refused `once_per` run gives the winner to store its period.
+const PERIOD_TIME: Duration = Duration::from_secs(1);
+const PARTS: [Part; 5] = [Part::Period, Part::Details, Part::Tally, Part::Pause, Part::PauseOfAll];
+
+pub fn look(session: &mut dyn Session, name: &str) -> Result<Look> {
+    session.look(&[name], &PARTS)?.remove(0)
+}
+
+pub fn look_at_holder(session: &mut dyn Session, name: &str) -> Look {
+    session.look_at_busy(name, &PARTS)
+}
+
+/// The refusal that a look gives reason for. A period that cannot be read gives none: that is
+/// left to be decided under the lock.
+pub fn reason_in(look: &Look, due: Option<&Due>) -> Result<Option<Refusal>> {
+    if Paused::of(&look.sides).is_some_and(|pause| pause.is_on(look.now)) {
+        return Ok(Some(Refusal::Paused));
+    }
+    let (Some(due), Some(used)) = (due, look.sides.readable::<UsedPeriod>()) else {
+        return Ok(None);
+    };
+    let latest = match &look.content {
+        Content::Record(record) if look.holder == Holder::Recorded => record.clone(),
+        Content::Record(record) => record.clone().unheld(),
+        _ => Record::default(),
+    };
+    let is_too_soon =
+        !due.is_implausible(&used, look.now) && due.is_too_soon(&look.name, &used, &latest)?;
+    Ok(is_too_soon.then_some(Refusal::TooSoon))
+}
+
+/// How long to go on trying, for the sake of a better answer than this look would give. Until the
+/// winner has written its record the holder is unknown, and until it has stored its period the
+/// refusal is not "too soon". Meanwhile the lock may also come free.
+pub fn time_to_explain(job: &Job, look: &Look, session: &dyn Session) -> Duration {
+    let has_period = job.options.once_per.is_some();
+    let is_young = |record: &Record| {
+        record
+            .started
+            .is_some_and(|time| look.now.duration_since(time).unsigned_abs() < PERIOD_TIME)
+    };
+    match (look.holder, &look.content) {
+        (Holder::Unknown, _) if has_period => PERIOD_TIME,
+        (Holder::Unknown, _) if !job.options.unrecorded => session.recording_time(),
+        (Holder::Recorded, Content::Record(record)) if has_period && is_young(record) => {
+            PERIOD_TIME
+        }
+        _ => Duration::ZERO,
+    }
+}
+
+/// The last word on a new run: an error if its own wrapper is in its way, and else its status.
+pub fn refuse_run(
+    job: &Job,
+    refusal: Refusal,
+    mut look: Look,
+    session: &mut dyn Session,
+) -> Result<Status> {
+    wrapper::refuse_own_lock(job, session, &look)?;
+    if refusal == Refusal::Busy && !job.options.unrecorded {
+        count_skip(session, &mut look);
+    }
+    Status::of_refusal(look, refusal, &job.options)
+}
+
+/// A run that may not write to the store goes uncounted.
+fn count_skip(session: &mut dyn Session, look: &mut Look) {
+    let Content::Record(record) = &look.content else { return };
+    let holder = record.started.filter(|_| look.holder == Holder::Recorded);
+    let counted = side::update(session, &look.name, |tally: Option<Tally>| {
+        let mut tally = tally.unwrap_or_default();
+        tally.count_skip(holder);
+        Some(tally)
+    });
+    if counted.is_ok() {
+        look.sides.0.retain(|(part, _)| *part != Part::Tally);
+        look.sides.0.extend(session.load(&look.name, &[Part::Tally]).0);
+    }
+}
