@@ -17,11 +17,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.name }} has gone too long without a success"
+      - alert: JobLeftPaused
+        expr: joblock_paused == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} has been paused for 6 hours: joblock status says by whom"
       - alert: JobRecordUnreadable
         expr: joblock_unreadable_records > 0
         labels: {severity: warning}
         annotations:
-          summary: "Some records cannot be read: joblock status names them"
+          summary: "Some records, or the store, are missing or unreadable: joblock check names them"
       # A file that is no longer refreshed would keep every other rule quiet.
       - alert: JobMetricsStale
         expr: time() - node_textfile_mtime_seconds{file=~".*joblock\\.prom"} > 600

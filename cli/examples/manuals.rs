@@ -4,8 +4,6 @@
 
 #[path = "../src/args/mod.rs"]
 mod args;
-#[path = "../src/duration.rs"]
-mod duration;
 
 use clap::CommandFactory;
 use clap_complete::Shell;

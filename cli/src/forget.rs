@@ -2,10 +2,10 @@
 
 use joblock::Attempt;
 
-use crate::args::Forget;
+use crate::args::Job;
 use crate::{Exit, say};
 
-pub fn forget(job: &Forget) -> Exit {
+pub fn forget(job: &Job) -> Exit {
     match joblock::forget(&job.name, &job.place.options())? {
         Attempt::Won(true) => {}
         Attempt::Won(false) => say(format_args!("\"{}\" has no record", job.name)),

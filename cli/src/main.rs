@@ -3,11 +3,14 @@
 #![cfg_attr(all(unix, not(test)), no_main)]
 
 mod args;
-mod duration;
+#[cfg(unix)]
+mod flock;
 mod forget;
 mod held;
 mod job;
+mod notify;
 mod output;
+mod pause;
 mod report;
 mod run;
 mod stop;
@@ -45,7 +48,14 @@ fn execute(arguments: Vec<OsString>) -> i32 {
         Command::Status(status) => report::status(&status),
         Command::Check(check) => Ok(report::check(check)),
         Command::Metrics(metrics) => report::metrics(&metrics),
+        Command::History(history) => report::history(&history),
+        Command::Log(log) => report::log(&log),
+        Command::Pause(pause) => pause::pause(&pause),
+        Command::Resume(jobs) => pause::resume(&jobs),
         Command::Forget(job) => forget::forget(&job),
+        #[cfg(unix)]
+        Command::Flock(flock) => flock::flock(&flock),
+        Command::AlertHook { line } => notify::alert_hook(&line),
     };
     let code = exit.unwrap_or_else(|error| {
         say(error);

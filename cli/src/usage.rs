@@ -1,7 +1,7 @@
 //! Reading the command line, and giving the cure for the usual mistakes in it.
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
@@ -47,8 +47,8 @@ pub fn shell_line_tip(command: &[OsString]) -> Option<String> {
 /// Not an error, since `--kill-after` also times the end of a job that is stopped or signalled.
 fn warn_of_idle_flags(run: &ArgMatches) {
     let is_given = |flag| run.value_source(flag) == Some(ValueSource::CommandLine);
-    if is_given("kill_after") && !is_given("time_limit") && std::io::stderr().is_terminal() {
-        host::warn(
+    if is_given("kill_after") && !is_given("time_limit") {
+        host::hint(
             "--kill-after is only the time between TERM and KILL: \
             to end a job that runs too long, add --time-limit",
         );
@@ -71,6 +71,8 @@ fn refuse(mut mistake: clap::Error, subcommand: Option<&str>) -> i32 {
     let _ = writeln!(std::io::stderr(), "joblock: {}", lines.join("\n"));
     match subcommand {
         Some("check") => report::unknown(lines.first().map_or("", |line| line)),
+        #[cfg(unix)]
+        Some("flock") => crate::flock::BAD_USAGE,
         _ => OWN_ERROR,
     }
 }

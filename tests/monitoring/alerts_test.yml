@@ -18,3 +18,12 @@ tests:
           - {labels: '{alertname="JobOverdue",name="report"}', value: 1}
           - {labels: '{alertname="JobRecordUnreadable"}', value: 1}
           - {labels: '{alertname="JobMetricsStale"}', value: 1}
+  - interval: 1m
+    input_series:
+      - {series: 'joblock_paused{name="forgotten"}', values: 1x420}
+      - {series: 'joblock_paused{name="deploying"}', values: 0x400 1x20}
+    promql_expr_test:
+      - expr: count by (alertname, name) (ALERTS{alertstate="firing"})
+        eval_time: 7h
+        exp_samples:
+          - {labels: '{alertname="JobLeftPaused",name="forgotten"}', value: 1}

@@ -6,6 +6,7 @@ from harness import stage
 from harness.files import ago, plant
 from harness.fronts import C, joblock
 from harness.process import run
+from harness.receiver import receiving
 
 
 @pytest.fixture
@@ -43,3 +44,11 @@ def on_terminal(directory):
         return run(["script", "-qec", line, "/dev/null"], env=environment).stdout
 
     return show
+
+
+@pytest.fixture
+def receiver(monkeypatch):
+    """Receives pings, which reach it directly even where the tests run behind a proxy."""
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
+    with receiving() as running:
+        yield running

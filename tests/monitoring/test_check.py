@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from harness.files import plant
+from harness.fronts import SHELL, C, joblock
 
 
 def test_the_first_line_names_the_worst_jobs(ask, fleet):
@@ -75,3 +76,44 @@ def test_a_store_that_hangs_is_unknown_at_the_timeout(ask):
 def test_the_version(ask, flag):
     result = ask("check", flag)
     assert (result.returncode, result.stdout.split()[1]) == (0, ask("-V").stdout.split()[1])
+
+
+@pytest.mark.parametrize("names", [[], ["job"]], ids=str)
+def test_a_store_that_does_not_exist_is_unknown(ask, directory, names):
+    result = ask("check", *names, "--store", directory / "typo")
+    assert result.returncode == 3
+    assert result.stdout == f"JOBLOCK UNKNOWN - the store {directory}/typo does not exist\n"
+    assert (ask("check").returncode, list(directory.iterdir())) == (0, [])
+
+
+@pytest.mark.parametrize("names", [[], ["job"]], ids=str)
+@pytest.mark.parametrize("loss", ["deleted", "emptied"])
+def test_a_held_job_whose_record_has_gone_is_not_ok(ask, directory, names, loss):
+    C.hold("job", store=directory, stalled_after=0)
+    if loss == "deleted":
+        (directory / "job.lock").unlink()
+    else:
+        (directory / "job.lock").write_text("")
+    result = ask("check", *names)
+    # Without a name, nothing says whose the deleted file was.
+    cause = "its record has gone" if names or loss == "emptied" else "lock file was deleted"
+    assert (result.returncode, cause in result.stdout) == (3, True), result
+    status = ask("status", "--alerts", *names)
+    assert cause in status.stdout + status.stderr
+    assert "\njoblock_unreadable_records 1\n" in ask("metrics", *names).stdout
+
+
+def test_slots_are_one_job(store):
+    def ask(verb):
+        return joblock(verb, "job", "--store", store).stdout
+
+    holders = [SHELL.hold("job", store=store, slots=3) for _ in range(3)]
+    assert ask("check").startswith("JOBLOCK OK - no alerts in 1 job | jobs=1 running=1 ")
+    assert [holder.finish(f"exit {code}") for holder, code in zip(holders, (0, 1, 2))] == [0, 1, 2]
+    assert ask("check") == (
+        "JOBLOCK CRITICAL - job failed (exit code 2) "
+        "| jobs=1 running=0 failed=1 crashed=0 stalled=0 overdue=0\n"
+    )
+    assert SHELL.runs("job", store=store, slots=3)
+    assert ask("check").startswith("JOBLOCK OK")
+    assert re.findall(r"^joblock_failures.* (\d+)", ask("metrics"), re.MULTILINE) == ["0"] * 3

@@ -6,6 +6,8 @@ import os
 import shutil
 from pathlib import Path
 
+import pytest
+
 from harness.files import plant
 from harness.process import Process, free_port, run, until
 
@@ -27,6 +29,8 @@ def test_the_values(ask, directory):
         'joblock_last_duration_seconds{name="job"}': 10.5,
         'joblock_failures{name="job"}': 2,
         'joblock_runs_total{name="job"}': 9,
+        'joblock_skipped_total{name="job"}': 0,
+        'joblock_paused{name="job"}': 0,
         'joblock_alert{name="job",alert="failed"}': 1,
         'joblock_alert{name="job",alert="crashed"}': 0,
         'joblock_alert{name="job",alert="stalled"}': 0,
@@ -46,12 +50,14 @@ def test_the_example_rules_fire():
     assert result.returncode == 0, result
 
 
-def test_node_exporter_serves_the_file(ask, directory, fleet, hostile, scratch):
-    shutil.copy(directory / "backup.lock", directory / "copy-of-backup.lock")
-    assert ask("metrics", "--output", scratch / "joblock.prom").returncode == 0
+def serve(directory):
+    """What node_exporter makes of the files there."""
     port = free_port()
     collector = ["--collector.disable-defaults", "--collector.textfile"]
-    where = [f"--collector.textfile.directory={scratch}", f"--web.listen-address=127.0.0.1:{port}"]
+    where = [
+        f"--collector.textfile.directory={directory}",
+        f"--web.listen-address=127.0.0.1:{port}",
+    ]
     Process(["prometheus-node-exporter", *collector, *where])
 
     def scrape():
@@ -62,7 +68,13 @@ def test_node_exporter_serves_the_file(ask, directory, fleet, hostile, scratch):
 
     page = until(scrape)
     assert "\nnode_textfile_scrape_error 0\n" in page
-    served = samples(page)
+    return samples(page)
+
+
+def test_node_exporter_serves_the_file(ask, directory, fleet, hostile, scratch):
+    shutil.copy(directory / "backup.lock", directory / "copy-of-backup.lock")
+    assert ask("metrics", "--output", scratch / "joblock.prom").returncode == 0
+    served = serve(scratch)
     assert len(served) == len(samples((scratch / "joblock.prom").read_text()))
     assert served['joblock_running{name="sync"}'] == served['joblock_failures{name="import"}'] == 1
     assert served[r'joblock_failures{name="a\"b\\c|d{e}\\u{202e}"}'] == 1
@@ -85,3 +97,27 @@ def test_output_replaces_only_a_regular_file(ask, scratch):
     os.mkfifo(scratch / "pipe")
     result = ask("metrics", "--output", scratch / "pipe")
     assert (result.returncode, (scratch / "pipe").is_fifo()) == (125, True)
+
+
+def test_labels_keep_two_stores_apart(ask, scratch):
+    for name, failures in [("shop", 1), ("billing", 2)]:
+        (scratch / name).mkdir()
+        plant(scratch / name, "job", "failed", failures=failures)
+        labels = ["--label", "store=x", "--label", f"store={name}", "--label", 'team=a"=\\']
+        ask("metrics", "--store", scratch / name, *labels, "-o", scratch / f"{name}.prom")
+    served = serve(scratch)
+    assert len(served) == 2 * len(samples((scratch / "shop.prom").read_text()))
+    assert served[r'joblock_failures{name="job",store="billing",team="a\"=\\"}'] == 2
+    assert served[r'joblock_unreadable_records{store="shop",team="a\"=\\"}'] == 0
+
+
+@pytest.mark.parametrize("label", ["store", "store=", "=x", "a-b=x", "1a=x", "name=x", "__a=x"])
+def test_a_label_that_would_spoil_the_scrape_is_refused(ask, label):
+    result = ask("metrics", "--label", label)
+    assert (result.returncode, result.stdout, "--label" in result.stderr) == (125, "", True)
+
+
+def test_a_missing_store_is_counted_in_silence(ask, directory):
+    result = ask("metrics", "--store", directory / "typo")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert samples(result.stdout) == {"joblock_unreadable_records": 1}

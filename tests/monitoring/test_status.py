@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import unicodedata
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from harness import stage
 from harness.files import ago, plant
 from harness.fronts import SHELL, C, joblock
-from harness.process import Process, run
+from harness.process import Process, until
 from harness.system import NOBODY, as_user
 
 
@@ -20,11 +21,13 @@ def cells(line):
 
 def test_the_table(ask, fleet):
     lines = ask("status").stdout.splitlines()
-    assert [cells(line) for line in lines[:4]] == [
-        ["NAME", "STATE", "HOLDER", "STARTED", "DURATION", "LAST SUCCESS", "ERROR"],
-        ["backup", "failed", "-", "5h 10m ago", "10m 0s", "-", "disk offline"],
-        ["import", "crashed", "-", "3h 0m ago", "-", "-"],
-        ["report", "complete,overdue", "-", "5h 10m ago", "10m 0s", "2d 0h ago"],
+    assert lines[0].split() == (
+        "NAME STATE HOLDER STARTED DURATION LAST SUCCESS FAILING SINCE HOST ERROR".split()
+    )
+    assert [cells(line) for line in lines[1:4]] == [
+        ["backup", "failed", "-", "5h 10m ago", "10m 0s", "-", "5h 10m ago", "-", "disk offline"],
+        ["import", "crashed", "-", "3h 0m ago", "-", "-", "3h 0m ago", "-"],
+        ["report", "complete,overdue", "-", "5h 10m ago", "10m 0s", "2d 0h ago", "-", "-"],
     ]
     assert re.match(r"sync +running,stalled +\d+@\S+ ", lines[4])
     before_state = [re.match(r"\S+ +", line)[0] for line in lines]
@@ -36,9 +39,8 @@ def test_the_table(ask, fleet):
     ("environment", "coloured"),
     [({}, True), ({"NO_COLOR": ""}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)],
 )
-def test_colour_on_a_terminal(directory, fleet, environment, coloured):
-    line = ["script", "-qec", f"{stage.command()} status --store {directory}", "/dev/null"]
-    output = run(line, env={"TERM": "xterm", "NO_COLOR": "", **environment}).stdout
+def test_colour_on_a_terminal(on_terminal, fleet, environment, coloured):
+    output = on_terminal("status", env={"TERM": "xterm", "NO_COLOR": "", **environment})
     assert "backup" in output
     assert ("\x1b[31mfailed\x1b[0m" in output, "\x1b" in output) == (coloured, coloured)
 
@@ -59,6 +61,112 @@ def test_users_text_stays_text(ask, hostile):
     assert line[:-1].isprintable()
     assert [row.isprintable() for row in table.split("\n")] == [True] * 3
     assert r"one|two\nthree" in table
+
+
+@pytest.mark.parametrize("line", ["status", "status --json", "check", "metrics"])
+def test_nothing_invisible_is_printed(ask, directory, line):
+    text = "a\u00ad\u061c\u200b\u200e\u2060\u2066\ufeff\U000e0041\x7f\x85b"
+    plant(directory, "a\u200bb", "failed", failures=1, error=text, host=text)
+    ask("pause", "--all", "--reason", text)
+    output = ask(*line.split()).stdout
+    assert "200b" in output and output.replace("\n", "").isprintable()
+
+
+ODD = [
+    {"run": -1},
+    {"run": 2**64 - 1, "failures": 2**64 - 1, "status": "running"},
+    {"pid": "me", "error": 5},
+    {"started": "-009999-01-02T01:59:59Z", "finished": "9999-12-30T22:00:00Z"},
+    {"started": "yesterday"},
+    {"stalled_after": 1e300, "overdue_after": -1},
+    {"name": "x" * 3000, "host": "h" * 500},
+    {"name": "", "status": "paused"},
+    {"name": "\ud800"},
+    {"name": "good"},
+    {"joblock": 99},
+]
+
+
+def test_an_odd_record_spoils_only_itself(ask, directory):
+    plant(directory, "good", "complete", run=7)
+    for number, odd in enumerate(ODD):
+        fields = {"joblock": 1, "name": f"odd{number}", "status": "failed", "failures": 1, **odd}
+        (directory / f"odd{number}.lock").write_text(json.dumps(fields, separators=(",", ":")))
+    row = next(line for line in ask("status").stdout.splitlines() if line.startswith("good "))
+    assert cells(row)[:2] == ["good", "complete"] and len(row) < 250
+    assert 7 in [
+        json.loads(line).get("run") for line in ask("status", "--json").stdout.splitlines()
+    ]
+    assert 'joblock_runs_total{name="good"} 7\n' in ask("metrics").stdout
+    first = ask("check").stdout.splitlines()[0]
+    assert first.startswith("JOBLOCK CRITICAL") and len(first) < 1024
+
+
+@pytest.mark.parametrize("change", ["started = 'infinity'", "run = -1", "status = 'odd'"])
+def test_an_odd_row_spoils_only_itself(new_database, change):
+    database = new_database("postgres")
+    assert all(C.runs(name, store=database.url()) for name in ("good", "odd"))
+    database.sql(f"update joblock_runs set {change} where name = 'odd'")
+    table = joblock("status", "--store", database.url()).stdout
+    assert ["good", "complete"] in [cells(line)[:2] for line in table.splitlines()]
+
+
+def test_since_when_where_and_how_many_skips(store):
+    C.hold("job", store=store).finish("exit 1")
+    first = SHELL.status("job", store=store)["started"]
+    holder = C.hold("job", store=store)
+    assert [SHELL.runs("job", store=store) for _ in range(3)] == [False] * 3
+    holder.finish("exit 1")
+    assert SHELL.status("job", store=store)["failing_since"] == first
+    row = dict(zip(*map(cells, joblock("status", "--store", store).stdout.splitlines())))
+    assert (row["SKIPPED"], row["HOST"]) == ("3", socket.gethostname())
+    assert row["FAILING SINCE"].endswith(" ago")
+    assert 'joblock_skipped_total{name="job"} 3\n' in joblock("metrics", "--store", store).stdout
+
+
+def test_only_the_jobs_with_alerts(ask, fleet):
+    names = ["backup", "import", "report", "sync"]
+    assert [line.split()[0] for line in ask("status", "--alerts").stdout.splitlines()[1:]] == names
+    lines = ask("status", "--alerts", "--json").stdout.splitlines()
+    assert [json.loads(line)["name"] for line in lines] == names
+    quiet = ask("status", "--alerts", "日本語")
+    assert (quiet.returncode, quiet.stdout, quiet.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize(("verb", "code"), [("status", 0), ("check", 3)])
+def test_an_unknown_name_gets_the_store_and_the_nearest_name(store, verb, code):
+    assert C.runs("backup", store=store)
+    result = joblock(verb, "bakup", "backup", "zzz", "--store", store)
+    assert (result.returncode, "never" in result.stdout) == (code, True)
+    near, far = result.stderr.splitlines()
+    assert near.startswith('joblock: there is no job "bakup" in ')
+    assert near.endswith(f'{str(store).rsplit("/", 1)[1]}; did you mean "backup"?')
+    assert '"zzz"' in far and "did you mean" not in far
+
+
+def test_finding_nothing_it_says_which_store_it_read(ask, directory):
+    empty, missing = ask("status"), ask("status", "--store", directory / "typo")
+    assert (empty.returncode, empty.stderr) == (0, f"joblock: there are no jobs in {directory}\n")
+    assert missing.stderr == f"joblock: the store {directory}/typo does not exist\n"
+
+
+def test_a_named_file_that_is_no_record_is_reported(ask, directory):
+    (directory / "job.lock").write_text("state: failed\n")
+    assert f"{directory}/job.lock" in ask("status", "job").stderr
+
+
+def test_after_a_killed_wrapper_the_holder_is_the_job(ask, directory):
+    wrapper = SHELL.hold("job", store=directory)
+    job = until(lambda: SHELL.status("job", store=directory).get("job_pid"))
+    wrapper.kill_alone()
+    assert cells(ask("status").stdout.splitlines()[1])[2] == f"{job}@{socket.gethostname()}"
+
+
+def test_a_name_covers_its_slots(store):
+    holders = [SHELL.hold("job", store=store, slots=3) for _ in range(2)]
+    assert holders[0].finish() == 0
+    _, *rows = joblock("status", "job", "--store", store).stdout.splitlines()
+    assert [cells(row)[:2] for row in rows] == [["job", "complete"], ["job#2", "running"]]
 
 
 def test_a_clock_that_stepped_back(ask, directory):

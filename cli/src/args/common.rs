@@ -6,12 +6,19 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint};
 use joblock::Options;
+use joblock::host::parse_old_duration;
 
-use super::duration;
+#[derive(Args)]
+pub struct Job {
+    /// The job's name
+    pub name: String,
+    #[command(flatten)]
+    pub place: Place,
+}
 
 #[derive(Args)]
 pub struct Place {
-    /// A directory or a database URL [default: $JOBLOCK_STORE, else /tmp]
+    /// A directory or a database URL [default: $JOBLOCK_STORE, else /etc/joblock/store, else /tmp]
     #[arg(long, value_hint = ValueHint::DirPath)]
     store: Option<OsString>,
     /// Use exactly this lock file
@@ -25,10 +32,10 @@ pub struct Place {
 #[derive(Args)]
 pub struct Limits {
     /// A run older than this is stalled
-    #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_old_duration, allow_hyphen_values = true)]
     pub stalled_after: Option<Duration>,
     /// No success for this long is overdue
-    #[arg(long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_old_duration, allow_hyphen_values = true)]
     overdue_after: Option<Duration>,
 }
 

@@ -2,17 +2,26 @@
 //! module may use the rest of the crate.
 
 mod common;
+#[cfg(unix)]
+mod flock;
+mod notify;
+mod pause;
 mod report;
 mod run;
+
+use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
 
 pub use self::common::*;
+#[cfg(unix)]
+pub use self::flock::Flock;
+pub use self::notify::*;
+pub use self::pause::*;
 pub use self::report::*;
 pub use self::run::*;
-use crate::duration::parse as duration;
 
-const DURATIONS: &str = "A duration is seconds, or like 90s, 5m, 1.5h, 1h30m or 2d.";
+const DURATIONS: &str = "A duration is seconds, or like 90s, 5m, 1.5h, 1h30m, 2d, 1w or PT5M.";
 
 /// Keep two runs of a job from overlapping, and see how each run ended
 #[derive(Parser)]
@@ -35,15 +44,32 @@ pub enum Command {
     Held(Held),
     /// Show which jobs are running, complete, failed or crashed
     Status(Status),
+    /// Show a job's past runs, newest first
+    History(History),
+    /// Show the output that was kept of a run
+    #[command(after_help = "Exits 1 if no output was kept.")]
+    Log(Log),
     /// Check jobs as a Nagios or Icinga plugin
     #[command(
         version,
         after_help = "Exits 0 OK, 1 warning (see --failures), 2 an alert, \
-        3 a named job that never ran, an unreadable record or bad usage."
+        3 a named job that never ran, a missing or unreadable store or record, or bad usage."
     )]
     Check(Check),
     /// Print Prometheus metrics
     Metrics(Metrics),
-    /// Blank the record of a retired job
-    Forget(Forget),
+    /// Refuse new runs for a while, as during a deploy
+    #[command(after_help = format!("Exits 124 if a run outlasts --wait.\n\n{DURATIONS}"))]
+    Pause(Pause),
+    /// End a pause
+    Resume(NamedOrAll),
+    /// Clear the record and history of a retired job
+    Forget(Job),
+    /// Run a command as flock(1) would, and keep a record
+    #[cfg(unix)]
+    #[command(version, infer_long_args = true, override_usage = flock::USAGE, after_help = flock::ABOUT)]
+    Flock(Flock),
+    /// Used by run, to time a hook beside its job
+    #[command(hide = true)]
+    AlertHook { line: OsString },
 }

@@ -3,14 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, value_parser};
+use joblock::host::parse_duration;
 
-use super::{Limits, Place, duration};
+use super::{Job, Limits, Place};
 
 #[derive(Args)]
 pub struct Status {
     #[command(flatten)]
     pub jobs: Jobs,
+    /// List only the jobs that want attention
+    #[arg(long)]
+    pub alerts: bool,
     /// Print one JSON object a line
     #[arg(long)]
     pub json: bool,
@@ -21,10 +25,10 @@ pub struct Check {
     #[command(flatten)]
     pub jobs: Jobs,
     /// Make fewer than N failures in a row a warning
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..))]
     pub failures: u64,
     /// Answer UNKNOWN if the store takes longer than this; 0 is no limit
-    #[arg(short, long, value_name = "DURATION", value_parser = duration, allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
     pub timeout: Option<Duration>,
 }
 
@@ -35,14 +39,33 @@ pub struct Metrics {
     /// Replace this file atomically, for node_exporter's textfile collector
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Add this label to every series; may be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    pub labels: Vec<(String, String)>,
 }
 
 #[derive(Args)]
-pub struct Forget {
-    /// The job's name
-    pub name: String,
+pub struct History {
     #[command(flatten)]
-    pub place: Place,
+    pub job: Job,
+    /// Show only failures and crashes
+    #[arg(long)]
+    pub failed: bool,
+    /// Show only the newest N
+    #[arg(short = 'n', value_name = "N")]
+    pub most: Option<usize>,
+    /// Print one JSON object a line
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Log {
+    #[command(flatten)]
+    pub job: Job,
+    /// Show this run's output, not the latest that was kept
+    #[arg(long, value_name = "N")]
+    pub run: Option<u64>,
 }
 
 #[derive(Args)]
@@ -54,4 +77,22 @@ pub struct Jobs {
     pub place: Place,
     #[command(flatten)]
     pub limits: Limits,
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    let Some((key, value)) = text.split_once('=') else {
+        return Err("expected KEY=VALUE, as in store=billing");
+    };
+    let (key, value) = (key.trim(), value.trim());
+    let is_word = key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if !is_word || key.is_empty() || key.starts_with(|c: char| c.is_ascii_digit()) {
+        return Err("a key is letters, digits and _, and does not start with a digit");
+    }
+    if key.starts_with("__") || ["name", "alert"].contains(&key) {
+        return Err("that key is reserved; try store=VALUE");
+    }
+    if value.is_empty() {
+        return Err("to Prometheus an empty value is no label");
+    }
+    Ok((key.into(), value.into()))
 }

@@ -7,7 +7,7 @@ use clap::{Args, ValueHint};
 use joblock::Options;
 use joblock::host::{self, Value, Wrapper, parse_duration, parse_old_duration};
 
-use super::{Limits, Place};
+use super::{Limits, Notify, Place};
 
 pub const ABOUT: &str = "\
 Example: joblock run backup --time-limit 2h -- rsync -a /srv /mnt/backup
@@ -77,6 +77,8 @@ pub struct Run {
     /// Like --keep-output, but print the output only if the command fails
     #[arg(long)]
     pub quiet_success: bool,
+    #[command(flatten)]
+    pub notify: Notify,
     /// The command and its arguments
     #[arg(last = true, required = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,

@@ -1,7 +1,7 @@
 //! `joblock metrics`: Prometheus's text format.
 
-use std::collections::HashSet;
-use std::io::{self, BufWriter, Write};
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
 use joblock::host::printable;
@@ -17,7 +17,7 @@ struct Family {
     value: fn(&Status) -> Option<f64>,
 }
 
-const FAMILIES: [Family; 6] = [
+const FAMILIES: [Family; 8] = [
     Family {
         name: "joblock_running",
         help: "1 while the job's lock is held.",
@@ -48,39 +48,64 @@ const FAMILIES: [Family; 6] = [
         help: "Runs started.",
         value: |job| job.run.map(|run| run as f64),
     },
+    Family {
+        name: "joblock_skipped_total",
+        help: "Runs refused because the lock was held.",
+        value: |job| Some(job.skipped as f64),
+    },
+    Family {
+        name: "joblock_paused",
+        help: "1 while the job is paused.",
+        value: |job| Some(job.is_paused().into()),
+    },
 ];
 
-pub fn metrics(metrics: &Metrics) -> Exit {
-    let survey = Survey::take(&metrics.jobs)?;
-    match &metrics.output {
-        Some(path) => replace(path, &survey)
+pub fn metrics(wanted: &Metrics) -> Exit {
+    let survey = Survey::of(&wanted.jobs)?;
+    // The last value of a repeated key counts.
+    let labels: BTreeMap<_, _> = wanted.labels.iter().cloned().collect();
+    let labels: Vec<_> = labels.iter().map(|(key, value)| label(key, value)).collect();
+    let write = |out: &mut dyn Write| write(out, &survey, &labels);
+    match &wanted.output {
+        Some(path) => replace(path, write)
             .map_err(|cause| format!("cannot write {}: {cause}", path.display()))?,
-        None => print(|out| write(out, &survey))?,
+        None => print(write)?,
+    }
+    // This runs every minute, and cron mails what it prints.
+    if io::stderr().is_terminal() {
+        survey.say_absences();
     }
     Ok(survey.conclude())
 }
 
-fn write(out: &mut dyn Write, survey: &Survey) -> io::Result<()> {
-    let jobs = labelled(&survey.jobs);
+/// `common` are the labels that every series gets.
+fn write(out: &mut dyn Write, survey: &Survey, common: &[String]) -> io::Result<()> {
+    let jobs = labelled(&survey.rows);
+    let rest: String = common.iter().map(|label| format!(",{label}")).collect();
     for Family { name, help, value } in FAMILIES {
         introduce(out, name, help)?;
-        for (label, value) in jobs.iter().filter_map(|(label, job)| Some((label, value(job)?))) {
-            writeln!(out, "{name}{{name=\"{label}\"}} {value}")?;
+        for (job_label, job) in &jobs {
+            if let Some(value) = value(job) {
+                writeln!(out, "{name}{{{job_label}{rest}}} {value}")?;
+            }
         }
     }
+
     introduce(out, "joblock_alert", "1 while the job has this alert.")?;
-    for (label, job) in &jobs {
+    for (job_label, job) in &jobs {
         for alert in Alert::ALL {
             let value = u8::from(job.alerts.contains(&alert));
-            writeln!(
-                out,
-                "joblock_alert{{name=\"{label}\",alert=\"{}\"}} {value}",
-                alert.as_str()
-            )?;
+            let alert_label = label("alert", alert.as_str());
+            writeln!(out, "joblock_alert{{{job_label},{alert_label}{rest}}} {value}")?;
         }
     }
+
+    let gone = survey.rows.iter().filter(|job| job.record_is_missing()).count();
+    let unreadable = survey.unreadable.len() + gone + usize::from(!survey.store_exists);
+    let labels =
+        if common.is_empty() { String::new() } else { format!("{{{}}}", common.join(",")) };
     introduce(out, "joblock_unreadable_records", "Records that could not be read.")?;
-    writeln!(out, "joblock_unreadable_records {}", survey.unreadable.len())
+    writeln!(out, "joblock_unreadable_records{labels} {unreadable}")
 }
 
 fn introduce(out: &mut dyn Write, name: &str, help: &str) -> io::Result<()> {
@@ -92,12 +117,22 @@ fn introduce(out: &mut dyn Write, name: &str, help: &str) -> io::Result<()> {
 /// a job's own `--path`) goes by its path.
 fn labelled(jobs: &[Status]) -> Vec<(String, &Status)> {
     let (mut seen, mut used) = (HashSet::new(), HashSet::new());
-    let escape = |text: &String| printable(text).replace('\\', r"\\").replace('"', "\\\"");
-    let mut label = |job: &Status| {
-        [&job.name, &job.path].into_iter().map(escape).find(|label| used.insert(label.clone()))
-    };
-    let distinct = jobs.iter().filter(|job| seen.insert((&job.name, &job.path)));
-    distinct.filter_map(|job| Some((label(job)?, job))).collect()
+    let mut labelled = Vec::new();
+    for job in jobs {
+        if !seen.insert((&job.name, &job.path)) {
+            continue;
+        }
+        let choices = [label("name", &job.name), label("name", &job.path)];
+        if let Some(label) = choices.into_iter().find(|label| !used.contains(label)) {
+            used.insert(label.clone());
+            labelled.push((label, job));
+        }
+    }
+    labelled
+}
+
+fn label(key: &str, value: &str) -> String {
+    format!("{key}=\"{}\"", printable(value).replace('\\', r"\\").replace('"', "\\\""))
 }
 
 fn unix_time(time: Timestamp) -> f64 {
@@ -105,7 +140,7 @@ fn unix_time(time: Timestamp) -> f64 {
 }
 
 /// Writes beside the file, under a name that the collector ignores, and renames over it.
-fn replace(path: &Path, survey: &Survey) -> io::Result<()> {
+fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }
@@ -115,7 +150,7 @@ fn replace(path: &Path, survey: &Survey) -> io::Result<()> {
     #[cfg(unix)]
     file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
     let mut out = BufWriter::new(file);
-    write(&mut out, survey)?;
+    write(&mut out)?;
     out.into_inner().map_err(io::IntoInnerError::into_error)?.persist(path)?;
     Ok(())
 }

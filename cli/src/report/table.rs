@@ -1,69 +1,92 @@
-//! The table that `joblock status` prints.
+//! Tables for people to read.
 
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-use joblock::host::{age, printable};
-use joblock::{State, Status};
+use joblock::State;
 use unicode_width::UnicodeWidthStr;
 
-const HEADINGS: [&str; 7] =
-    ["NAME", "STATE", "HOLDER", "STARTED", "DURATION", "LAST SUCCESS", "ERROR"];
-const STATE_COLUMN: usize = 1;
-const ERROR_LENGTH: usize = 80;
+/// A longer cell pushes the rest of its own row aside, and leaves the other rows alone.
+const WIDEST_COLUMN: usize = 60;
+const GAP: usize = 2;
+pub const ERROR_LENGTH: usize = 80;
 
-type Row = [String; HEADINGS.len()];
+pub struct Column {
+    heading: &'static str,
+    /// Left out if no row has a value for it.
+    is_optional: bool,
+    /// Takes the style of its row.
+    is_styled: bool,
+    /// What stands for no value.
+    blank: &'static str,
+}
 
-pub fn write(out: &mut dyn Write, jobs: &[Status]) -> io::Result<()> {
-    let headings = (HEADINGS.map(String::from), Style::new());
-    let rows: Vec<_> =
-        [headings].into_iter().chain(jobs.iter().map(|job| (row(job), style(job)))).collect();
-    let widths: [_; HEADINGS.len()] = std::array::from_fn(|column| {
-        rows.iter().map(|(row, _)| row[column].width()).max().unwrap_or(0)
-    });
+impl Column {
+    pub const fn new(heading: &'static str) -> Self {
+        Self { heading, is_optional: false, is_styled: false, blank: "-" }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
+    }
+
+    pub const fn styled(self) -> Self {
+        Self { is_styled: true, ..self }
+    }
+
+    pub const fn without_dashes(self) -> Self {
+        Self { blank: "", ..self }
+    }
+}
+
+/// Its cells must be printable.
+pub struct Row<const N: usize> {
+    pub cells: [Option<String>; N],
+    pub style: Style,
+}
+
+pub fn write<const N: usize>(
+    out: &mut dyn Write,
+    columns: &[Column; N],
+    rows: &[Row<N>],
+) -> io::Result<()> {
+    let mut shown = Vec::new();
+    for (index, column) in columns.iter().enumerate() {
+        let widest = rows.iter().filter_map(|row| Some(row.cells[index].as_ref()?.width())).max();
+        if widest.is_some() || !column.is_optional {
+            let width = widest.unwrap_or(0).clamp(column.heading.width(), WIDEST_COLUMN);
+            shown.push((index, column, width));
+        }
+    }
+
+    let headings = columns.each_ref().map(|column| Some(column.heading.to_owned()));
+    let headings = Row { cells: headings, style: Style::new() };
     let colour = wants_colour();
-    for (row, style) in &rows {
+    for row in [&headings].into_iter().chain(rows) {
         let mut line = String::new();
-        for (column, cell) in row.iter().enumerate() {
-            let style = if colour && column == STATE_COLUMN { *style } else { Style::new() };
-            line +=
-                &format!("{style}{cell}{style:#}{}", " ".repeat(widths[column] - cell.width() + 2));
+        for &(index, column, width) in &shown {
+            let cell = row.cells[index].as_deref().unwrap_or(column.blank);
+            let style = if colour && column.is_styled { row.style } else { Style::new() };
+            let padding = " ".repeat(width.saturating_sub(cell.width()) + GAP);
+            line += &format!("{style}{cell}{style:#}{padding}");
         }
         writeln!(out, "{}", line.trim_end())?;
     }
     Ok(())
 }
 
-fn row(job: &Status) -> Row {
-    let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
-    let ago = |time| format!("{} ago", age(job.age(time)));
-    let mut state = vec![job.status.as_str()];
-    state.extend(
-        job.alerts.iter().map(|alert| alert.as_str()).filter(|&alert| alert != job.status.as_str()),
-    );
-    let holder = (job.status == State::Running).then(|| match (job.pid, &job.host) {
-        (Some(pid), Some(host)) => format!("{pid}@{}", printable(host)),
-        (Some(pid), None) => pid.to_string(),
-        (None, _) => "unknown".into(),
-    });
-    [
-        printable(&job.name).into_owned(),
-        state.join(","),
-        or_dash(holder),
-        or_dash(job.started.map(ago)),
-        or_dash(job.duration().map(age)),
-        or_dash(job.last_success.map(ago)),
-        job.error.as_deref().map(|error| super::excerpt(error, ERROR_LENGTH)).unwrap_or_default(),
-    ]
-}
-
-fn style(job: &Status) -> Style {
-    match job.status {
-        _ if !job.alerts.is_empty() => AnsiColor::Red.on_default().bold(),
+pub fn style(state: State, is_trouble: bool) -> Style {
+    match state {
+        _ if is_trouble => AnsiColor::Red.on_default().bold(),
         State::Running => AnsiColor::Cyan.on_default(),
         State::Complete => AnsiColor::Green.on_default(),
         _ => Style::new().dimmed(),
     }
+}
+
+/// A count, or no value for none.
+pub fn unless_zero(count: u64) -> Option<String> {
+    (count > 0).then(|| count.to_string())
 }
 
 fn wants_colour() -> bool {

@@ -12,6 +12,7 @@ use joblock::{Alert, Attempt, Lock, Refusal, Status};
 use self::verdict::Verdict;
 use crate::args::Run;
 use crate::job::{self, Ending, Job, Limits, Processes, StartError, Watch};
+use crate::notify::{Ended, Notifier};
 use crate::output::{Capture, Kept, messages};
 use crate::{Exit, OWN_ERROR, say};
 
@@ -21,12 +22,15 @@ const WARNING_TIME: Duration = Duration::from_millis(100);
 pub fn run(run: &Run) -> Exit {
     prepare();
     let options = run.options()?;
+    let mut notifier = Notifier::new(&run.notify, &run.name, &options);
+    notifier.report_crash();
     match Lock::acquire(&run.name, &options)? {
-        Attempt::Won(lock) => run_locked(run, lock),
+        Attempt::Won(lock) => run_locked(run, lock, notifier),
         Attempt::Busy(holder) => {
             if is_worth_telling(run, &holder) {
                 say(holder.busy_message());
             }
+            notifier.refused(&holder);
             Ok(run.busy_exit_code.unwrap_or(0).into())
         }
     }
@@ -51,11 +55,11 @@ fn is_worth_telling(run: &Run, holder: &Status) -> bool {
 }
 
 /// Runs the job, records its ending and releases `lock`. Whatever can be slow comes after that.
-pub fn run_locked(run: &Run, lock: Lock) -> Exit {
+pub fn run_locked(run: &Run, lock: Lock, mut notifier: Notifier) -> Exit {
     let (start, lock) = (Instant::now(), Arc::new(lock));
     let mut processes = Processes::new();
     let mut capture = None;
-    let ending = run_job(run, &lock, &mut processes, &mut capture);
+    let ending = run_job(run, &lock, &mut processes, &mut capture, &mut notifier);
 
     let kept = capture.as_mut().map(Capture::stop).unwrap_or_default();
     let mut verdict = Verdict::new(run, &ending, kept.write_error.as_ref());
@@ -73,6 +77,12 @@ pub fn run_locked(run: &Run, lock: Lock) -> Exit {
     for message in &verdict.messages {
         say(message);
     }
+    notifier.finished(&Ended {
+        exit_code: verdict.exit_code,
+        error: verdict.error.take(),
+        status: lock.ended_status(),
+        output: &kept.tail,
+    });
 
     if let Some(capture) = capture {
         // The job would have waited for a slow reader, for as long as it was allowed to run.
@@ -99,6 +109,7 @@ fn run_job(
     lock: &Arc<Lock>,
     processes: &mut Processes,
     capture: &mut Option<Capture>,
+    notifier: &mut Notifier,
 ) -> Result<Ending, StartError> {
     let limits = Limits {
         time_limit: run.time_limit,
@@ -121,6 +132,7 @@ fn run_job(
     }
     messages::wait(WARNING_TIME);
     let pid = processes.start(job, lock)?;
+    notifier.started();
     let watch = Watch::new(lock, run.lend);
     if let Some(pid) = pid {
         watch.write(move |lock| lock.set_job_pid(pid));

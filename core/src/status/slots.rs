@@ -9,7 +9,8 @@ use crate::{State, name};
 
 impl Status {
     /// The job that this is a slot of, or else its own name.
-    pub(crate) fn job_name(&self) -> &str {
+    #[doc(hidden)]
+    pub fn job_name(&self) -> &str {
         match (self.slot, self.lock_name.rsplit_once('#')) {
             (Some(slot @ 2..), Some((job, _))) if name::of_slot(job, slot) == self.lock_name => job,
             _ => &self.lock_name,

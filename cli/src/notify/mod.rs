@@ -1,0 +1,154 @@
+//! Telling people how a run went: `--ping`, `--on-alert` and `--on-recovery`.
+//!
+//! Nothing here may delay the job, keep its lock or change its exit code. So the only work done
+//! during a run is on a thread of its own, and trouble is a warning after the release.
+
+mod hook;
+mod http;
+mod ping;
+
+use std::ffi::OsStr;
+
+use joblock::{Alert, Options, Status, host};
+
+pub use self::hook::alert_hook;
+use self::hook::{Background, News, ON_ALERT, ON_RECOVERY};
+use self::ping::Ping;
+use crate::args::Notify;
+
+/// How a run ended.
+pub struct Ended<'a> {
+    pub exit_code: i32,
+    /// `None` is success.
+    pub error: Option<String>,
+    /// `None` if the run has no record.
+    pub status: Option<Status>,
+    /// The tail of its output, if that was kept.
+    pub output: &'a [u8],
+}
+
+pub struct Notifier<'a> {
+    wanted: &'a Notify,
+    name: &'a str,
+    options: &'a Options,
+    ping: Option<Ping<'a>>,
+    crash_alert: Option<Background>,
+}
+
+impl<'a> Notifier<'a> {
+    pub fn new(wanted: &'a Notify, name: &'a str, options: &'a Options) -> Self {
+        Self { wanted, name, options, ping: wanted.ping.as_ref().map(Ping::new), crash_alert: None }
+    }
+
+    /// A crash leaves nobody to run the hook, and this run may crash too. So this is to be called
+    /// before the lock is tried. It does not wait for the hook.
+    pub fn report_crash(&mut self) {
+        if !self.has_hooks() {
+            return;
+        }
+        // Taking the lock will report a store that cannot be read.
+        let Ok(survey) = host::survey(&[self.name], self.options) else { return };
+        let slots = || survey.jobs.iter().flatten();
+        // A slot that is seldom used keeps its crash long after the job has recovered.
+        let last_success = slots().filter_map(|slot| slot.last_success).max();
+        let is_news = |slot: &&Status| {
+            slot.alerts.contains(&Alert::Crashed)
+                && slot.started.max(slot.last_success) >= last_success
+        };
+        if let Some(crash) = slots().find(is_news)
+            && self.is_due(crash)
+            && let Some(line) = &self.wanted.on_alert
+        {
+            let news = News { name: self.name, status_json: crash.to_json(), output: &[] };
+            self.crash_alert = Background::start(line, &news);
+        }
+    }
+
+    /// A refused run never pings, since that would report a success while the job hangs.
+    pub fn refused(&self, holder: &Status) {
+        if self.has_hooks()
+            && holder.alerts.contains(&Alert::Stalled)
+            && self.is_first_to_raise(holder, Alert::Stalled)
+            && let Some(line) = &self.wanted.on_alert
+        {
+            let news = News { name: self.name, status_json: holder.to_json(), output: &[] };
+            hook::run(ON_ALERT, line, &news);
+        }
+    }
+
+    /// Never blocks or prints. It may start a thread, so the caller must have done its forks.
+    pub fn started(&mut self) {
+        if let Some(ping) = &mut self.ping {
+            ping.start();
+        }
+    }
+
+    /// To be called after the release.
+    pub fn finished(mut self, ended: &Ended) {
+        // The next run may end at any moment, so the store is told before anything slow is done.
+        let hook = self.hook_for(ended);
+        if let Some(ping) = self.ping.take() {
+            ping.end(ended);
+        }
+        // A recovery must not overtake its alert.
+        if let Some(alert) = self.crash_alert.take() {
+            alert.wait();
+        }
+        if let Some((flag, line)) = hook {
+            let status_json = self.json_of(ended);
+            hook::run(flag, line, &News { name: self.name, status_json, output: ended.output });
+        }
+    }
+
+    /// The flag and the line of the hook that this ending calls for.
+    fn hook_for(&self, ended: &Ended) -> Option<(&'static str, &'a OsStr)> {
+        let (flag, line) = match (&ended.error, &ended.status) {
+            _ if !self.has_hooks() => return None,
+            (Some(_), Some(status)) if self.is_due(status) => (ON_ALERT, &self.wanted.on_alert),
+            // Failures cannot be counted, and too many alerts are better than none.
+            (Some(_), None) => (ON_ALERT, &self.wanted.on_alert),
+            (None, Some(_)) if self.is_first_to_clear() => (ON_RECOVERY, &self.wanted.on_recovery),
+            _ => return None,
+        };
+        Some((flag, line.as_deref()?))
+    }
+
+    /// An alert is noted also for `--on-recovery` alone, which has to know of it.
+    fn has_hooks(&self) -> bool {
+        self.wanted.on_alert.is_some() || self.wanted.on_recovery.is_some()
+    }
+
+    /// Whether it falls to this run to report the job's failures.
+    fn is_due(&self, status: &Status) -> bool {
+        status.failures_in_a_row() >= self.wanted.failures
+            && self.is_first_to_raise(status, Alert::Failed)
+    }
+
+    fn is_first_to_raise(&self, status: &Status, alert: Alert) -> bool {
+        host::raise_alert(status, alert, self.options).unwrap_or_else(|error| {
+            host::warn(format_args!("this alert may be repeated: {error}"));
+            true
+        })
+    }
+
+    fn is_first_to_clear(&self) -> bool {
+        host::clear_alerts(self.name, self.options).unwrap_or_else(|error| {
+            host::warn(format_args!("cannot tell whether the job has recovered: {error}"));
+            false
+        })
+    }
+
+    fn json_of(&self, ended: &Ended) -> String {
+        match &ended.status {
+            Some(status) => status.to_json(),
+            None => serde_json::json!({
+                "name": self.name,
+                "status": "failed",
+                "error": ended.error,
+                "exit_code": ended.exit_code,
+                "alerts": ["failed"],
+            })
+            .to_string(),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Reading the jobs that a command was asked about.
+
+use joblock::{Error, Options, State, Status, host};
+
+use crate::args::Jobs;
+use crate::{OWN_ERROR, say};
+
+pub struct Survey {
+    /// The store's path, or its URL without the password.
+    pub store: String,
+    pub store_exists: bool,
+    /// A job with slots has a row for each.
+    pub rows: Vec<Status>,
+    pub unreadable: Vec<Error>,
+    /// Trouble that runs keep to themselves, so that cron does not mail it each time.
+    pub warnings: Vec<String>,
+    options: Options,
+    /// The names that were asked for; none for the whole store.
+    names: Vec<String>,
+}
+
+impl Survey {
+    pub fn of(jobs: &Jobs) -> joblock::Result<Self> {
+        Self::take(&jobs.names, &jobs.limits.add_to(jobs.place.options()))
+    }
+
+    pub fn take(names: &[String], options: &Options) -> joblock::Result<Self> {
+        let found = host::survey(&names.iter().map(String::as_str).collect::<Vec<_>>(), options)?;
+        Ok(Self {
+            store: found.store,
+            store_exists: found.exists,
+            unreadable: found.jobs.iter().filter_map(|row| row.as_ref().err().cloned()).collect(),
+            rows: found.jobs.into_iter().filter_map(Result::ok).collect(),
+            warnings: found.warnings,
+            options: options.clone(),
+            names: names.to_vec(),
+        })
+    }
+
+    /// The names that were asked for, but have no record in any slot.
+    pub fn unknown_names(&self) -> impl Iterator<Item = &str> {
+        let never_ran = |name: &&str| {
+            let mut rows =
+                self.rows.iter().filter(|row| row.job_name() == *name || row.name == *name);
+            rows.clone().next().is_some() && rows.all(|row| row.status == State::Never)
+        };
+        self.names.iter().map(String::as_str).filter(never_ran)
+    }
+
+    /// Where nothing was found, the likely cause is a slip in the store or the name. These lines
+    /// say where joblock looked, and for what.
+    pub fn absences(&self) -> Vec<String> {
+        let store = &self.store;
+        if !self.store_exists {
+            return vec![format!("the store {store} does not exist")];
+        }
+        if self.rows.is_empty() && self.unreadable.is_empty() {
+            return vec![format!("there are no jobs in {store}")];
+        }
+        let absence = |name: &str| {
+            let tip = match host::nearest_name(name, &self.options) {
+                Some(nearest) => format!("; did you mean \"{nearest}\"?"),
+                None if name.contains('/') => "; to look at a lock file, use --path FILE".into(),
+                None => String::new(),
+            };
+            format!("there is no job \"{name}\" in {store}{tip}")
+        };
+        self.unknown_names().map(absence).collect()
+    }
+
+    pub fn say_absences(&self) {
+        for absence in self.absences() {
+            say(absence);
+        }
+    }
+
+    /// Reports what could not be read, and answers the code to exit with.
+    pub fn conclude(&self) -> i32 {
+        for error in &self.unreadable {
+            say(error);
+        }
+        if self.unreadable.is_empty() { 0 } else { OWN_ERROR }
+    }
+}

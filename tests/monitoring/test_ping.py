@@ -1,0 +1,183 @@
+"""`joblock run --ping`."""
+
+import pytest
+
+from harness import stage
+from harness.files import record
+from harness.fronts import SHELL, C, joblock
+from harness.process import Process, free_port, until
+from harness.receiver import CHECK, PING_KEY, TOKEN, receiving
+from harness.servers import make_certificates
+
+
+@pytest.fixture
+def ping(ask):
+    """Runs a shell line as a job that pings this URL."""
+    return lambda url, line, *flags: ask(
+        "run", "job", "--ping", url, *flags, "--", "sh", "-c", line
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "flags", "code", "event", "text"),
+    [
+        ("echo not kept", [], 0, "success", ""),
+        ("exit 3", [], 3, "fail", "joblock: exit code 3\n"),
+        ("exit 24", ["--ok-exit", "24"], 0, "success", ""),
+        ("kill -9 $$", [], 137, "fail", "joblock: killed by signal 9\n"),
+        ("printf done", ["--keep-output"], 0, "success", "done"),
+        ("printf held", ["--quiet-success"], 0, "success", "held"),
+    ],
+)
+def test_a_run_reports_its_start_and_end(ping, receiver, line, flags, code, event, text):
+    result = ping(receiver.check, line, *flags)
+    assert (result.returncode, result.stderr) == (code, "")
+    start, end = receiver.pings
+    assert (start.event, end.event, end.exit_code, end.text) == ("start", event, code, text)
+    assert start.rid and start.rid == end.rid
+
+
+def test_each_run_has_an_id_of_its_own(ping, receiver):
+    for _ in range(2):
+        ping(receiver.check, "true")
+    assert len({each.rid for each in receiver.pings}) == 2
+
+
+def test_a_time_limit_is_a_failure_even_if_the_job_exits_0(ping, receiver):
+    ping(receiver.check, "trap 'exit 0' TERM; sleep 600 & wait", "--time-limit", "0.2")
+    end = receiver.pings[-1]
+    assert (end.event, end.exit_code, "time limit" in end.text) == ("fail", 124, True)
+
+
+def test_a_command_that_cannot_be_run_is_a_failure(ask, receiver):
+    assert ask("run", "job", "--ping", receiver.check, "--", "/nowhere").returncode == 127
+    assert (receiver.events()[-1], receiver.pings[-1].exit_code) == ("fail", 127)
+
+
+def test_a_lost_lock_is_a_failure(new_database, receiver):
+    database = new_database("postgres")
+    holder = SHELL.hold("job", store=database.url(), ping=receiver.check)
+    database.kill_sessions()
+    assert (holder.wait(), receiver.events()) == (125, ["start", "fail"])
+    assert "lost" in receiver.pings[-1].text
+
+
+def test_a_refused_run_does_not_ping(ask, ping, receiver, directory):
+    holder = C.hold("job", store=directory)
+    assert ping(receiver.check, "exit 9").returncode == 0
+    holder.finish()
+    ask("pause", "job")
+    assert ping(receiver.push, "exit 9").returncode == 0
+    assert receiver.requests == []
+
+
+@pytest.mark.parametrize("limit", [1000, 10_000, 30_000])
+def test_the_server_keeps_the_end_of_long_binary_output(ping, receiver, limit):
+    receiver.body_limit = limit
+    line = r"yes яя | head -c 100000; printf '\377\0 No space left'; exit 1"
+    ping(receiver.check, f"exec >&2; {line}", "--keep-output")
+    text = receiver.pings[-1].text
+    assert "\ufffd\0 No space left\njoblock: exit code 1" in text
+    assert limit - 4 < len(text.encode()) <= limit
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        f"/ping/{CHECK}/",
+        f"/ping/{CHECK}\r",
+        f"/ping/{CHECK}?rid=mine#part",
+        f"/ping/{PING_KEY}/job",
+        f"/ping/{PING_KEY}/new?create=1",
+    ],
+)
+def test_urls_as_people_paste_them(ping, receiver, path):
+    assert ping(receiver.root + path, "true").stderr == ""
+    assert receiver.events() == ["start", "success"]
+
+
+@pytest.mark.parametrize("query", ["", "?status=up&msg=OK&ping="])
+def test_uptime_kuma_gets_one_push_at_the_end(ping, receiver, query):
+    assert ping(receiver.push + query, "sleep 0.1").stderr == ""
+    ping(receiver.push + query, "echo 'a&status=up #я' >&2; exit 3", "--keep-output")
+    up, down = receiver.pings
+    assert (up.event, up.text, up.milliseconds >= 99) == ("up", "OK", True)
+    assert (down.event, down.text.endswith("a&status=up #я")) == ("down", True)
+    assert receiver.requests == [f"GET /api/push/{TOKEN}"] * 2
+
+
+def test_a_slow_receiver_holds_up_neither_the_job_nor_the_lock(receiver, directory):
+    receiver.open.clear()
+    wrapper = SHELL.hold("job", store=directory, ping=receiver.check)
+    until(lambda: receiver.requests)
+    wrapper.tell("exit 3")
+    assert C.runs("job", store=directory, wait=60)
+    receiver.open.set()
+    assert (wrapper.wait(), receiver.events()) == (3, ["start", "fail"])
+
+
+def test_a_silent_receiver_is_given_up(ping, receiver):
+    receiver.open.clear()
+    result = ping(receiver.push, "exit 3")
+    warning = "joblock: warning: cannot ping 127.0.0.1 with the run's end: no answer in 10s\n"
+    assert (result.returncode, result.stderr) == (3, warning)
+
+
+def test_a_wrapper_that_is_pinging_can_be_ended(receiver, directory):
+    receiver.open.clear()
+    line = ["run", "job", "--store", directory, "--ping", receiver.push, "--", "true"]
+    wrapper = Process([stage.command(), *line])
+    until(lambda: receiver.requests)
+    wrapper.popen.terminate()
+    assert (wrapper.wait(), record(directory)["status"]) == (-15, "complete")
+
+
+def test_a_passing_fault_is_tried_again(ping, receiver):
+    receiver.failures = [502]
+    assert (ping(receiver.push, "true").stderr, receiver.events()) == ("", ["up"])
+
+
+@pytest.mark.parametrize(
+    ("failures", "cause"),
+    [([404], "404"), ([409], "several checks"), ([302], "redirects"), ([500] * 3, "500")],
+)
+def test_a_refusal_is_a_warning_without_the_url(ping, receiver, failures, cause):
+    receiver.failures = list(failures)
+    result = ping(receiver.push, "true")
+    assert (result.returncode, cause in result.stderr, TOKEN in result.stderr) == (0, True, False)
+    assert len(receiver.requests) == len(failures)
+
+
+def test_the_url_is_shown_and_stored_nowhere(ping, receiver, directory):
+    dead = f"http://me:s3cret@127.0.0.1:{free_port()}/ping/{PING_KEY}/job"
+    result = ping(dead, "env; exit 3", "--keep-output")
+    assert (result.returncode, result.stderr.count("Connection refused")) == (3, 2)
+    stored = "".join(file.read_text() for file in directory.rglob("*") if file.is_file())
+    assert "s3cret" not in result.stdout + result.stderr + stored
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("", "is empty"),
+        ("127.0.0.1/s3cret", "must start with https://"),
+        ("ftp://127.0.0.1/s3cret", "must start with https://"),
+        ("http://127.0.0.1:port/s3cret", "invalid port"),
+    ],
+)
+def test_a_bad_url_is_refused_without_being_shown(ping, url, cause):
+    result = ping(url, "echo ran")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert cause in result.stderr and "s3cret" not in result.stderr
+
+
+def test_https_needs_a_trusted_certificate(scratch, directory):
+    make_certificates(scratch)
+    with receiving(scratch) as receiver:
+        line = ["run", "job", "--store", directory, "--ping", receiver.check, "--", "true"]
+        direct = {"NO_PROXY": "localhost"}
+        distrusted = joblock(*line, env=direct)
+        assert (distrusted.returncode, receiver.requests) == (0, [])
+        assert "certificate" in distrusted.stderr
+        trusted = joblock(*line, env={**direct, "SSL_CERT_FILE": scratch / "ca.pem"})
+        assert (trusted.stderr, receiver.events()) == ("", ["start", "success"])
