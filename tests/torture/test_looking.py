@@ -1,11 +1,12 @@
 """Looking never makes a run skip, and never calls a live run crashed."""
 
 import json
+import sys
 
 from harness import stage
 from harness.fronts import C
 from harness.overlap import Log
-from harness.process import Process
+from harness.process import Process, run
 
 RUNS = 100_000
 MONITOR = """
@@ -15,6 +16,15 @@ print("in monitor", flush=True)
 while not select.select([sys.stdin], [], [], 0)[0]:
     seen[joblock.status("job", store=sys.argv[1]).status] += 1
 print(json.dumps(seen))
+"""
+CHURN = """
+import fcntl, sys
+files = [open(f"{sys.argv[1]}-{number}", "w") for number in range(15)]
+print("in churn", flush=True)
+while True:
+    for operation in (fcntl.LOCK_EX, fcntl.LOCK_UN):
+        for file in files:
+            fcntl.flock(file, operation)
 """
 
 
@@ -44,3 +54,13 @@ def test_probing_with_flock_does_make_runs_skip(directory, scratch):
         if log.read().entries < batch * 200:
             break
     assert log.read().entries < batch * 200
+
+
+def test_a_foreign_holder_is_seen_while_other_locks_come_and_go(directory, scratch):
+    """Such a holder shows only in /proc/locks, whose lines move while it is being read."""
+    assert Process(["flock", directory / "job.lock", "sh", "-c", "echo in flock; cat"]).entered()
+    churners = [Process([sys.executable, "-c", CHURN, scratch / str(n)]) for n in range(2)]
+    assert all(churner.entered() for churner in churners)
+    looks = "import joblock; print({joblock.status('job').status for _ in range(500)})"
+    result = run([*stage.python(), "-c", looks], env={"JOBLOCK_STORE": directory})
+    assert result.stdout == "{'running'}\n", result.stderr

@@ -1,95 +1,189 @@
-"""All four front ends contend while holders are killed, files deleted and status polled."""
+"""Every front end contends, beside 0.1, while holders are killed, files deleted and status polled.
 
-import contextlib
-import os
+Of every five kills, four are of a holder that is inside its work.
+"""
+
+import itertools
 import random
-import signal
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import stage
-from harness.fronts import FRONTS, SHELL
+from harness import released
+from harness.fronts import BUSY, FRONTS, LIBRARIES, SHELL, await_server
 from harness.overlap import Log
-from harness.process import Process, is_alive, until
+from torture.arena import SEED, Arena, Role
 
-SEED = int(os.environ.get("TORTURE_SEED", 1))
+pytestmark = pytest.mark.timeout(7200)
 
-
-class Arena:
-    def __init__(self, log, contenders, store_of):
-        self.log, self.store_of, self.random = log, store_of, random.Random(SEED)
-        self.contenders = [self.start(seat) for seat in range(contenders)]
-
-    def start(self, seat):
-        options = {"store": self.store_of(seat), "wait": self.random.choice([0, 0.05, 5])}
-        front = FRONTS[seat % len(FRONTS)]
-        return front.start("job", how="cycles", count=10**9, log=self.log.path, **options)
-
-    def advance(self, entries):
-        """A stuck lock fails here."""
-        goal = self.log.read().entries + entries
-        until(lambda: self.log.read().entries >= goal)
-        for contender in self.contenders:
-            assert contender.popen.poll() is None, contender.errors
-
-    def kill_holder(self, store):
-        """Locks change hands in microseconds, so this freezes the contenders to find the holder."""
-
-        def signal_all(number):
-            for contender in self.contenders:
-                os.killpg(contender.pid, number)
-
-        def killed_seat():
-            signal_all(signal.SIGSTOP)
-            try:
-                status = SHELL.status("job", store=store)
-                if status["status"] == "running" and is_alive(status.get("pid")):
-                    group = os.getpgid(status["pid"])
-                    seat = [contender.pid for contender in self.contenders].index(group)
-                    os.killpg(group, signal.SIGKILL)
-                    return [seat]
-            except ProcessLookupError:  # It ended before the freeze had reached it.
-                return None
-            finally:
-                signal_all(signal.SIGCONT)
-
-        (seat,) = until(killed_seat)
-        self.contenders[seat].close()
-        self.contenders[seat] = self.start(seat)
+OLD = [Role(front) for front in released.FRONTS]
 
 
-@pytest.mark.timeout(7200)
-def test_no_overlap_and_no_stuck_lock(store, scratch, long):
-    if isinstance(store, Path):
-        contenders, entries, kills = (16, 1_000_000, 1000) if long else (16, 10_000, 20)
-    else:
-        contenders, entries, kills = (32, 20_000, 200) if long else (32, 500, 10)
-    arena = Arena(Log(scratch / "log"), contenders, lambda _: store)
-    poll = 'while "$@" >/dev/null; do :; done'
-    monitor = Process(["sh", "-c", poll, "-", stage.command(), "status", "--store", store])
-    deletions = 0
-    for _ in range(kills):
-        arena.advance(entries // kills)
-        arena.kill_holder(store)
-        arena.advance(1)
-        if isinstance(store, Path) and arena.random.random() < 0.5:
-            with contextlib.suppress(FileNotFoundError):
-                (store / "job.lock").unlink()
-                deletions += 1
-    arena.advance(1)
-    assert monitor.popen.poll() is None, monitor.errors
-    for contender in arena.contenders:
+def roles(fronts=FRONTS, **options):
+    return [Role(front, options) for front in fronts]
+
+
+def victims_among(roles):
+    """The command has the most ways to die, so it is picked as often as all the rest."""
+    commands = [role for role in roles if role.front is SHELL]
+    return roles + commands * (len(roles) // len(commands))
+
+
+@pytest.fixture
+def fight(store, scratch, long):
+    """Runs a contest, checks what every contest must show, and answers the arena."""
+    is_directory = isinstance(store, Path)
+    rounds = (1000 if is_directory else 200) if long else 16
+    entries = (1000 if long else 100) if is_directory else (100 if long else 5)
+
+    def run(contenders, groups_of_victims, *, delete=True):
+        arena = Arena(scratch, store, contenders * (2 if long else 1))
+        for number in range(rounds):
+            arena.advance(entries)
+            victims = []
+            for role in groups_of_victims(arena.random):
+                if victims:
+                    # There is room for this victim, so the contenders must be using it.
+                    arena.advance(2)
+                victims.append(arena.enter(role))
+            if is_directory and delete and arena.random.random() < 0.5:
+                arena.delete_a_lock_file()
+            for victim in victims:
+                arena.kill(victim)
+            if number % 4 == 0:
+                arena.kill_a_contender()
+        arena.advance(entries)
+        arena.sightings = arena.close()
+        print(f"\nseed {SEED}: {arena.log.read().entries} runs in {rounds} rounds of kills")
+
+        assert_true_to_life(arena)
+        assert SHELL.runs("job", store=store, wait=0 if is_directory else 60)
+        return arena
+
+    return run
+
+
+def assert_true_to_life(arena):
+    """Only a run that was killed is ever seen to have crashed or failed."""
+    for status in arena.sightings:
+        assert status["name"] in ("job", "job#2", "job#3"), status
+        assert status["status"] in ("never", "running", "complete", "failed", "crashed"), status
+        if status["status"] in ("failed", "crashed"):
+            assert status["pid"] in arena.killed, status
+    for errors in arena.errors:
         # In a database, this is what two holders would do to each other's row.
-        assert "row was deleted or replaced" not in contender.errors
-        contender.close()
+        assert "row was deleted or replaced" not in errors
+        assert "lost the lock" not in errors
 
-    tally = arena.log.read()
-    print(f"\nseed {SEED}: {tally}, {kills} kills, {deletions} deletions")
-    assert (tally.overlaps, tally.entries >= entries) == (0, True)
-    assert SHELL.runs("job", store=store, wait=0 if isinstance(store, Path) else 5)
+
+def test_one_at_a_time(fight):
+    cast = roles() + OLD + roles(LIBRARIES[:1], record=0)
+    arena = fight(cast, lambda random: [random.choice(victims_among(cast))])
+    assert (arena.log.read().overlaps, arena.log.peak()) == (0, 1)
+    assert "running" in {status["status"] for status in arena.sightings}
+
+
+def test_unrecorded(fight, store):
+    cast = roles(record=0)
+    arena = fight(cast, lambda random: [random.choice(victims_among(cast))])
+    assert (arena.log.read().overlaps, arena.log.peak()) == (0, 1)
+    assert arena.sightings == []
+
+
+def test_slots(fight):
+    new = roles(slots=3)
+
+    def fill_every_slot(random):
+        # 0.1 can have only the first slot, so it has to come first.
+        return [random.choice(new + OLD), *random.choices(victims_among(new), k=2)]
+
+    assert fight(new + OLD[2:], fill_every_slot).log.peak() == 3
+
+
+@pytest.mark.parametrize(
+    ("store", "delete"), [("file", True), ("file", False), ("postgres", False)], indirect=["store"]
+)
+def test_shared(fight, delete):
+    # Once the file is deleted, 0.1 cannot see a shared holder.
+    writers = roles() + ([] if delete else OLD[2:])
+
+    def a_writer_or_two_readers(random):
+        if random.random() < 0.5:
+            return [random.choice(victims_among(writers))]
+        return random.choices(victims_among(roles(shared=1)), k=2)
+
+    arena = fight(writers + roles(LIBRARIES, shared=1), a_writer_or_two_readers, delete=delete)
+    whole_lock = 1000
+    assert arena.log.peak(lambda pid: 1 if pid in arena.sharers else whole_lock) == whole_lock
+
+
+def test_once_in_each_period(store, long):
+    """Each front end is a host that fires late by up to 50 s. The periods are in the past."""
+    choose, periods = random.Random(SEED), 300 if long else 8
+    first = int(time.time()) // 60 - periods
+
+    def winners(period, **options):
+        options |= {"store": store, "once_per": "1m", "gate": 1}
+        hosts = [
+            front.start("job", at=period * 60 + choose.randrange(50), **options) for front in FRONTS
+        ]
+        assert [host.hear() for host in hosts] == ["ready"] * len(hosts)
+        for host in hosts:
+            host.tell("go")
+        entered = [host for host in hosts if host.entered()]
+        for host in set(hosts) - set(entered):
+            assert host.wait() == BUSY, host.errors
+            host.close()
+        return entered
+
+    for period, ending in zip(range(first, first + periods), itertools.cycle(ENDINGS)):
+        (winner,) = winners(period)
+        ending(winner)
+        winner.close()
+        await_server(store)
+        if choose.random() < 0.5:
+            assert released.SHELL.runs("job", store=store)
+        if isinstance(store, Path) and choose.random() < 0.5:
+            (store / "job.lock").unlink()
+        assert winners(period) == []
+
+        retries = winners(period, retry_failed=1)
+        assert [retry.finish() for retry in retries] == ([] if ending is succeed else [0])
+        await_server(store)
+
+
+def succeed(holder):
+    assert holder.finish() == 0
+
+
+def fail(holder):
+    assert holder.finish("exit 4") == 4
+
+
+def crash(holder):
+    holder.kill()
+
+
+ENDINGS = [crash, succeed, crash, fail]
 
 
 def test_the_detector_sees_overlaps_when_no_lock_is_shared(scratch):
-    arena = Arena(Log(scratch / "log"), 8, lambda seat: scratch / str(seat))
-    assert until(lambda: arena.log.read().overlaps) > 0
+    apart = [Role(front, {"store": scratch / front.name}) for front in FRONTS]
+    arena = Arena(scratch, scratch / "store", apart)
+    victim = arena.enter(Role(LIBRARIES[0]))
+    arena.advance(2)
+    arena.kill(victim)
+    arena.close()
+    assert arena.log.read().overlaps > 0
+    assert arena.log.peak() > 1
+
+
+@pytest.mark.parametrize(
+    ("lines", "overlapped"),
+    [("+1 -1 +2 -2", False), ("+1 =1 +2 -2", False), ("+1 +2 -2 =1", True), ("+1 +2 -1 -2", True)],
+)
+def test_the_detector_counts_an_overlap_whose_first_holder_is_killed(scratch, lines, overlapped):
+    (scratch / "log").write_text(lines.replace(" ", "\n") + "\n")
+    log = Log(scratch / "log")
+    assert (log.read().overlaps > 0, log.peak()) == (overlapped, 1 + overlapped)
