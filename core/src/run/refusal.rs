@@ -12,6 +12,8 @@ use crate::{Record, Refusal, Result, Status, wrapper};
 
 /// How long a refused `once_per` run gives the winner to store its period.
 const PERIOD_TIME: Duration = Duration::from_secs(1);
+/// On a loaded host, a winner may be kept from the CPU for this long.
+const STARTING_TIME: Duration = Duration::from_millis(200);
 const PARTS: [Part; 5] = [Part::Period, Part::Details, Part::Tally, Part::Pause, Part::PauseOfAll];
 
 pub fn look(session: &mut dyn Session, name: &str) -> Result<Look> {
@@ -52,8 +54,10 @@ pub fn time_to_explain(job: &Job, look: &Look, session: &dyn Session) -> Duratio
             .is_some_and(|time| look.now.duration_since(time).unsigned_abs() < PERIOD_TIME)
     };
     match (look.holder, &look.content) {
-        (Holder::Unknown, _) if has_period => PERIOD_TIME,
-        (Holder::Unknown, _) if !job.options.unrecorded => session.recording_time(),
+        _ if job.options.unrecorded => Duration::ZERO,
+        (Holder::Unknown | Holder::Starting, _) if has_period => PERIOD_TIME,
+        (Holder::Starting, _) => session.recording_time().max(STARTING_TIME),
+        (Holder::Unknown, _) => session.recording_time(),
         (Holder::Recorded, Content::Record(record)) if has_period && is_young(record) => {
             PERIOD_TIME
         }

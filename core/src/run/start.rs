@@ -2,10 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::{Held, Job, Purpose, Recorded, Run};
+use super::{Held, Job, Purpose, Recorded, Run, add_to_history};
 use crate::period::{Due, UsedPeriod};
-use crate::side::history::{self, PastRun};
-use crate::side::notes::{Details, Failing, Paused, Tally};
+use crate::side::notes::{Details, Failing, Paused};
 use crate::side::{self, Part};
 use crate::store::{Loaded, Session};
 use crate::text::format_time;
@@ -37,16 +36,9 @@ pub fn decide(
     may_forgive: bool,
 ) -> Result<Decision> {
     let name = &job.wanted.names[slot as usize - 1];
-    let mut starter = Starter { job, name, slot, held: &mut held, due, may_forgive };
-    let mut loan = None;
-    let started = match purpose {
-        Purpose::Start => Loan::for_job(job).and_then(|made| {
-            loan = made;
-            starter.start()
-        }),
-        Purpose::Resume { recorded, .. } => starter.resume(recorded.as_deref()),
-        Purpose::Maintain => Ok(Start::Unrecorded),
-    };
+    let mut starter = Starter { job, name, slot, held: &mut held, due, may_forgive, loan: None };
+    let started = starter.begin(purpose);
+    let loan = starter.loan;
     let recorded = match started {
         Ok(Start::Recorded(recorded)) => Some(*recorded),
         Ok(Start::Unrecorded) => None,
@@ -73,10 +65,27 @@ struct Starter<'a> {
     held: &'a mut Held,
     due: Option<&'a Due>,
     may_forgive: bool,
+    loan: Option<Loan>,
 }
 
 impl Starter<'_> {
+    fn begin(&mut self, purpose: &Purpose) -> Result<Start> {
+        let start = match purpose {
+            Purpose::Start => self.start()?,
+            Purpose::Resume { recorded, .. } => self.resume(recorded.as_deref())?,
+            Purpose::Maintain => Start::Unrecorded,
+        };
+        // Side data that could not be read has been passed over, but the cause may be a lost server.
+        let hold = &mut self.held.hold;
+        if hold.carrier().timing().is_some() && !hold.is_held() {
+            let cause = hold.confirm().err().map(|lost| lost.to_string()).unwrap_or_default();
+            return Err(Error::store("start", format_args!("\"{}\"", self.name), cause));
+        }
+        Ok(start)
+    }
+
     fn start(&mut self) -> Result<Start> {
+        self.loan = Loan::for_job(self.job)?;
         if self.is_paused() {
             return Ok(Start::Refused(Refusal::Paused));
         }
@@ -88,6 +97,7 @@ impl Starter<'_> {
             return Ok(Start::Refused(Refusal::TooSoon));
         }
 
+        self.keep_crash(&loaded.record.clone().unheld()).unwrap_or_else(hint);
         let record = self.next_record(&loaded);
         if !self.save(&record)? {
             return Ok(Start::Unrecorded);
@@ -104,7 +114,7 @@ impl Starter<'_> {
             self.held.hold.save(&previous).unwrap_or_else(warn);
             return Err(error);
         }
-        self.note_previous_run(&previous.clone().unheld()).unwrap_or_else(hint);
+        self.note_failures(&previous.clone().unheld()).unwrap_or_else(hint);
         Ok(Start::Recorded(Box::new(Recorded { record, previous, period, previous_period })))
     }
 
@@ -219,18 +229,20 @@ impl Starter<'_> {
         }
     }
 
-    /// Keeps what the new record has replaced: a crash, and when the failures began.
-    fn note_previous_run(&mut self, previous: &Record) -> Result<()> {
+    /// A crash goes into the history before the record, which is all that tells of it, is replaced.
+    fn keep_crash(&mut self, previous: &Record) -> Result<()> {
+        if previous.status != State::Crashed {
+            return Ok(());
+        }
+        add_to_history(&mut *self.held.session, self.name, previous, &[])
+    }
+
+    /// Keeps when the failures began, which the new record does not say.
+    fn note_failures(&mut self, previous: &Record) -> Result<()> {
         if !matches!(previous.status, State::Failed | State::Crashed) {
             return Ok(());
         }
         let session = &mut *self.held.session;
-        if previous.status == State::Crashed {
-            let sides = session.load(self.name, &[Part::Tally]);
-            let skipped =
-                sides.readable::<Tally>().unwrap_or_default().skipped_by(previous.started);
-            history::add(session, self.name, &PastRun::of(previous, skipped))?;
-        }
         side::update(session, self.name, |details: Option<Details>| {
             let details = details.unwrap_or_default();
             let since = details.failing_since(previous);

@@ -182,6 +182,8 @@ pub enum Holder {
     Recorded,
     /// One that the record does not describe, or not yet.
     Unknown,
+    /// Likewise, but it is joblock, which is most likely about to write its record.
+    Starting,
     /// One that will not write a record.
     Unrecorded,
     /// One whose record has been deleted.

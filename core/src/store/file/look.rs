@@ -80,7 +80,7 @@ impl Sighting {
         match self.probe {
             Probe::Wide if matches!(self.content, Content::Record(_)) => Holder::Recorded,
             Probe::Wide => Holder::Erased,
-            Probe::Narrow => Holder::Unknown,
+            Probe::Narrow => Holder::Starting,
             Probe::Shared => Holder::Unrecorded,
             _ if locked || self.probe == Probe::Locked => {
                 let own_words =
@@ -143,7 +143,7 @@ pub fn busy(name: &str, place: &Place, parts: &[Part]) -> Look {
     });
     let (holder, sighting) = seen.unwrap_or((Holder::Unknown, Sighting::NOTHING));
     let holder = match holder {
-        Holder::Unknown if !place.is_lock_file() => Holder::Unrecorded,
+        Holder::Unknown | Holder::Starting if !place.is_lock_file() => Holder::Unrecorded,
         holder => holder,
     };
     let look = sighting.into_look(name, place, holder);
