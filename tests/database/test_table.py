@@ -16,7 +16,7 @@ def documented_sql(database, user):
     heading = {"mysql": "MySQL and MariaDB", "postgres": "PostgreSQL"}[database.server.scheme]
     manual = (stage.ROOT / "docs/stores.md").read_text()
     (sql,) = re.findall(f"```sql\n-- {heading}\n(.*?)```", manual, re.DOTALL)
-    ddl = (stage.ROOT / f"core/src/store/db/{database.server.scheme}.sql").read_text()
+    ddl = (stage.ROOT / f"core/src/store/db/sql/{database.server.scheme}_runs.sql").read_text()
     assert ddl.strip() in sql
     return re.sub(r"\bapp\b", user, sql)
 

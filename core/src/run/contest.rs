@@ -172,7 +172,7 @@ impl Contest {
             return Ok(None);
         }
         let look = match refusal {
-            Refusal::Busy => refusal::look_at_holder(session, self.first_name()),
+            Refusal::Busy => refusal::look_at_holder(session, self.first_name())?,
             _ => refusal::look(session, self.first_name())?,
         };
         // A pause and a period come before busy.

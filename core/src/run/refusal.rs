@@ -20,7 +20,7 @@ pub fn look(session: &mut dyn Session, name: &str) -> Result<Look> {
     session.look(&[name], &PARTS)?.remove(0)
 }
 
-pub fn look_at_holder(session: &mut dyn Session, name: &str) -> Look {
+pub fn look_at_holder(session: &mut dyn Session, name: &str) -> Result<Look> {
     session.look_at_busy(name, &PARTS)
 }
 

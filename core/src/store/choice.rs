@@ -7,7 +7,11 @@ use std::sync::Arc;
 use super::{FileStore, Store, host_file};
 use crate::{Error, Options, Result, sys};
 
-const SCHEMES: [&str; 4] = ["mysql", "mariadb", "postgres", "postgresql"];
+/// Each database, and the other names that frameworks have for it.
+const SCHEMES: [(&str, &[&str]); 2] = [
+    ("mysql", &["mariadb", "mysql2", "trilogy", "pdo-mysql", "pdo_mysql"]),
+    ("postgres", &["postgresql", "pgsql", "psql", "postgis", "pdo-pgsql", "pdo_pgsql"]),
+];
 
 pub fn choose(options: &Options) -> Result<Arc<dyn Store>> {
     let inherited = match (&options.store, &options.path) {
@@ -53,9 +57,9 @@ fn inherited() -> Result<Option<OsString>> {
 fn database(scheme: &str, url: &str, options: &Options) -> Result<Arc<dyn Store>> {
     match scheme {
         #[cfg(feature = "mysql")]
-        "mysql" | "mariadb" => super::db::store(&super::db::mysql::DIALECT, url, options),
+        "mysql" => super::db::store(&super::db::mysql::DIALECT, url, options),
         #[cfg(feature = "postgres")]
-        "postgres" | "postgresql" => super::db::store(&super::db::postgres::DIALECT, url, options),
+        "postgres" => super::db::store(&super::db::postgres::DIALECT, url, options),
         _ => Err(Error::invalid(format_args!(
             "this build of joblock has no {scheme}:// store: see its features mysql and postgres"
         ))),
@@ -86,22 +90,22 @@ fn check_spelling(option: &str, value: &str) -> Result<()> {
     Err(Error::invalid(format_args!("the {option}{shown} {problem}")))
 }
 
-/// The scheme of a database URL, or `None` for a directory.
+/// The database that a URL is for, or `None` for a directory.
 fn scheme_of(store: &str) -> Result<Option<&'static str>> {
     let (start, rest) = store.split_once(':').unwrap_or_default();
     let is_plainly_a_path = store.starts_with('.') || Path::new(store).has_root();
-    match (
-        SCHEMES.into_iter().find(|scheme| scheme.eq_ignore_ascii_case(start)),
-        rest.starts_with("//"),
-    ) {
+    // SQLAlchemy names its driver too, as in `postgresql+psycopg`.
+    let word = start.split('+').next().unwrap_or_default().to_ascii_lowercase();
+    let known =
+        SCHEMES.into_iter().find(|(scheme, others)| *scheme == word || others.contains(&&*word));
+    match (known.map(|(scheme, _)| scheme), rest.starts_with("//")) {
         (Some(scheme), true) => Ok(Some(scheme)),
         (Some(scheme), false) => {
             Err(Error::invalid(format_args!("a store URL starts with {scheme}://")))
         }
         (None, _) if rest.contains("://") || rest.starts_with("//") => {
             Err(Error::invalid(format_args!(
-                "unknown store scheme \"{start}\": use a directory, or a {} URL",
-                SCHEMES.join(", ")
+                "unknown store scheme \"{start}\": use a directory, or a mysql or postgres URL"
             )))
         }
         // As a directory, a connection string would give each host a lock of its own.

@@ -119,10 +119,10 @@ impl Session for MemoryStore {
 
     fn look(&mut self, names: &[&str], parts: &[Part]) -> Result<Vec<Result<Look>>> {
         self.reach()?;
-        Ok(names.iter().map(|name| Ok(self.look_at_busy(name, parts))).collect())
+        Ok(names.iter().map(|name| self.look_at_busy(name, parts)).collect())
     }
 
-    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Look {
+    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Result<Look> {
         let (record, holder) = self.job(name, |job| match (job.holders, job.recorded) {
             (0, _) => (job.record.clone(), Holder::Nobody),
             (_, true) => (job.record.clone(), Holder::Recorded),
@@ -131,7 +131,7 @@ impl Session for MemoryStore {
         let content =
             if record.status == State::Never { Content::Blank } else { Content::Record(record) };
         let sides = self.load(name, parts);
-        Look { content, sides, ..Look::blank(name, self.place(), holder, self.clock.now()) }
+        Ok(Look { content, sides, ..Look::blank(name, self.place(), holder, self.clock.now()) })
     }
 
     fn list(&mut self, parts: &[Part]) -> Result<Vec<Result<Look>>> {

@@ -55,7 +55,8 @@ pub trait Session: Send + Sync {
     fn look(&mut self, names: &[&str], parts: &[Part]) -> Result<Vec<Result<Look>>>;
 
     /// Looks at a job whose lock has just been found busy, so a holder that is not seen is unknown.
-    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Look;
+    /// It is an error only if the store has kept the lock of a run that is over.
+    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Result<Look>;
 
     /// Looks at every job that has a record, side data or a visible holder.
     fn list(&mut self, parts: &[Part]) -> Result<Vec<Result<Look>>>;

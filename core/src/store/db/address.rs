@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::server::{Timing, tls};
+use super::server::{Dialect, Timing, tls};
 
 const ESCAPING: &str = "in a password, write / as %2F, ? as %3F and # as %23";
 const SEVERAL_HOSTS: &str = "lists several hosts, which do not share their locks: name the primary";
@@ -44,8 +44,8 @@ pub enum ChannelBinding {
 
 impl Address {
     /// The error completes "the store URL ...". It quotes nothing that may be part of a password.
-    pub fn parse(url: &str, default_port: u16) -> Result<Self, String> {
-        let is_postgres = default_port == 5432;
+    pub fn parse(url: &str, dialect: &Dialect) -> Result<Self, String> {
+        let is_postgres = dialect.name == "postgres";
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let (place, options) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
         let after_login = place.rsplit('@').next().unwrap_or_default();
@@ -64,7 +64,7 @@ impl Address {
             user: Some(decode(url.username())?).filter(|user| !user.is_empty()),
             password: url.password().map(decode).transpose()?,
             host: "localhost".into(),
-            port: url.port().unwrap_or(default_port),
+            port: url.port().unwrap_or(dialect.port),
             socket: None,
             database: decode(url.path().trim_matches('/'))?,
             timing: Timing::new(Timing::DEFAULT),
@@ -100,6 +100,12 @@ impl Address {
         Ok(())
     }
 
+    /// The same for every URL that names this database by this route, whoever its user.
+    pub fn identity(&self) -> String {
+        let host = self.socket.as_ref().unwrap_or(&self.host).to_ascii_lowercase();
+        format!("{host}:{}/{}", self.port, self.database)
+    }
+
     /// PostgreSQL's own tools name the socket's directory.
     pub fn socket_path(&self) -> Option<PathBuf> {
         let mut path = PathBuf::from(self.socket.as_ref()?);
@@ -132,12 +138,15 @@ fn decode(text: &str) -> Result<String, String> {
     Ok(decoded.into())
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "mysql", feature = "postgres"))]
 mod tests {
+    use super::super::mysql;
     use super::*;
 
+    const DIALECT: Dialect = Dialect { port: 99, ..mysql::DIALECT };
+
     fn parsed(url: &str) -> Address {
-        Address::parse(url, 99).unwrap()
+        Address::parse(url, &DIALECT).unwrap()
     }
 
     #[test]
@@ -183,7 +192,7 @@ mod tests {
             ("mysql://app:SECRET@db/shop?sslmode=maybe", "verify-full"),
             ("mysql://app:SECRET@db/shop?shard=3", "\"shard\""),
         ] {
-            let problem = Address::parse(url, 99).err().unwrap();
+            let problem = Address::parse(url, &DIALECT).err().unwrap();
             assert!(problem.contains(cause) && !problem.contains("SECRET"), "{url}: {problem}");
         }
     }

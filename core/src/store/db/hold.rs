@@ -1,24 +1,20 @@
 //! A database lock that is held: its row, and its release.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jiff::Timestamp;
 
 use super::link::Link;
-use super::server::{Answer, Dialect, Fault, Server};
+use super::server::{Answer, Fault};
 use super::table::{self, Row};
 use crate::store::{Carrier, Hold, Loaded, Timing};
 use crate::sys::Children;
 use crate::warning::warn;
-use crate::{Error, ErrorKind, Record, Result, State};
-
-/// How long a run's ending waits for a table that is locked.
-const ENDING_TIME: Duration = Duration::from_secs(30);
+use crate::{Error, Record, Result, State};
 
 pub struct DatabaseHold {
     link: Arc<Link>,
-    dialect: &'static Dialect,
     name: String,
     key: String,
     /// The row as this holder last read or wrote it.
@@ -28,49 +24,57 @@ pub struct DatabaseHold {
 }
 
 impl DatabaseHold {
-    pub fn new(link: Arc<Link>, dialect: &'static Dialect, name: &str, key: String) -> Self {
-        Self { link, dialect, name: name.into(), key, row: None, children: None }
+    pub fn new(link: Arc<Link>, name: &str, key: String) -> Self {
+        Self { link, name: name.into(), key, row: None, children: None }
     }
 
     fn lost(&self, fault: Fault) -> Error {
-        Error::lost(format_args!("\"{}\" in {}", self.name, self.link.place), fault)
+        Error::lost(format_args!("\"{}\" in {}", self.name, self.link.place), &fault)
+            .with_os_error(fault.raw_os_error())
     }
 
     /// A failed request costs only the record, unless the session has gone with it.
-    fn ask<T: Send + 'static>(
-        &self,
-        request: impl FnOnce(&mut dyn Server) -> Answer<T> + Send + 'static,
-    ) -> Result<T> {
-        self.link.ask(request).map_err(|fault| match self.link.confirm() {
-            Ok(()) => Error::store("write joblock_runs in", &self.link.place, fault),
+    fn error(&self, fault: Fault) -> Error {
+        match self.link.confirm() {
+            Ok(_) => Error::store("write joblock_runs in", &self.link.place, fault),
             Err(fault) => self.lost(fault),
-        })
+        }
     }
 
-    fn write(&mut self, record: Record) -> Result<()> {
-        let old = self.row.clone();
+    fn write(&mut self, record: Record) -> Answer<()> {
         let record = Record { name: self.name.clone(), ..record };
         let new = Row { record, key: self.key.clone(), session: self.link.session };
-        let write =
-            move |server: &mut dyn Server| table::replace(server, old.as_ref(), &new).map(|()| new);
-        self.row = Some(self.ask(write)?);
-        Ok(())
+        let (old, row) = (self.row.clone(), new.clone());
+        let written = self.link.ask(move |server| table::replace(server, old.as_ref(), &row));
+        if matches!(written, Ok(()) | Err(Fault::Unreplicated)) {
+            self.row = Some(new);
+        }
+        written
+    }
+
+    /// A run whose number a failover could give again goes unrecorded. Its start is taken back, or
+    /// it would read crashed.
+    fn write_running(&mut self, record: &Record) -> Answer<()> {
+        let previous = self.row.as_ref().map(|row| row.record.clone()).unwrap_or_default();
+        let written = self.write(record.clone());
+        if let Err(Fault::Unreplicated) = written {
+            self.write(previous)?;
+        }
+        written
     }
 
     /// An ending that is not written reads crashed, so it is worth some trouble: it outwaits a
     /// short backup, and does without characters that the database's encoding lacks.
-    fn write_ending(&mut self, ending: &Record) -> Result<()> {
-        let start = Instant::now();
+    fn write_ending(&mut self, ending: &Record) -> Answer<()> {
+        let (start, mut ending) = (Instant::now(), ending.clone());
         loop {
-            let attempt = Instant::now();
+            let is_plain = ending.error.as_ref().is_none_or(|error| error.is_ascii());
             match self.write(ending.clone()) {
-                Err(failed) if failed.kind() == ErrorKind::Store => {}
-                saved => return saved,
-            }
-            if attempt.elapsed() < self.link.timing().statement / 2 || start.elapsed() > ENDING_TIME
-            {
-                let error = ending.error.as_ref().map(|error| error.escape_default().to_string());
-                return self.write(Record { error, ..ending.clone() });
+                Err(Fault::Blocked(_)) if start.elapsed() < self.link.timing().failover_after => {}
+                Err(Fault::Failed(_)) if !is_plain => {
+                    ending.error = ending.error.map(|error| error.escape_default().to_string());
+                }
+                written => return written,
             }
         }
     }
@@ -81,7 +85,11 @@ impl DatabaseHold {
             return Ok(None);
         };
         let key = row.key.clone();
-        let holder = self.ask(move |server| server.holders(&[&key]))?.remove(&row.key);
+        let holder = self
+            .link
+            .ask(move |server| server.holders(&[&key]))
+            .map_err(|fault| self.error(fault))?
+            .remove(&row.key);
         let problem = || format!("\"{}\" is running under another key, {}", self.name, row.key);
         Ok((holder == Some(vec![row.session])).then(problem))
     }
@@ -89,8 +97,7 @@ impl DatabaseHold {
 
 impl Hold for DatabaseHold {
     fn confirm(&mut self) -> Result<Timestamp> {
-        self.link.confirm().map_err(|fault| self.lost(fault))?;
-        Ok(self.ask(|server| server.heartbeat())?.now)
+        self.link.confirm().map_err(|fault| self.lost(fault))
     }
 
     fn is_held(&mut self) -> bool {
@@ -98,24 +105,26 @@ impl Hold for DatabaseHold {
     }
 
     fn load(&mut self) -> Result<Option<Loaded>> {
-        let (dialect, name) = (self.dialect, self.name.clone());
-        self.row = self.ask(move |server| table::read_to_write(server, dialect, &name))?;
+        let (dialect, name) = (self.link.dialect, self.name.clone());
+        let read = self.link.ask(move |server| table::read_to_write(server, dialect, &name));
+        let (row, now) = read.map_err(|fault| self.error(fault))?;
+        self.row = row;
         if let Some(problem) = self.running_under_another_key()? {
             return Err(Error::invalid(problem));
         }
         let record = self.row.as_ref().map(|row| row.record.clone()).unwrap_or_default();
-        let now = self.ask(|server| server.heartbeat())?.now;
         Ok(Some(Loaded { record, now, visible: true }))
     }
 
     /// A record that is none keeps its run number: a fencing token that started again would be
     /// refused for ever.
     fn save(&mut self, record: &Record) -> Result<()> {
-        match record.status {
-            State::Running => self.write(record.clone()),
+        let written = match record.status {
+            State::Running => self.write_running(record),
             State::Never if self.row.is_none() => Ok(()),
             _ => self.write_ending(record),
-        }
+        };
+        written.map_err(|fault| self.error(fault))
     }
 
     /// Closing would free the lock too, but only some time after this has returned.

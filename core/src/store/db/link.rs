@@ -10,6 +10,8 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use super::address::Address;
 use super::server::stream::Traffic;
 use super::server::{Answer, Dialect, Fault, Server, SessionId, Timing};
@@ -21,7 +23,7 @@ pub struct Link {
     /// The URL without its password.
     pub place: String,
     pub session: SessionId,
-    dialect: &'static Dialect,
+    pub dialect: &'static Dialect,
     address: Address,
     database: String,
     process: Process,
@@ -106,7 +108,8 @@ impl Link {
     }
 
     /// Makes sure, at the cost of a round trip, that the session lives, and its lock with it.
-    pub fn confirm(&self) -> Answer<()> {
+    /// It answers the server's time.
+    pub fn confirm(&self) -> Answer<Timestamp> {
         self.ask(send_heartbeat)
     }
 
@@ -134,13 +137,16 @@ impl Link {
     /// close, and keeps its lock. Another session has to end it.
     fn end_stuck_session(&self) {
         let (dialect, address, session) = (self.dialect, self.address.clone(), self.session);
+        let end = move || {
+            let mut server = (dialect.connect)(&address, &Traffic::new())?;
+            // After a restart, the number may be another session's.
+            if server.stuck_sessions(address.timing.patience)?.contains(&session) {
+                server.end_session(session)?;
+            }
+            Answer::Ok(())
+        };
         let (reply, answer) = mpsc::channel();
-        let _ = sys::spawn_without_signals(move || {
-            let server = (dialect.connect)(&address, &Traffic::new());
-            reply
-                .send(server.and_then(|mut it| it.end_stuck(session, address.timing.patience)))
-                .ok();
-        });
+        let _ = sys::spawn_without_signals(move || drop(reply.send(end())));
         let _ = answer.recv_timeout(self.timing().statement);
     }
 }
@@ -198,16 +204,17 @@ impl Health {
 }
 
 /// Only its own session can release a lock, so the same session means the same lock.
-fn send_heartbeat(server: &mut dyn Server) -> Answer<()> {
+fn send_heartbeat(server: &mut dyn Server) -> Answer<Timestamp> {
     // One failure may be a cancelled statement. Two are not.
     let heartbeat = match server.heartbeat() {
-        Err(Fault::Failed(_)) => server.heartbeat().map_err(Fault::broken),
-        heartbeat => heartbeat,
+        Err(broken @ Fault::Broken(_)) => return Err(broken),
+        Err(_) => server.heartbeat().map_err(Fault::broken)?,
+        Ok(heartbeat) => heartbeat,
     };
-    if heartbeat?.session != server.session() {
+    if heartbeat.session != server.session() {
         return Err(Fault::broken("a proxy moved the connection to another session"));
     }
-    Ok(())
+    Ok(heartbeat.now)
 }
 
 /// The thread's life. It outlasts the holder's patience: should the network come back, or the

@@ -24,7 +24,7 @@ use jiff::Timestamp;
 use self::address::Address;
 use self::hold::DatabaseHold;
 use self::link::Link;
-use self::look::Jobs;
+use self::look::Looker;
 use self::server::{Answer, Dialect, Fault};
 use self::side::SideTables;
 use super::{Change, Hold, Holder, Look, Session, Store, Wanted};
@@ -35,7 +35,6 @@ const RECORDING_TIME: Duration = Duration::from_millis(500);
 /// A server can wait for only one lock at a time, so a waiter for slots asks this often.
 const SLOT_POLLING_TIME: Duration = Duration::from_millis(50);
 
-#[derive(Clone)]
 struct Database {
     dialect: &'static Dialect,
     address: Address,
@@ -44,7 +43,7 @@ struct Database {
 }
 
 pub fn store(dialect: &'static Dialect, url: &str, options: &Options) -> Result<Arc<dyn Store>> {
-    let address = Address::parse(url, dialect.port)
+    let address = Address::parse(url, dialect)
         .map_err(|problem| Error::invalid(format_args!("the store URL {problem}")))?;
     if options.shared && !dialect.has_shared_locks {
         return Err(Error::invalid(
@@ -57,7 +56,12 @@ pub fn store(dialect: &'static Dialect, url: &str, options: &Options) -> Result<
 
 impl Store for Database {
     fn address(&self, name: &str) -> String {
-        format!("{} {:?}", self.address, self.key.as_deref().ok_or(name))
+        format!(
+            "{} {} {:?}",
+            self.dialect.name,
+            self.address.identity(),
+            self.key.as_deref().ok_or(name)
+        )
     }
 
     fn lock_file(&self, _name: &str) -> Option<PathBuf> {
@@ -67,16 +71,17 @@ impl Store for Database {
     fn open(&self) -> Result<Box<dyn Session>> {
         let link = Link::open(self.dialect, &self.address);
         let link = Arc::new(link.map_err(|fault| error("use", &self.address, fault))?);
-        let sides = SideTables::new(link.clone(), self.dialect);
-        Ok(Box::new(DatabaseSession { dialect: self.dialect, key: self.key.clone(), link, sides }))
+        let sides = SideTables::new(link.clone());
+        Ok(Box::new(DatabaseSession { key: self.key.clone(), link, sides, won_asleep: None }))
     }
 }
 
 struct DatabaseSession {
-    dialect: &'static Dialect,
     key: Option<String>,
     link: Arc<Link>,
     sides: SideTables,
+    /// A lock that a sleep has won, and that no try has handed out yet.
+    won_asleep: Option<String>,
 }
 
 impl DatabaseSession {
@@ -84,10 +89,12 @@ impl DatabaseSession {
         self.key.clone().unwrap_or_else(|| self.link.key_of(name))
     }
 
-    fn survey(&self, jobs: Jobs, parts: &[Part]) -> Result<Vec<Result<Look>>> {
-        let looks = look::at(&self.link, &self.sides, jobs, parts);
-        let looks = looks.map_err(|fault| error("read", &self.link.place, fault))?;
-        Ok(looks.into_iter().map(Ok).collect())
+    fn looker<'a>(&'a self, parts: &'a [Part]) -> Looker<'a> {
+        Looker { link: &self.link, sides: &self.sides, key: self.key.as_deref(), parts }
+    }
+
+    fn read_error(&self, fault: Fault) -> Error {
+        error("read", &self.link.place, fault)
     }
 
     fn lock_error(&self, fault: Fault) -> Error {
@@ -105,16 +112,16 @@ impl Session for DatabaseSession {
     }
 
     fn now(&mut self) -> Result<Timestamp> {
-        let heartbeat = self.link.ask(|server| server.heartbeat());
-        Ok(heartbeat.map_err(|fault| error("use", &self.link.place, fault))?.now)
+        self.link.confirm().map_err(|fault| error("use", &self.link.place, fault))
     }
 
     fn try_lock(&mut self, wanted: &Wanted) -> Result<Option<(usize, Box<dyn Hold>)>> {
         let keys: Vec<_> = wanted.names.iter().map(|name| self.key_of(name)).collect();
         let won = try_keys(&self.link, keys.clone(), wanted.shared);
         let Some(slot) = won.map_err(|fault| self.lock_error(fault))? else { return Ok(None) };
+        self.won_asleep = None;
         let (name, key) = (&wanted.names[slot], keys[slot].clone());
-        Ok(Some((slot, Box::new(DatabaseHold::new(self.link.clone(), self.dialect, name, key)))))
+        Ok(Some((slot, Box::new(DatabaseHold::new(self.link.clone(), name, key)))))
     }
 
     /// A session is granted a lock that it has, so the next try finds out how this ended.
@@ -124,26 +131,27 @@ impl Session for DatabaseSession {
             return Ok(());
         };
         let (key, shared) = (self.key_of(name), wanted.shared);
-        let waited = self.link.ask(move |server| server.lock(&key, shared, limit));
-        waited.map(drop).map_err(|fault| self.lock_error(fault))
+        let waited =
+            self.link.ask(move |server| Ok(server.lock(&key, shared, limit)?.then_some(key)));
+        self.won_asleep = waited.map_err(|fault| self.lock_error(fault))?;
+        Ok(())
     }
 
     fn look(&mut self, names: &[&str], parts: &[Part]) -> Result<Vec<Result<Look>>> {
-        let names = names.iter().map(|&name| name.into()).collect();
-        self.survey(Jobs::Named { names, key: self.key.clone() }, parts)
+        self.looker(parts).at_named(names).map_err(|fault| self.read_error(fault))
     }
 
-    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Look {
-        match self.look(&[name], parts).and_then(|mut looks| looks.remove(0)) {
-            Ok(look) if look.holder.exists() => look,
-            Ok(look) => Look { holder: Holder::Unknown, ..look },
-            // A user who may not read the table has been refused all the same.
-            Err(_) => Look::blank(name, self.place(), Holder::Unrecorded, Timestamp::now()),
-        }
+    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Result<Look> {
+        // A user who may not read the table has been refused all the same.
+        let Ok(mut looks) = self.look(&[name], parts) else {
+            return Ok(Look::blank(name, self.place(), Holder::Unrecorded, Timestamp::now()));
+        };
+        let look = looks.remove(0)?;
+        Ok(if look.holder.exists() { look } else { Look { holder: Holder::Unknown, ..look } })
     }
 
     fn list(&mut self, parts: &[Part]) -> Result<Vec<Result<Look>>> {
-        self.survey(Jobs::All, parts)
+        self.looker(parts).at_all().map_err(|fault| self.read_error(fault))
     }
 
     fn recording_time(&self) -> Duration {
@@ -167,7 +175,16 @@ impl Session for DatabaseSession {
     }
 
     fn replace(&mut self, name: &str, part: Part, log: &[u8]) -> Result<()> {
-        self.sides.update(name, part, &mut |_| Some(log.to_vec()))
+        self.sides.replace(name, part, log)
+    }
+}
+
+/// A waiter that gives up must not make another run skip while its connection closes.
+impl Drop for DatabaseSession {
+    fn drop(&mut self) {
+        if let Some(key) = self.won_asleep.take() {
+            let _ = self.link.ask(move |server| server.unlock(&key));
+        }
     }
 }
 

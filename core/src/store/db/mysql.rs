@@ -19,8 +19,17 @@ use super::server::stream::Traffic;
 use super::server::{Answer, Dialect, Fault, Heartbeat, Server, SessionId, Timing, Value};
 use crate::{Error, Result, sys};
 
-pub const DIALECT: Dialect =
-    Dialect { name: "mysql", has_shared_locks: false, port: 3306, check_key, key_of, connect };
+pub const DIALECT: Dialect = Dialect {
+    name: "mysql",
+    runs_table: include_str!("sql/mysql_runs.sql"),
+    state_table: include_str!("sql/mysql_state.sql"),
+    now: "UTC_TIMESTAMP(3)",
+    has_shared_locks: false,
+    port: 3306,
+    check_key,
+    key_of,
+    connect,
+};
 
 const LONGEST_KEY: usize = 64;
 const KEYS_PER_QUERY: usize = 500;
@@ -161,16 +170,44 @@ impl Server for Mysql {
         Ok(holders)
     }
 
-    fn end_stuck(&mut self, session: SessionId, age: Duration) -> Answer<()> {
+    /// `information_schema` has the same, but needs room on the disk to say it.
+    fn stuck_sessions(&mut self, age: Duration) -> Answer<Vec<SessionId>> {
+        let stuck = |row: &Vec<Value>| {
+            let [id, _user, _host, _database, _command, time, _state, statement, ..] = &row[..]
+            else {
+                return None;
+            };
+            let is_old = u64::try_from(time.integer()?).ok()? >= age.as_secs().max(1);
+            id.integer()
+                .filter(|_| is_old && statement.text().is_some_and(|it| it.contains(" joblock_")))
+        };
+        Ok(self.query("SHOW PROCESSLIST", &[])?.iter().filter_map(stuck).collect())
+    }
+
+    fn end_session(&mut self, session: SessionId) -> Answer<()> {
+        self.execute(&format!("KILL {session}"), &[]).map(drop)
+    }
+
+    fn create_table(&mut self, sql: &str, _table: &str) -> Answer<()> {
+        self.execute(sql, &[]).map(drop)
+    }
+
+    /// A read that fails costs nothing.
+    fn may_read(&mut self, _table: &str) -> Answer<bool> {
+        Ok(true)
+    }
+
+    fn append(&mut self, table: &str, row: &[Value]) -> Answer<u64> {
         let sql = format!(
-            "SELECT 1 FROM information_schema.processlist \
-             WHERE id = {session} AND time >= {} AND info LIKE '%joblock%'",
-            age.as_secs()
+            "INSERT INTO {table} (data, name, part) VALUES (?, ?, ?) \
+             ON DUPLICATE KEY UPDATE data = CONCAT(data, VALUES(data))"
         );
-        if !self.query(&sql, &[])?.is_empty() {
-            self.execute(&format!("KILL {session}"), &[])?;
-        }
-        Ok(())
+        self.execute(&sql, row)?;
+        let sql = format!("SELECT LENGTH(data) FROM {table} WHERE name = ? AND part = ?");
+        self.query_row(&sql, &row[1..])?[0]
+            .integer()
+            .map(i64::unsigned_abs)
+            .ok_or_else(Fault::nonsense)
     }
 
     fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Vec<Vec<Value>>> {
@@ -179,6 +216,11 @@ impl Server for Mysql {
 
     fn execute(&mut self, sql: &str, values: &[Value]) -> Answer<u64> {
         Ok(self.client.query(sql, values)?.matched)
+    }
+
+    /// A session has no say in that: the server's own settings decide.
+    fn execute_replicated(&mut self, sql: &str, values: &[Value]) -> Answer<u64> {
+        self.execute(sql, values)
     }
 }
 

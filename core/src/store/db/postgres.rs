@@ -21,8 +21,22 @@ use super::server::stream::Traffic;
 use super::server::{Answer, Dialect, Fault, Heartbeat, Server, SessionId, Timing, Value};
 use crate::{Error, Result, sys};
 
-pub const DIALECT: Dialect =
-    Dialect { name: "postgres", has_shared_locks: true, port: 5432, check_key, key_of, connect };
+pub const DIALECT: Dialect = Dialect {
+    name: "postgres",
+    runs_table: include_str!("sql/postgres_runs.sql"),
+    state_table: include_str!("sql/postgres_state.sql"),
+    now: "clock_timestamp()",
+    has_shared_locks: true,
+    port: 5432,
+    check_key,
+    key_of,
+    connect,
+};
+
+/// For one transaction. The session's own commits wait for the disk, but not for a standby.
+const COMMIT_LATER: &str = "SELECT set_config('synchronous_commit', 'off', true)";
+const COMMIT_ON_STANDBY: &str = "SELECT set_config('synchronous_commit', 'on', true), \
+    set_config('client_min_messages', 'warning', true)";
 
 fn check_key(key: &str) -> Result<String> {
     key.parse().map(|key: i64| key.to_string()).map_err(|_| {
@@ -125,32 +139,69 @@ impl Server for Postgres {
 
     fn unlock(&mut self, key: &str) -> Answer<()> {
         let key: i64 = key.parse().map_err(|_| Fault::nonsense())?;
-        while let Some(index) = self.grants.iter().position(|grant| grant.0 == key) {
-            let mode = self.grants[index].1;
-            self.client.script(&format!("SELECT pg_advisory_unlock{mode}('{key}')"))?;
-            self.grants.remove(index);
+        let mut sql = String::new();
+        for (_, mode) in self.grants.extract_if(.., |grant| grant.0 == key) {
+            sql += &format!("SELECT pg_advisory_unlock{mode}('{key}');");
         }
-        Ok(())
+        self.client.script(&sql).map(drop)
     }
 
     fn holders(&mut self, keys: &[&str]) -> Answer<HashMap<String, Vec<SessionId>>> {
-        let sql = "SELECT (classid::bigint << 32 | objid::bigint)::text, coalesce(pid, 0)
-            FROM pg_locks JOIN pg_database ON pg_database.oid = database
-            WHERE locktype = 'advisory' AND objsubid = 1 AND granted AND datname = current_database()";
+        let sql = "SELECT classid, objid, pid FROM pg_locks
+            WHERE locktype = 'advisory' AND objsubid = 1 AND granted
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
         let mut all: HashMap<_, Vec<_>> = HashMap::new();
         for row in self.query(sql, &[])? {
-            let (key, session) = row[0].text().zip(row[1].integer()).ok_or_else(Fault::nonsense)?;
-            all.entry(key).or_default().push(session);
+            let [Value::Integer(Some(high)), Value::Integer(Some(low)), session] = &row[..] else {
+                return Err(Fault::nonsense());
+            };
+            // A prepared transaction has locks, but no session.
+            let session = session.integer().unwrap_or(0);
+            all.entry((high << 32 | low).to_string()).or_default().push(session);
         }
         Ok(keys.iter().filter_map(|&key| all.remove_entry(key)).collect())
     }
 
-    fn end_stuck(&mut self, session: SessionId, age: Duration) -> Answer<()> {
-        let sql = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-            WHERE pid = ? AND application_name = 'joblock' AND state = 'active'
+    fn stuck_sessions(&mut self, age: Duration) -> Answer<Vec<SessionId>> {
+        let sql = "SELECT pid FROM pg_stat_activity
+            WHERE application_name = 'joblock' AND state = 'active'
             AND query_start <= now() - make_interval(secs => ?)";
-        let values = [Value::Integer(Some(session)), Value::Real(Some(age.as_secs_f64()))];
-        self.execute(sql, &values).map(drop)
+        let rows = self.query(sql, &[Value::Real(Some(age.as_secs_f64()))])?;
+        Ok(rows.iter().filter_map(|row| row[0].integer()).collect())
+    }
+
+    fn end_session(&mut self, session: SessionId) -> Answer<()> {
+        self.execute(&format!("SELECT pg_terminate_backend({session})"), &[]).map(drop)
+    }
+
+    /// Beside `joblock_runs`, which all users share. By itself it would go to the first schema on
+    /// this user's path, where other users' runs would not find their period or their pause.
+    fn create_table(&mut self, sql: &str, table: &str) -> Answer<()> {
+        let beside = "SELECT relnamespace::regnamespace::text FROM pg_class
+            WHERE oid = to_regclass('joblock_runs')";
+        let sql = match self.query(beside, &[])?.pop().and_then(|row| row[0].text()) {
+            Some(schema) => sql.replacen(table, &format!("{schema}.{table}"), 1),
+            None => sql.into(),
+        };
+        self.client.script(&sql).map(drop)
+    }
+
+    /// Each read that failed would put an error in the server's log.
+    fn may_read(&mut self, table: &str) -> Answer<bool> {
+        let sql = format!("SELECT has_table_privilege(to_regclass('{table}'), 'SELECT')");
+        Ok(self.query_row(&sql, &[])?[0].integer() == Some(1))
+    }
+
+    /// The record's own commit, which follows, takes this one to the disk.
+    fn append(&mut self, table: &str, row: &[Value]) -> Answer<u64> {
+        let sql = format!(
+            "INSERT INTO {table} AS stored (data, name, part) VALUES (?, ?, ?)
+            ON CONFLICT (name, part) DO UPDATE SET data = stored.data || excluded.data
+            RETURNING octet_length(data)"
+        );
+        self.client.send_queries(&[(COMMIT_LATER, &[]), (&sql, row)])?;
+        let length = self.client.reply()?.rows.pop().and_then(|row| row[0].integer());
+        length.map(i64::unsigned_abs).ok_or_else(Fault::nonsense)
     }
 
     fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Vec<Vec<Value>>> {
@@ -159,6 +210,18 @@ impl Server for Postgres {
 
     fn execute(&mut self, sql: &str, values: &[Value]) -> Answer<u64> {
         Ok(self.client.query(sql, values)?.matched)
+    }
+
+    /// No timeout of the server's ends the wait for a standby that is down, so this cancels it.
+    /// The server then keeps the write, and warns.
+    fn execute_replicated(&mut self, sql: &str, values: &[Value]) -> Answer<u64> {
+        self.client.send_queries(&[(COMMIT_ON_STANDBY, &[]), (sql, values)])?;
+        let is_late = !self.client.is_answered_within(2 * self.address.timing.statement)?;
+        if is_late {
+            let _ = login::cancel(&self.client, &self.address);
+        }
+        let reply = self.client.reply()?;
+        if is_late && reply.has_warning { Err(Fault::Unreplicated) } else { Ok(reply.matched) }
     }
 }
 

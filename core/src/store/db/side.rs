@@ -3,39 +3,37 @@
 //! `joblock_output` has the shape of `joblock_state`, and is apart so that monitors need not be
 //! given it. The store's own pause has the empty name.
 
-use std::collections::HashMap;
-use std::sync::mpsc::{Receiver, TryRecvError};
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::link::Link;
-use super::look::Jobs;
-use super::server::{Answer, Dialect, Fault, Server, Value};
+use super::server::{Answer, Fault, Server, Value, creating_table};
 use crate::side::{Part, Sides};
 use crate::store::Change;
-use crate::{Error, Result, mutex};
+use crate::{Error, Result};
 
 const STATE: &str = "joblock_state";
 const OUTPUT: &str = "joblock_output";
 /// Of several who change one note at once, one succeeds in each round.
 const MOST_ROUNDS: u32 = 1000;
-const POLLING_TIME: Duration = Duration::from_secs(1);
-const NAMES_PER_QUERY: usize = 500;
+const ROW: &str = "WHERE name = ? AND part = ?";
 
 /// A name, a part's name and its bytes.
 type Rows = Vec<(String, String, Vec<u8>)>;
 
 pub struct SideTables {
     link: Arc<Link>,
-    dialect: &'static Dialect,
-    poll: Mutex<Poll>,
+    /// The link's thread has the other reference for as long as a poll is under way.
+    poll: Arc<Mutex<Poll>>,
+    polled: Option<Instant>,
+    latest: Vec<u8>,
 }
 
 #[derive(Default)]
 struct Poll {
-    asked: Option<Instant>,
-    answer: Option<Receiver<Answer<Rows>>>,
-    latest: Vec<u8>,
+    data: Vec<u8>,
+    has_failed: bool,
 }
 
 /// Some parts of several jobs.
@@ -52,36 +50,47 @@ impl Loaded {
 }
 
 impl SideTables {
-    pub fn new(link: Arc<Link>, dialect: &'static Dialect) -> Self {
-        Self { link, dialect, poll: Mutex::default() }
+    pub fn new(link: Arc<Link>) -> Self {
+        Self { link, poll: Arc::default(), polled: None, latest: Vec::new() }
     }
 
-    /// The jobs that have side data, and whether that shows that they have run.
-    pub fn names(&self, jobs: &Jobs) -> HashMap<String, bool> {
-        let (jobs, parts) = (jobs.clone(), [Part::Details, Part::History, Part::Pause]);
-        let rows = self.link.ask(move |server| select(server, STATE, "''", &jobs, &parts));
-        let mut names = HashMap::new();
-        for (name, part, _) in rows.unwrap_or_default().into_iter().filter(|row| !row.0.is_empty())
-        {
-            *names.entry(name).or_default() |= part != Part::Pause.as_str();
+    /// The jobs that have run or been paused.
+    pub fn names(&self) -> HashSet<String> {
+        let parts = quoted(&[Part::Details, Part::History, Part::Pause]);
+        let sql =
+            format!("SELECT DISTINCT name FROM {STATE} WHERE part IN ({parts}) AND name <> ''");
+        let rows = self.link.ask(move |server| server.query(&sql, &[])).unwrap_or_default();
+        rows.into_iter().filter_map(|row| row[0].text()).collect()
+    }
+
+    /// Those of these jobs whose side data shows that they have run.
+    pub fn have_run(&self, names: &[String]) -> HashSet<String> {
+        if names.is_empty() {
+            return HashSet::new();
         }
-        names
+        let (names, parts) = (names.to_vec(), [Part::Details, Part::History]);
+        // A job that was forgotten has rows, but empty ones.
+        let first_byte = "SUBSTRING(data FROM 1 FOR 1)";
+        let rows = self.link.ask(move |server| read(server, STATE, first_byte, &names, &parts));
+        let rows = rows.unwrap_or_default().into_iter();
+        rows.filter(|(.., data)| !data.is_empty()).map(|(name, ..)| name).collect()
     }
 
     pub fn load(&self, name: &str, parts: &[Part]) -> Sides {
-        self.load_many(&one_job(name), parts).of(name)
+        self.load_many(&[name.into()], parts).of(name)
     }
 
-    pub fn load_many(&self, jobs: &Jobs, parts: &[Part]) -> Loaded {
+    pub fn load_many(&self, names: &[String], parts: &[Part]) -> Loaded {
         let mut loaded = Loaded { by_name: HashMap::new(), of_every_job: Sides::default() };
         for table in [STATE, OUTPUT] {
             let parts: Vec<_> = parts.iter().copied().filter(|&it| table_of(it) == table).collect();
             if parts.is_empty() {
                 continue;
             }
-            let (jobs, asked) = (jobs.clone(), parts.clone());
-            match self.link.ask(move |server| select(server, table, "data", &jobs, &asked)) {
+            let (names, asked) = (names.to_vec(), parts.clone());
+            match self.link.ask(move |server| read(server, table, "data", &names, &asked)) {
                 Ok(rows) => loaded.add(rows, &parts),
+                Err(Fault::NoTable) => {}
                 Err(fault) => {
                     let error = self.error("read", table, fault);
                     loaded.of_every_job.0.extend(parts.iter().map(|&it| (it, Err(error.clone()))));
@@ -91,73 +100,66 @@ impl SideTables {
         loaded
     }
 
-    /// The link's thread asks between its heartbeats.
-    pub fn poll(&self, name: &str, part: Part) -> Sides {
-        let mut poll = mutex::lock(&self.poll);
-        match poll.answer.as_ref().map(Receiver::try_recv) {
-            Some(Err(TryRecvError::Empty)) => {}
-            Some(Ok(Ok(mut rows))) => {
-                poll.latest = rows.pop().map(|(.., data)| data).unwrap_or_default();
-                poll.answer = None;
+    /// Answers what was seen last, and has the link's thread look again once in a heartbeat.
+    pub fn poll(&mut self, name: &str, part: Part) -> Sides {
+        if let Some(Ok(done)) = Arc::get_mut(&mut self.poll).map(Mutex::get_mut) {
+            self.latest.clone_from(&done.data);
+            if self.polled.is_none_or(|polled| polled.elapsed() >= self.link.timing().heartbeat()) {
+                self.polled = Some(Instant::now());
+                let (poll, name) = (self.poll.clone(), name.to_owned());
+                let _ = self.link.post(move |server| match poll.lock() {
+                    Ok(mut poll) => poll.refresh(server, name, part),
+                    Err(_) => Ok(()),
+                });
             }
-            // A user without the grant would put an error in the server's log at each try.
-            Some(Ok(Err(_))) => {
-                poll.asked = Some(Instant::now() + 30 * POLLING_TIME);
-                poll.answer = None;
-            }
-            Some(Err(TryRecvError::Disconnected)) => poll.answer = None,
-            None if poll.asked.is_none_or(|asked| asked.elapsed() >= POLLING_TIME) => {
-                let job = one_job(name);
-                let ask = move |server: &mut dyn Server| {
-                    read(server, table_of(part), "data", &job, &[part])
-                };
-                poll.answer = self.link.post(ask).ok();
-                poll.asked = Some(Instant::now());
-            }
-            None => {}
         }
-        Sides(vec![(part, Ok(poll.latest.clone()))])
+        Sides(vec![(part, Ok(self.latest.clone()))])
     }
 
     /// Compares and sets, so that a client that stops holds no row.
     pub fn update(&self, name: &str, part: Part, change: Change) -> Result<()> {
-        let (table, id) = (table_of(part), id_of(name, part));
+        let table = table_of(part);
         for _ in 0..MOST_ROUNDS {
             let sides = self.load(name, &[part]);
             let old = sides.bytes(part)?;
             let Some(new) = change(old) else { return Ok(()) };
-            let (id, new) = (id.clone(), Value::Bytes(Some(new)));
-            let written = if sides.0.is_empty() {
-                self.write(table, move |server| insert(server, table, &id, &new))?
+            let (sql, values) = if sides.0.is_empty() {
+                (insert(table), row_of(name, part, &new))
             } else {
-                let sql =
-                    format!("UPDATE {table} SET data = ? WHERE name = ? AND part = ? AND data = ?");
-                let values = [&[new][..], &id, &[Value::Bytes(Some(old.to_vec()))]].concat();
-                self.write(table, move |server| Ok(server.execute(&sql, &values)? == 1))?
+                let mut values = row_of(name, part, &new);
+                values.push(Value::Bytes(Some(old.to_vec())));
+                (format!("UPDATE {table} SET data = ? {ROW} AND data = ?"), values)
             };
-            if written {
-                return Ok(());
+            // A period that a failover undid would be run twice.
+            let written = self.write(table, move |server| match part {
+                Part::Period => server.execute_replicated(&sql, &values),
+                _ => server.execute(&sql, &values),
+            });
+            match written {
+                Ok(0) | Err(Fault::Duplicate) => {}
+                Ok(_) => return Ok(()),
+                Err(fault) => return Err(self.error("write", table, fault)),
             }
         }
         Err(self.error("write", table, Fault::Failed("others keep changing the row".into())))
     }
 
     pub fn append(&self, name: &str, part: Part, line: &[u8]) -> Result<u64> {
-        let (table, id) = (table_of(part), id_of(name, part));
-        let line = Value::Bytes(Some(line.to_vec()));
-        let joined = if self.dialect.name == "mysql" { "CONCAT(data, ?)" } else { "data || ?" };
-        self.write(table, move |server| {
-            let row = "WHERE name = ? AND part = ?";
-            let values = [std::slice::from_ref(&line), &id].concat();
-            if server.execute(&format!("UPDATE {table} SET data = {joined} {row}"), &values)? == 0 {
-                insert(server, table, &id, &line)?;
+        let (table, row) = (table_of(part), row_of(name, part, line));
+        let length = self.write(table, move |server| server.append(table, &row));
+        length.map_err(|fault| self.error("write", table, fault))
+    }
+
+    /// Only the job's holder writes a log, so there is nothing to compare.
+    pub fn replace(&self, name: &str, part: Part, log: &[u8]) -> Result<()> {
+        let (table, row) = (table_of(part), row_of(name, part, log));
+        let written = self.write(table, move |server| {
+            match server.execute(&format!("UPDATE {table} SET data = ? {ROW}"), &row)? {
+                0 => server.execute(&insert(table), &row),
+                matched => Ok(matched),
             }
-            // The sum makes it a bigint.
-            let sql = format!("SELECT SUM(OCTET_LENGTH(data)) FROM {table} {row}");
-            let length = &server.query_row(&sql, &id)?[0];
-            let length = length.integer().or_else(|| length.text()?.parse().ok());
-            length.map(i64::unsigned_abs).ok_or_else(Fault::nonsense)
-        })
+        });
+        written.map(drop).map_err(|fault| self.error("write", table, fault))
     }
 
     /// Makes the table if there is none.
@@ -165,31 +167,33 @@ impl SideTables {
         &self,
         table: &'static str,
         request: impl Fn(&mut dyn Server) -> Answer<T> + Send + 'static,
-    ) -> Result<T> {
-        let ddl = match self.dialect.name {
-            "mysql" => include_str!("mysql_side.sql"),
-            _ => include_str!("postgres_side.sql"),
-        };
-        let written = self.link.ask(move |server| match request(server) {
-            Err(Fault::NoTable) => {
-                // Of several who create it at once all but one may fail, `IF NOT EXISTS` or not.
-                let created = server.execute(&ddl.replace(STATE, table), &[]);
-                request(server).map_err(|fault| created.err().unwrap_or(fault))
-            }
-            written => written,
-        });
-        written.map_err(|fault| self.error("write", table, fault))
+    ) -> Answer<T> {
+        let sql = self.link.dialect.state_table.replace(STATE, table);
+        self.link.ask(move |server| creating_table(server, &sql, table, request))
     }
 
     fn error(&self, action: &str, table: &str, fault: Fault) -> Error {
-        let cure = match fault {
-            Fault::Broken(_) => "",
-            _ => {
-                " (this user needs that table, with SELECT, INSERT and UPDATE: see the stores page)"
-            }
+        let grants = if action == "read" { "SELECT" } else { "SELECT, INSERT, UPDATE" };
+        let cause = match fault {
+            Fault::Denied(_) | Fault::NoTable => format!(
+                "{fault} (this user needs that table, and GRANT {grants} on it: see the stores page)"
+            ),
+            _ => fault.to_string(),
         };
-        Error::store(&format!("{action} {table} in"), &self.link.place, format!("{fault}{cure}"))
+        Error::store(&format!("{action} {table} in"), &self.link.place, cause)
             .with_os_error(fault.raw_os_error())
+    }
+}
+
+impl Poll {
+    fn refresh(&mut self, server: &mut dyn Server, name: String, part: Part) -> Answer<()> {
+        if self.has_failed && !server.may_read(table_of(part))? {
+            return Ok(());
+        }
+        let rows = read(server, table_of(part), "data", &[name], &[part]);
+        self.has_failed = rows.is_err();
+        self.data = rows?.pop().map(|(.., data)| data).unwrap_or_default();
+        Ok(())
     }
 }
 
@@ -211,26 +215,18 @@ fn table_of(part: Part) -> &'static str {
     if part == Part::Output { OUTPUT } else { STATE }
 }
 
-fn id_of(name: &str, part: Part) -> [Value; 2] {
-    [if part == Part::PauseOfAll { "" } else { name }.into(), part.as_str().into()]
+/// The data, the name and the part: the order in which the statements take them.
+fn row_of(name: &str, part: Part, data: &[u8]) -> Vec<Value> {
+    let name = if part == Part::PauseOfAll { "" } else { name };
+    vec![Value::Bytes(Some(data.to_vec())), name.into(), part.as_str().into()]
 }
 
-fn one_job(name: &str) -> Jobs {
-    Jobs::Named { names: vec![name.into()], key: None }
+fn insert(table: &str) -> String {
+    format!("INSERT INTO {table} (data, name, part) VALUES (?, ?, ?)")
 }
 
-/// Like [`read`], with no table taken as no rows.
-fn select(
-    server: &mut dyn Server,
-    table: &str,
-    data: &str,
-    jobs: &Jobs,
-    parts: &[Part],
-) -> Answer<Rows> {
-    match read(server, table, data, jobs, parts) {
-        Err(Fault::NoTable) => Ok(Vec::new()),
-        rows => rows,
-    }
+fn quoted(parts: &[Part]) -> String {
+    parts.iter().map(|part| format!("'{}'", part.as_str())).collect::<Vec<_>>().join(", ")
 }
 
 /// These parts of these jobs and of the store itself, with the expression `data` for their bytes.
@@ -238,35 +234,17 @@ fn read(
     server: &mut dyn Server,
     table: &str,
     data: &str,
-    jobs: &Jobs,
+    names: &[String],
     parts: &[Part],
 ) -> Answer<Rows> {
-    let parts: Vec<_> = parts.iter().map(|part| format!("'{}'", part.as_str())).collect();
-    let sql =
-        format!("SELECT name, part, {data} FROM {table} WHERE part IN ({})", parts.join(", "));
-    let mut rows = Vec::new();
-    match jobs {
-        Jobs::All => rows = server.query(&sql, &[])?,
-        Jobs::Named { names, .. } => {
-            for names in names.chunks(NAMES_PER_QUERY) {
-                let values: Vec<_> = names.iter().map(|name| name.as_str().into()).collect();
-                let sql = format!("{sql} AND name IN (''{})", ", ?".repeat(names.len()));
-                rows.extend(server.query(&sql, &values)?);
-            }
-        }
-    }
-    let text = |value: &Value| value.text().unwrap_or_default();
-    Ok(rows
-        .iter()
-        .map(|row| (text(&row[0]), text(&row[1]), row[2].bytes().unwrap_or_default()))
-        .collect())
-}
-
-/// Answers false if another process was quicker.
-fn insert(server: &mut dyn Server, table: &str, id: &[Value], data: &Value) -> Answer<bool> {
-    let sql = format!("INSERT INTO {table} (name, part, data) VALUES (?, ?, ?)");
-    match server.execute(&sql, &[id, std::slice::from_ref(data)].concat()) {
-        Err(Fault::Duplicate) => Ok(false),
-        inserted => inserted.map(|_| true),
-    }
+    let (parts, marks) = (quoted(parts), ", ?".repeat(names.len()));
+    let sql = format!(
+        "SELECT name, part, {data} FROM {table} WHERE part IN ({parts}) AND name IN (''{marks})"
+    );
+    let names: Vec<_> = names.iter().map(|name| name.as_str().into()).collect();
+    let row = |row: Vec<Value>| match &row[..] {
+        [name, part, data] => Some((name.text()?, part.text()?, data.bytes().unwrap_or_default())),
+        _ => None,
+    };
+    Ok(server.query(&sql, &names)?.into_iter().filter_map(row).collect())
 }

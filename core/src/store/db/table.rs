@@ -1,9 +1,12 @@
 //! The table `joblock_runs`: a row for each job.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
-use super::server::{Answer, Dialect, Fault, Server, SessionId, Value};
+use super::server::{Answer, Dialect, Fault, Server, SessionId, Value, creating_table};
 use crate::{Record, State};
 
 /// How a column's value is spelled in the record's JSON.
@@ -11,11 +14,12 @@ use crate::{Record, State};
 enum Kind {
     Text,
     Time,
-    Real,
-    /// An integer from the first number to the second. Another is read as none.
+    Seconds,
+    /// An integer from the first number to the second.
     Integer(i64, i64),
 }
 
+const TABLE: &str = "joblock_runs";
 const ID: Kind = Kind::Integer(0, u32::MAX as i64);
 const COUNT: Kind = Kind::Integer(0, i64::MAX);
 
@@ -34,8 +38,8 @@ const COLUMNS: [(&str, Kind); 15] = [
     ("failures", COUNT),
     ("last_success", Kind::Time),
     ("first_started", Kind::Time),
-    ("stalled_after", Kind::Real),
-    ("overdue_after", Kind::Real),
+    ("stalled_after", Kind::Seconds),
+    ("overdue_after", Kind::Seconds),
 ];
 
 /// A record, and the lock that it was written under.
@@ -52,18 +56,21 @@ impl Kind {
             // PostgreSQL's text cannot hold a NUL.
             Self::Text => Value::Text(json.as_str().map(|text| text.replace('\0', "\u{fffd}"))),
             Self::Time => Value::Time(json.as_str().and_then(|time| time.parse().ok())),
-            Self::Real => Value::Real(json.as_f64()),
+            Self::Seconds => Value::Real(json.as_f64()),
             Self::Integer(_, most) => {
                 Value::Integer(json.as_i64().or(json.as_u64().and(Some(most))))
             }
         }
     }
 
+    /// A value that a record cannot have is read as none, so an odd row spoils nothing else.
     fn to_json(self, value: &Value) -> Json {
         match self {
             Self::Text => value.text().into(),
             Self::Time => value.time().map(|time| time.to_string()).into(),
-            Self::Real => value.real().into(),
+            Self::Seconds => {
+                value.real().filter(|&it| Duration::try_from_secs_f64(it).is_ok()).into()
+            }
             Self::Integer(least, most) => {
                 value.integer().filter(|number| (least..=most).contains(number)).into()
             }
@@ -100,59 +107,82 @@ fn column_names() -> Vec<&'static str> {
     COLUMNS.iter().map(|&(name, _)| name).chain(["lock_key", "lock_session"]).collect()
 }
 
-pub fn read_all(server: &mut dyn Server) -> Answer<Vec<Row>> {
-    select(server, "", &[])
+/// The first `count` rows by name, after the one called `after`, and the last one's name.
+pub fn read_page(
+    server: &mut dyn Server,
+    after: &Value,
+    count: usize,
+) -> Answer<(Vec<Row>, Option<Value>)> {
+    let rest = format!("FROM {TABLE} WHERE name > ? ORDER BY name LIMIT {count}");
+    let rows = select(server, &rest, std::slice::from_ref(after))?;
+    let last = rows.last().map(|values| values[0].clone());
+    Ok((rows.iter().map(|values| Row::of(values)).collect::<Answer<_>>()?, last))
 }
 
-pub fn read(server: &mut dyn Server, name: &str) -> Answer<Option<Row>> {
-    Ok(select(server, "WHERE name = ?", &[name.into()])?.pop())
+pub fn read(server: &mut dyn Server, names: &[String]) -> Answer<Vec<Row>> {
+    let rest = format!("FROM {TABLE} WHERE name IN ({})", vec!["?"; names.len()].join(", "));
+    let names: Vec<_> = names.iter().map(|name| name.as_str().into()).collect();
+    select(server, &rest, &names)?.iter().map(|values| Row::of(values)).collect()
 }
 
-fn select(server: &mut dyn Server, filter: &str, values: &[Value]) -> Answer<Vec<Row>> {
-    let sql = format!("SELECT {} FROM joblock_runs {filter}", column_names().join(", "));
-    server.query(&sql, values)?.iter().map(|values| Row::of(values)).collect()
+/// No table is no rows.
+fn select(server: &mut dyn Server, rest: &str, values: &[Value]) -> Answer<Vec<Vec<Value>>> {
+    match server.query(&format!("SELECT {} {rest}", column_names().join(", ")), values) {
+        Err(Fault::NoTable) => Ok(Vec::new()),
+        rows => rows,
+    }
 }
 
-/// Like [`read`], but makes the table if there is none.
+/// A job's row and the server's time. It makes the table if there is none.
 pub fn read_to_write(
     server: &mut dyn Server,
     dialect: &Dialect,
     name: &str,
-) -> Answer<Option<Row>> {
-    match read(server, name) {
-        Err(Fault::NoTable) => {
-            // Of several who create it at once all but one may fail, `IF NOT EXISTS` or not.
-            let sql = if dialect.name == "mysql" {
-                include_str!("mysql.sql")
-            } else {
-                include_str!("postgres.sql")
-            };
-            let created = server.execute(sql, &[]);
-            read(server, name).map_err(|fault| created.err().unwrap_or(fault))
-        }
-        row => row,
+) -> Answer<(Option<Row>, Timestamp)> {
+    let sql = format!(
+        "SELECT {}, {} FROM {TABLE} WHERE name = ?",
+        dialect.now,
+        column_names().join(", ")
+    );
+    let read = |server: &mut dyn Server| server.query(&sql, &[name.into()]);
+    match creating_table(server, dialect.runs_table, TABLE, read)?.pop().as_deref() {
+        Some([Value::Time(Some(now)), values @ ..]) => Ok((Some(Row::of(values)?), *now)),
+        Some(_) => Err(Fault::nonsense()),
+        None => Ok((None, server.heartbeat()?.now)),
     }
 }
 
-/// Writes `new` if the stored row is still `old`'s, so no run overwrites a later one and no run
-/// number is given twice.
+/// Writes `new` if the stored row is still `old`'s, so no run overwrites a later one. A new run
+/// number is replicated, so that it is not given again after a failover either.
 pub fn replace(server: &mut dyn Server, old: Option<&Row>, new: &Row) -> Answer<()> {
     let (columns, mut values) = (column_names(), new.values());
-    let Some(old) = old else {
-        let (marks, columns) = (vec!["?"; columns.len()].join(", "), columns.join(", "));
-        let sql = format!("INSERT INTO joblock_runs ({columns}) VALUES ({marks})");
-        return server.execute(&sql, &values).map(drop);
+    let sql = match old {
+        None => {
+            let (marks, columns) = (vec!["?"; columns.len()].join(", "), columns.join(", "));
+            format!("INSERT INTO {TABLE} ({columns}) VALUES ({marks})")
+        }
+        Some(old) => {
+            let run = COUNT.to_sql(&old.record.run.unwrap_or(0).into());
+            values.extend([
+                old.record.name.as_str().into(),
+                run,
+                Value::Integer(Some(old.session)),
+            ]);
+            let columns = columns.join(" = ?, ");
+            format!(
+                "UPDATE {TABLE} SET {columns} = ? WHERE name = ? AND run = ? AND lock_session = ?"
+            )
+        }
     };
-    let sql = format!(
-        "UPDATE joblock_runs SET {} = ? WHERE name = ? AND run = ? AND lock_session = ?",
-        columns.join(" = ?, ")
-    );
-    let run = COUNT.to_sql(&old.record.run.unwrap_or(0).into());
-    values.extend([old.record.name.as_str().into(), run, Value::Integer(Some(old.session))]);
-    match server.execute(&sql, &values)? {
-        0 => Err(Fault::Failed("the job's row was deleted or replaced".into())),
-        _ => Ok(()),
+    let matched = if new.record.run > old.and_then(|old| old.record.run) {
+        server.execute_replicated(&sql, &values)?
+    } else {
+        server.execute(&sql, &values)?
+    };
+    if matched == 0 {
+        return Err(Fault::Failed("the job's row was deleted or replaced".into()));
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -167,7 +197,7 @@ mod tests {
             "first_started":"2026-01-09T00:00:00Z","stalled_after":10,"overdue_after":0.5}"#;
         let row = Row { record: serde_json::from_str(json).unwrap(), key: "k".into(), session: 11 };
         assert_eq!(Row::of(&row.values()).unwrap(), row);
-        for ddl in [include_str!("mysql.sql"), include_str!("postgres.sql")] {
+        for ddl in [include_str!("sql/mysql_runs.sql"), include_str!("sql/postgres_runs.sql")] {
             let declared =
                 ddl.lines().filter_map(|line| line.strip_prefix("    ")?.split(' ').next());
             assert_eq!(declared.collect::<Vec<_>>(), column_names());

@@ -101,8 +101,8 @@ impl Session for FileSession {
         look::named(&self.store.directory, jobs, parts)
     }
 
-    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Look {
-        look::busy(name, &self.store.place_of(name), parts)
+    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Result<Look> {
+        Ok(look::busy(name, &self.store.place_of(name), parts))
     }
 
     fn list(&mut self, parts: &[Part]) -> Result<Vec<Result<Look>>> {

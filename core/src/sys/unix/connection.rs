@@ -5,9 +5,8 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::thread::{Builder, JoinHandle, sleep};
-use std::time::{Duration, Instant};
+use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use socket2::{Domain, SockRef, Type};
@@ -16,12 +15,6 @@ use super::descriptor::Descriptor;
 
 /// How long a forked child is given to reach its `exec`.
 const EXEC_TIME: Duration = Duration::from_millis(20);
-/// A lookup that takes longer than this is waiting for the network, and holds no lock meanwhile.
-const LOOKUP_TIME: Duration = Duration::from_millis(200);
-const TURN_TIME: Duration = Duration::from_micros(100);
-
-static LOOKUPS: AtomicU32 = AtomicU32::new(0);
-static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// A socket that is not a standard stream, and that forked children do not keep.
 pub struct Socket(Descriptor);
@@ -43,46 +36,6 @@ impl Socket {
     pub fn copy(&self) -> io::Result<OwnedFd> {
         Ok(self.0.try_clone()?.into())
     }
-}
-
-/// Looks up a host or a user. The C library takes locks for that, which a child that was forked
-/// meanwhile would wait for for ever. So lookups and forks take turns.
-pub fn between_forks<T>(look_up: impl FnOnce() -> T) -> T {
-    // Not `Once`: a fork in the middle of one would leave the child waiting for ever.
-    static HOOKED: AtomicBool = AtomicBool::new(false);
-    if !HOOKED.swap(true, SeqCst) {
-        // SAFETY: the handlers do not unwind, and the child's only stores to atomics.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
-    }
-    loop {
-        LOOKUPS.fetch_add(1, SeqCst);
-        if FORKS.load(SeqCst) == 0 {
-            break;
-        }
-        LOOKUPS.fetch_sub(1, SeqCst);
-        sleep(TURN_TIME);
-    }
-    let found = look_up();
-    LOOKUPS.fetch_sub(1, SeqCst);
-    found
-}
-
-extern "C" fn before_fork() {
-    FORKS.fetch_add(1, SeqCst);
-    let start = Instant::now();
-    while LOOKUPS.load(SeqCst) > 0 && start.elapsed() < LOOKUP_TIME {
-        sleep(TURN_TIME);
-    }
-}
-
-extern "C" fn in_parent() {
-    // A fork that was under way when the handlers were registered may run only this one.
-    let _ = FORKS.fetch_update(SeqCst, SeqCst, |forks| forks.checked_sub(1));
-}
-
-extern "C" fn in_child() {
-    FORKS.store(0, SeqCst);
-    LOOKUPS.store(0, SeqCst);
 }
 
 /// A thread inherits its mask, so this one never takes a signal that is meant for the program.

@@ -25,7 +25,7 @@ use rustix::fs::{FileType, Mode, Stat};
 #[cfg(not(target_os = "linux"))]
 use self::bsd as os;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
-pub use self::connection::{Children, Socket, between_forks, spawn_without_signals};
+pub use self::connection::{Children, Socket, spawn_without_signals};
 pub use self::dir::Dir;
 pub use self::exit::{Exit, SEES_EXIT_CODE, at_exit};
 pub use self::fork::{forks, generation, without_forks};

@@ -22,10 +22,6 @@ impl Socket {
     }
 }
 
-pub fn between_forks<T>(look_up: impl FnOnce() -> T) -> T {
-    look_up()
-}
-
 pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     Builder::new().name("joblock".into()).spawn(work)
 }

@@ -25,7 +25,7 @@ use windows_sys::Win32::System::Threading::{
 use windows_sys::core::BOOL;
 
 #[cfg(any(feature = "mysql", feature = "postgres"))]
-pub use self::connection::{Children, Socket, between_forks, spawn_without_signals};
+pub use self::connection::{Children, Socket, spawn_without_signals};
 pub use self::default_store::default_store;
 pub use self::dir::Dir;
 pub use self::exit::{Exit, SEES_EXIT_CODE, at_exit};

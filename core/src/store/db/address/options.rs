@@ -6,6 +6,7 @@
 use super::super::server::Timing;
 use super::super::server::tls::Mode;
 use super::{Address, ChannelBinding, decode};
+use crate::text::parse_duration;
 
 /// They tune a client's own pool, timeouts or conversions, or label the connection.
 const IGNORED: &str = "\
@@ -132,8 +133,7 @@ fn implied_mode(name: &str, value: &str) -> Option<Mode> {
 }
 
 fn timing(text: &str) -> Result<Timing, String> {
-    let time = text.parse().or_else(|_| format!("{text}s").parse::<jiff::SignedDuration>());
-    match time.map(|time| time.unsigned_abs()) {
+    match parse_duration(text) {
         Ok(time) if Timing::RANGE.contains(&time) => Ok(Timing::new(time)),
         _ => Err("needs a failover_after from 3s to 24h, such as 5m".into()),
     }
@@ -148,14 +148,15 @@ fn unknown(name: &str, whole: &str) -> String {
     )
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "mysql", feature = "postgres"))]
 mod tests {
     use std::time::Duration;
 
+    use super::super::super::{mysql, postgres};
     use super::*;
 
     fn postgres(options: &str) -> Result<Address, String> {
-        Address::parse(&format!("postgres://db/shop?{options}"), 5432)
+        Address::parse(&format!("postgres://db/shop?{options}"), &postgres::DIALECT)
     }
 
     #[test]
@@ -210,6 +211,6 @@ mod tests {
             let problem = postgres(options).err().unwrap();
             assert!(problem.contains(cause), "{options}: {problem}");
         }
-        assert!(Address::parse("mysql://db/shop?schema=blog", 3306).is_err());
+        assert!(Address::parse("mysql://db/shop?schema=blog", &mysql::DIALECT).is_err());
     }
 }

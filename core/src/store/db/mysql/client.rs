@@ -16,11 +16,14 @@ const NULL: u8 = 0xfb;
 const END: u8 = 0xfe;
 const ERROR: u8 = 0xff;
 
-/// Far more than joblock stores in a row, and less than the protocol would split.
-pub const LARGEST_PACKET: u32 = 4 << 20;
+/// The protocol splits anything larger, which is far more than joblock stores in a row.
+pub const LARGEST_PACKET: u32 = 0xff_fffe;
 
 const DUPLICATE_ENTRY: u16 = 1062;
+const TABLE_ACCESS_DENIED: u16 = 1142;
 const NO_SUCH_TABLE: u16 = 1146;
+const LOCK_WAIT_TIMEOUT: u16 = 1205;
+const DEADLOCK: u16 = 1213;
 
 pub struct Client {
     stream: BufReader<Stream>,
@@ -48,7 +51,7 @@ impl Client {
         self.command(Command::COM_QUERY, &value::fill_in(sql, values))?;
         let first = self.receive()?;
         if let [OK, rest @ ..] = &first[..] {
-            return Ok(Reply { rows: Vec::new(), matched: count(rest)? });
+            return Ok(Reply { matched: count(rest)?, ..Reply::default() });
         }
         let mut columns = Vec::new();
         while let Some(packet) = self.next_of_list()? {
@@ -61,7 +64,7 @@ impl Client {
         while let Some(packet) = self.next_of_list()? {
             rows.push(row(&packet, &columns).ok_or_else(Fault::nonsense)?);
         }
-        Ok(Reply { rows, matched: 0 })
+        Ok(Reply { rows, ..Reply::default() })
     }
 
     fn command(&mut self, command: Command, text: &str) -> Answer<()> {
@@ -95,10 +98,13 @@ impl Client {
         let [ERROR, low, high, rest @ ..] = &packet[..] else { return Ok(packet) };
         // Once the client has introduced itself, an SQL state comes before the message.
         let ([b'#', _, _, _, _, _, message @ ..] | message) = rest;
+        let message = String::from_utf8_lossy(message).into();
         Err(match u16::from_le_bytes([*low, *high]) {
             NO_SUCH_TABLE => Fault::NoTable,
             DUPLICATE_ENTRY => Fault::Duplicate,
-            _ => Fault::Failed(String::from_utf8_lossy(message).into()),
+            TABLE_ACCESS_DENIED => Fault::Denied(message),
+            LOCK_WAIT_TIMEOUT | DEADLOCK => Fault::Blocked(message),
+            _ => Fault::Failed(message),
         })
     }
 

@@ -13,8 +13,11 @@ use super::super::server::{Answer, Fault, Reply, Value};
 use super::value::{self, Column};
 
 const BINARY: i16 = 1;
-const UNDEFINED_TABLE: &str = "42P01";
 const UNIQUE_VIOLATION: &str = "23505";
+const INSUFFICIENT_PRIVILEGE: &str = "42501";
+const UNDEFINED_TABLE: &str = "42P01";
+const LOCK_NOT_AVAILABLE: &str = "55P03";
+const QUERY_CANCELED: &str = "57014";
 
 pub struct Client {
     pub stream: Stream,
@@ -32,7 +35,7 @@ impl Client {
 
     /// Runs one statement, with one of `values` for each `?`, in one round trip.
     pub fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Reply> {
-        self.send_query(sql, values)?;
+        self.send_queries(&[(sql, values)])?;
         self.reply()
     }
 
@@ -42,21 +45,17 @@ impl Client {
         self.reply()
     }
 
-    pub fn send_query(&mut self, sql: &str, values: &[Value]) -> Answer<()> {
-        let mut numbered = String::new();
-        for (index, part) in sql.split('?').enumerate() {
-            if index > 0 {
-                numbered += &format!("${index}");
-            }
-            numbered += part;
-        }
+    /// Sends statements that make one transaction. The [`reply`](Self::reply) is the last one's.
+    pub fn send_queries(&mut self, queries: &[(&str, &[Value])]) -> Answer<()> {
         self.send(|output| {
-            frontend::parse("", &numbered, values.iter().map(value::type_of), output)?;
-            let encode = |value, output: &mut BytesMut| Ok(value::encode(value, output));
-            frontend::bind("", "", [BINARY], values, encode, [BINARY], output)
-                .map_err(|_| io::Error::other("a value is too large"))?;
-            frontend::describe(b'P', "", output)?;
-            frontend::execute("", 0, output)?;
+            for &(sql, values) in queries {
+                frontend::parse("", &numbered(sql), values.iter().map(value::type_of), output)?;
+                let encode = |value, output: &mut BytesMut| Ok(value::encode(value, output));
+                frontend::bind("", "", [BINARY], values, encode, [BINARY], output)
+                    .map_err(|_| io::Error::other("a value is too large"))?;
+                frontend::describe(b'P', "", output)?;
+                frontend::execute("", 0, output)?;
+            }
             frontend::sync(output);
             Ok(())
         })
@@ -80,6 +79,8 @@ impl Client {
         let (mut reply, mut columns, mut fault) = (Reply::default(), Vec::new(), None);
         loop {
             match self.receive()? {
+                Message::BindComplete => reply.rows.clear(),
+                Message::NoticeResponse(_) => reply.has_warning = true,
                 Message::RowDescription(body) => {
                     columns = body.fields().map(|field| Ok(Column::of(&field))).collect()?;
                 }
@@ -137,6 +138,16 @@ impl Drop for Client {
     }
 }
 
+/// `sql` with `$1`, `$2`... for its question marks.
+fn numbered(sql: &str) -> String {
+    let mut parts = sql.split('?');
+    let mut numbered = parts.next().unwrap_or_default().to_owned();
+    for (part, number) in parts.zip(1..) {
+        numbered += &format!("${number}{part}");
+    }
+    numbered
+}
+
 fn row(body: &DataRowBody, columns: &[Column]) -> Answer<Vec<Value>> {
     let ranges: Vec<_> = body.ranges().collect()?;
     if ranges.is_empty() || ranges.len() != columns.len() {
@@ -159,9 +170,11 @@ pub fn fault_of(mut fields: ErrorFields) -> Fault {
         }
     }
     match &*code {
+        _ if severity != "ERROR" => Fault::broken(message),
         UNDEFINED_TABLE => Fault::NoTable,
         UNIQUE_VIOLATION => Fault::Duplicate,
-        _ if severity == "ERROR" => Fault::Failed(message),
-        _ => Fault::broken(message),
+        INSUFFICIENT_PRIVILEGE => Fault::Denied(message),
+        LOCK_NOT_AVAILABLE | QUERY_CANCELED => Fault::Blocked(message),
+        _ => Fault::Failed(message),
     }
 }

@@ -24,7 +24,7 @@ pub const APPLICATION_NAME: &str = "joblock";
 pub fn connect(address: &Address, traffic: &Arc<Traffic>) -> Answer<Client> {
     let user = match &address.user {
         Some(user) => user.clone(),
-        None => sys::between_forks(whoami::username)
+        None => sys::without_forks(whoami::username)
             .map_err(|_| Fault::broken("this process has no user name: put one in the URL"))?,
     };
     stream::connect(address, traffic, |stream, encryption| {
@@ -64,6 +64,18 @@ fn log_in(
             _ => {}
         }
     }
+}
+
+/// Has the server cancel what the session is doing, and waits until it has told the session so.
+pub fn cancel(client: &Client, address: &Address) -> Answer<()> {
+    let (process, secret) = client.backend;
+    let mut messenger = Client::new(Stream::open(address, &Traffic::new())?);
+    messenger.send(|output| {
+        frontend::cancel_request(process, secret, output);
+        Ok(())
+    })?;
+    // Its only answer is to hang up.
+    messenger.is_answered_within(address.timing.statement).map(drop)
 }
 
 /// Reads one byte and no more: what followed it in plain text must not pass for encrypted.

@@ -69,7 +69,7 @@ fn is_shared(
         if has_moved()? {
             return Ok(true);
         }
-        twin.send_query(SESSION, &[])?;
+        twin.send_queries(&[(SESSION, &[])])?;
         let is_answered = twin.is_answered_within(limit)?;
         if has_moved()? {
             return Ok(true);

@@ -55,12 +55,13 @@ impl Column {
         Self { name: field.name().into(), kind: if is_text { TEXT } else { field.type_oid() } }
     }
 
-    /// A time that is out of range, such as `infinity`, is no time: it spoils only its own row.
+    /// Times are cut to the millisecond, as in every store. One such as `infinity` is `NULL`.
     pub fn decode(&self, cell: Option<&[u8]>) -> Answer<Value> {
         fn array<const SIZE: usize>(cell: Option<&[u8]>) -> Option<[u8; SIZE]> {
             cell?.try_into().ok()
         }
-        let time = |micros: i64| Timestamp::from_microsecond(micros.checked_add(EPOCH)?).ok();
+        let time =
+            |micros: i64| Timestamp::from_millisecond(micros.checked_add(EPOCH)? / 1000).ok();
         Ok(match self.kind {
             BOOL => Value::Integer(array(cell).map(|[flag]| flag.into())),
             INT4 => Value::Integer(array(cell).map(i32::from_be_bytes).map(i64::from)),

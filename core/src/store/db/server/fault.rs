@@ -11,6 +11,15 @@ pub enum Fault {
     NoTable,
     #[error("a row with that key exists already")]
     Duplicate,
+    /// The user lacks a grant.
+    #[error("{0}")]
+    Denied(String),
+    /// The statement waited too long for a table or a row, and may well succeed later.
+    #[error("{0}")]
+    Blocked(String),
+    /// The write was made, but a failover would undo it.
+    #[error("the server's synchronous standby did not confirm it")]
+    Unreplicated,
     /// The statement failed, but the session may well go on.
     #[error("{0}")]
     Failed(String),

@@ -158,7 +158,8 @@ fn reach(address: &Address) -> io::Result<sys::Socket> {
         Ok(socket)
     };
     let mut reached = Err(io::Error::other("the host has no address"));
-    for host in sys::between_forks(|| (&*address.host, address.port).to_socket_addrs())? {
+    // The C library takes locks for a lookup, which a forked child would wait for for ever.
+    for host in sys::without_forks(|| (&*address.host, address.port).to_socket_addrs())? {
         reached = connect(host);
         if reached.is_ok() {
             break;
