@@ -9,7 +9,7 @@ use crate::process::registry::{self, Entry};
 use crate::request::Request;
 use crate::run::{Contest, Job, Purpose, Run};
 use crate::warning::{hint, warn};
-use crate::{Attempt, Error, ErrorKind, Lock, Options, Refusal, Result, Status, name};
+use crate::{Attempt, Lock, Options, Refusal, Result, Status, name};
 
 /// How long `adopt` waits when it has to retake the lock: the parent may be still on its way out.
 const PARENT_EXIT_TIME: Duration = Duration::from_secs(1);
@@ -75,7 +75,9 @@ pub fn claim_adoption(name: &str) -> Result<Claim> {
     }
     let mut claim = Ok(());
     for entry in entries {
-        claim = claim.and(claim_of(take_over(&entry)?));
+        let message = "another thread was using the lock".into();
+        let in_use = Err(Denial { message, status: None });
+        claim = claim.and(take_over(&entry)?.map_or(in_use, claim_of));
     }
     Ok(claim)
 }
@@ -94,7 +96,7 @@ pub(crate) fn earlier_claim(
     let is_held = earlier.with_inherited(|run| Some(run.as_mut()?.is_held())) == Some(true);
     match (earlier.is_ours(), is_held) {
         (true, true) => return Ok(Some(Attempt::Won(Lock::of(earlier)))),
-        (true, false) => return take_over(&earlier).map(Some),
+        (true, false) => return take_over(&earlier),
         // A forked child keeps its parent's lock alive, and would wait for itself.
         (false, true) if contest.job().wanted.names.len() == 1 => contest.set_wait(Duration::ZERO),
         (false, true) => {}
@@ -113,13 +115,11 @@ pub(crate) fn keep(mut run: Run, job: Job) -> Lock {
     Lock::of(Entry::register(run, job, Scope::process()))
 }
 
-fn take_over(entry: &Arc<Entry>) -> Result<Attempt<Lock>> {
-    let Some(mut run) = entry.take_inherited() else {
-        let problem = "another thread was using the lock when the process forked";
-        return Err(Error::new(ErrorKind::Lost, problem));
-    };
+/// `None` if another thread has the run.
+fn take_over(entry: &Arc<Entry>) -> Result<Option<Attempt<Lock>>> {
+    let Some(mut run) = entry.take_inherited() else { return Ok(None) };
     if run.adopt() {
-        return Ok(Attempt::Won(keep(run, entry.job.clone())));
+        return Ok(Some(Attempt::Won(keep(run, entry.job.clone()))));
     }
     let is_borrowed = run.lender.is_some();
     let (job, purpose) = run.abandon();
@@ -129,7 +129,7 @@ fn take_over(entry: &Arc<Entry>) -> Result<Attempt<Lock>> {
         Contest::new(job, purpose)?
     };
     contest.set_wait(PARENT_EXIT_TIME);
-    Ok(contest.run()?.map(|run| keep(run, entry.job.clone())))
+    Ok(Some(contest.run()?.map(|run| keep(run, entry.job.clone()))))
 }
 
 fn claim_of(attempt: Attempt<Lock>) -> Claim {

@@ -8,7 +8,7 @@ use crate::side::notes::{Details, Paused, Tally};
 use crate::side::{Part, output};
 use crate::status::slots;
 use crate::store::{self, Holder, Look, Session};
-use crate::warning::{hint, warn};
+use crate::warning::warn;
 use crate::{Options, Result, State, Status, name};
 
 const MOST_SLOTS: u32 = 1000;
@@ -52,7 +52,7 @@ pub fn status_of_each(names: &[&str], options: &Options) -> Result<Vec<Result<St
     let statuses: Vec<Result<Status>> = jobs.into_iter().map(one_of).collect();
     for status in statuses.iter().flatten().filter(|status| status.status == State::Never) {
         for warning in &status.warnings {
-            hint(warning);
+            warn(warning);
         }
     }
     Ok(statuses)

@@ -82,3 +82,13 @@ def test_a_file_that_is_only_locked_has_no_side_files(directory):
         assert not C.runs(name, **options)
         assert holder.finish("exit 1") == 1
     assert {file.name for file in directory.iterdir()} == {"composer.lock", "data", "order.lock"}
+
+
+def test_forget_leaves_only_the_pause(stored):
+    assert joblock("forget", "backup", "--store", stored).returncode == 0
+    status = SHELL.status("backup", store=stored)
+    assert (status["status"], status["skipped"], status["paused"]) == ("never", 0, True)
+    assert C.history("backup", store=stored) == []
+    assert joblock("log", "backup", "--store", stored).stdout == ""
+    assert joblock("resume", "backup", "--store", stored).returncode == 0
+    assert C.runs("backup", store=stored, **ITS_PERIOD)

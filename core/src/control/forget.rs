@@ -5,13 +5,13 @@ use crate::record::Content;
 use crate::side::{self, Part};
 use crate::{Attempt, Error, Options, Record, Refusal, Result, Status, monitor};
 
-/// Blanks a retired job's record, history, output, period and pause, in every slot and under each
-/// slot's lock. Answers whether there was anything to blank.
+/// Blanks a retired job's record, history, output and period, in every slot and under each slot's
+/// lock. A pause stays. Answers whether there was anything to blank.
 pub fn forget(name: &str, options: &Options) -> Result<Attempt<bool>> {
     let mut session = monitor::open(&[name], options)?;
     let mut slots = Vec::new();
     for (_, name) in monitor::slot_names(&mut *session, name, options)? {
-        let look = session.look(&[&name], &Part::OF_A_JOB)?.remove(0)?;
+        let look = session.look(&[&name], &Part::OF_RUNS)?.remove(0)?;
         let is_kept = |part| look.sides.bytes(part).is_ok_and(|it| !it.trim_ascii().is_empty());
         if look.holder.exists() && options.wait.is_zero() {
             let status = Status::of_refusal(look, Refusal::Busy, options)?;
@@ -19,7 +19,7 @@ pub fn forget(name: &str, options: &Options) -> Result<Attempt<bool>> {
         }
         if look.content != Content::Blank
             || look.holder.exists()
-            || Part::OF_A_JOB.into_iter().any(is_kept)
+            || Part::OF_RUNS.into_iter().any(is_kept)
         {
             slots.push(name);
         }

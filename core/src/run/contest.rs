@@ -16,7 +16,7 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 pub enum Purpose {
     /// A new run.
     Start,
-    /// The run that a daemon had begun before it lost its lock. Pauses and periods do not apply.
+    /// The run that a daemon had begun before it lost its lock. No period applies.
     Resume { slot: u32, recorded: Option<Box<Recorded>> },
     /// A change to what is stored. No run begins, and none counts as skipped.
     Maintain,

@@ -129,7 +129,9 @@ impl Starter<'_> {
                     ..interrupted.clone()
                 }
             }
+            _ if self.is_paused() => return Ok(Start::Refused(Refusal::Paused)),
             _ => {
+                self.keep_crash(&loaded.record.clone().unheld()).unwrap_or_else(hint);
                 let record = self.next_record(&loaded);
                 Recorded { record, previous: loaded.record, period: None, previous_period: None }
             }

@@ -32,15 +32,8 @@ pub enum Part {
 }
 
 impl Part {
-    pub const OF_A_JOB: [Self; 7] = [
-        Self::Period,
-        Self::Details,
-        Self::Tally,
-        Self::Pause,
-        Self::Stop,
-        Self::History,
-        Self::Output,
-    ];
+    pub const OF_RUNS: [Self; 6] =
+        [Self::Period, Self::Details, Self::Tally, Self::Stop, Self::History, Self::Output];
     pub const OF_A_STATUS: [Self; 4] = [Self::Details, Self::Tally, Self::Pause, Self::PauseOfAll];
 
     /// Its name in a store. This is format: it never changes.
@@ -130,9 +123,9 @@ pub fn update<T: Note>(
     })
 }
 
-/// Empties every part of a job.
+/// Empties what a job's runs have left.
 pub fn clear(session: &mut dyn Session, name: &str) -> Result<()> {
-    for (part, loaded) in session.load(name, &Part::OF_A_JOB).0 {
+    for (part, loaded) in session.load(name, &Part::OF_RUNS).0 {
         match loaded {
             Ok(_) if part.is_log() => session.replace(name, part, &[])?,
             Ok(_) => session.update(name, part, &mut |_| Some(Vec::new()))?,

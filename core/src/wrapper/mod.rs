@@ -88,7 +88,7 @@ fn lender_of(job: &Job, session: &mut dyn Session) -> Option<Token> {
     if tokens.iter().all(|token| token.loan.is_none()) {
         return None;
     }
-    nearest_holder(tokens, job, session).filter(|token| token.loan.is_some())
+    nearest_holder(tokens, job, session).filter(|token| token.lends_to(job))
 }
 
 /// An error if the run that has been refused was refused by its own wrapper.
@@ -98,7 +98,8 @@ pub fn refuse_own_lock(job: &Job, session: &mut dyn Session, look: &Look) -> Res
     }
     let (program, pid) = match nearest_holder(Token::inherited(), job, session) {
         // Another descendant has borrowed it.
-        Some(token) if token.loan.is_some() => return Ok(()),
+        Some(token) if token.lends_to(job) => return Ok(()),
+        Some(token) if token.shared => ("joblock --shared".to_owned(), token.pid),
         Some(token) => ("joblock".to_owned(), token.pid),
         None => match ancestor_holding(job, look) {
             Some(ancestor) => ancestor,
@@ -107,6 +108,7 @@ pub fn refuse_own_lock(job: &Job, session: &mut dyn Session, look: &Look) -> Res
     };
     let cure = match &*program {
         "flock" => "take flock off the command line, or give one of the two another lock",
+        "joblock --shared" => "take --shared off that `joblock run` and add --lend, or share both",
         _ => "add --lend to that `joblock run`, or lock in only one of the two places",
     };
     Err(Error::invalid(format_args!(

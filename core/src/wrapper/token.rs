@@ -20,6 +20,7 @@ pub struct Token {
     pub lock: String,
     pub address: String,
     pub file: Option<String>,
+    pub shared: bool,
     pub pid: u32,
     pub run: Option<u64>,
     /// `None` if the run is not recorded.
@@ -64,11 +65,17 @@ impl Token {
             lock: lock.into(),
             address: store.address(lock),
             file: store.lock_file(lock).map(|file| file.to_string_lossy().into()),
+            shared: run.job.wanted.shared,
             pid: std::process::id(),
             run: run.number(),
             started: run.record().and_then(|record| record.started),
             loan,
         }
+    }
+
+    /// A shared lock cannot stand in for one that excludes everybody.
+    pub fn lends_to(&self, job: &Job) -> bool {
+        self.loan.is_some() && (job.wanted.shared || !self.shared)
     }
 
     /// The one of `job`'s locks that may be this token's.

@@ -66,7 +66,7 @@ fn read_names(directory: &Path) -> Result<(BTreeSet<OsString>, HashSet<OsString>
 
 fn lock_file_of(side_file: &OsStr) -> Option<&str> {
     let (lock_file, part) = side_file.to_str()?.rsplit_once('.')?;
-    let is_a_part = Part::OF_A_JOB.iter().any(|known| known.as_str() == part);
+    let is_a_part = Part::OF_RUNS.iter().chain([&Part::Pause]).any(|known| known.as_str() == part);
     (is_a_part && lock_file.ends_with(name::SUFFIX)).then_some(lock_file)
 }
 

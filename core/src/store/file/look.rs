@@ -33,7 +33,12 @@ impl Sighting {
         let name = &place.file_name;
         let (file, id) = match dir.open_to_read(name, place.target) {
             Err(missing) if missing.kind() == NotFound => {
-                return Ok(Self { probe: dir.probe(name, None), ..Self::NOTHING });
+                let probe = dir.probe(name, None);
+                // A mark without a file is a deletion, unless a first run has started meanwhile.
+                match probe.is_mark().then(|| dir.open_to_read(name, place.target)) {
+                    Some(Ok(opened)) => opened,
+                    _ => return Ok(Self { probe, ..Self::NOTHING }),
+                }
             }
             opened => opened?,
         };
