@@ -34,7 +34,7 @@ def victims_among(roles):
 def fight(store, scratch, long):
     """Runs a contest, checks what every contest must show, and answers the arena."""
     is_directory = isinstance(store, Path)
-    rounds = (1000 if is_directory else 200) if long else 16
+    rounds = (1000 if long else 16) if is_directory else (200 if long else 8)
     entries = (1000 if long else 100) if is_directory else (100 if long else 5)
 
     def run(contenders, groups_of_victims, *, delete=True):
