@@ -8,35 +8,27 @@ use joblock::{Options, Pause, State, Status};
 
 use crate::args::{self, NamedOrAll};
 use crate::report::{Survey, pause_terms, print};
-use crate::{Exit, say};
+use crate::{Exit, OWN_ERROR, say};
 
 const STILL_RUNNING: i32 = 124;
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const NOT_HEEDED: &str = "either the pause is over already, or the directory is one that everyone \
+    may write, where only root or the lock file's owner can pause a job";
 
 pub fn pause(wanted: &args::Pause) -> Exit {
     let (jobs, options) = (&wanted.jobs, wanted.jobs.place.options());
     // Looked at first, because pausing creates a mistyped store.
     Survey::take(&jobs.names, &options)?.say_absences();
 
-    let mut holders = write_pauses(wanted, &options)?;
-    for holder in &holders {
-        say(still_running(holder));
+    for holder in write_pauses(wanted, &options)? {
+        say(still_running(&holder));
     }
-    let start = Instant::now();
-    while let Some(limit) = wanted.wait.filter(|_| !holders.is_empty()) {
-        if start.elapsed() >= limit {
-            say(format_args!(
-                "\"{}\" is still running after {}; the pause stays until joblock resume",
-                holders[0].name,
-                age(limit)
-            ));
-            return Ok(STILL_RUNNING);
-        }
-        sleep(POLL_INTERVAL);
-        if !is_any_running(jobs, &options)? {
-            // The wait has used up some of the pause, or all of it.
-            holders = write_pauses(wanted, &options)?;
-        }
+    if let Some(limit) = wanted.wait
+        && let Some(holder) = await_holders(wanted, &options, limit)?
+    {
+        let (name, limit) = (&holder.name, age(limit));
+        say(format_args!("\"{name}\" is still running after {limit}; the pause stays"));
+        return Ok(STILL_RUNNING);
     }
     confirm(jobs, &options)
 }
@@ -92,25 +84,63 @@ fn still_running(holder: &Status) -> String {
     text
 }
 
+/// Answers a run that has outlasted `limit`, if one has.
+fn await_holders(
+    wanted: &args::Pause,
+    options: &Options,
+    limit: Duration,
+) -> joblock::Result<Option<Status>> {
+    let start = Instant::now();
+    loop {
+        match any_holder(&wanted.jobs, options)? {
+            // The wait has used up some of the pause, or all of it, so it is begun again.
+            None if write_pauses(wanted, options)?.is_empty() => return Ok(None),
+            Some(holder) if start.elapsed() >= limit => return Ok(Some(holder)),
+            _ => sleep(POLL_INTERVAL),
+        }
+    }
+}
+
+/// A job that cannot be seen may be running, so that is an error.
+fn any_holder(jobs: &NamedOrAll, options: &Options) -> joblock::Result<Option<Status>> {
+    let mut survey = Survey::take(&jobs.names, options)?;
+    if let Some(error) = survey.unreadable.pop() {
+        return Err(error);
+    }
+    match survey.rows.into_iter().find(|job| job.status == State::Running) {
+        // A listing leaves out the runs that keep no record.
+        None if jobs.all => Ok(host::all_holders(options)?.pop()),
+        holder => Ok(holder),
+    }
+}
+
 /// Reads the pauses back, since one that a run would not heed must not pass for a success.
 fn confirm(jobs: &NamedOrAll, options: &Options) -> Exit {
-    // A pause of the whole store shows in the status of any name.
-    let names = if jobs.all { &["all jobs".to_owned()][..] } else { &jobs.names };
-    let survey = Survey::take(names, options)?;
-    for job in survey.rows.iter().filter(|job| is_first_slot(job) && job.is_paused()) {
-        let line = format!("{} in {}: {}", job.name, survey.store, pause_terms(job));
-        print(|out| writeln!(out, "{}", printable(&line)))?;
+    let survey = Survey::take(&jobs.names, options)?;
+    let mut code = 0;
+    for job in survey.rows.iter().filter(|job| is_first_slot(job)) {
+        if !job.is_paused() {
+            say(format_args!("\"{}\" is not paused: {NOT_HEEDED}", job.name));
+            code = OWN_ERROR;
+        } else if !jobs.all {
+            show(job, &survey.store)?;
+        }
     }
-    Ok(0)
+    if jobs.all {
+        // A pause of the whole store shows in the status of any name.
+        let any_job = joblock::status("every job", options)?;
+        if any_job.is_paused() {
+            show(&any_job, &survey.store)?;
+        }
+    }
+    Ok(code)
+}
+
+fn show(job: &Status, store: &str) -> Result<(), String> {
+    let line = format!("{} in {store}: {}", job.name, pause_terms(job));
+    print(|out| writeln!(out, "{}", printable(&line)))
 }
 
 fn is_first_slot(job: &Status) -> bool {
     job.slot.is_none_or(|slot| slot == 1)
-}
-
-fn is_any_running(jobs: &NamedOrAll, options: &Options) -> joblock::Result<bool> {
-    if jobs.all {
-        return Ok(!host::all_holders(options)?.is_empty());
-    }
-    Ok(Survey::take(&jobs.names, options)?.rows.iter().any(|job| job.status == State::Running))
 }

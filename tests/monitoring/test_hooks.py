@@ -86,6 +86,12 @@ def test_hooks_added_to_a_failing_job_alert(job, directory):
     assert job.exit(1, failures=2) == ["alert"]
 
 
+def test_a_success_without_hooks_ends_an_outage_too(job, directory):
+    assert job.exit(1) == ["alert"]
+    assert C.runs("job", store=directory)
+    assert (job.exit(1), job.exit(1)) == (["alert"], [])
+
+
 def test_an_old_crash_in_an_idle_slot_is_no_news(job):
     first = job.start(slots=2)
     assert first.entered()

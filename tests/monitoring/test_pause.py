@@ -11,6 +11,7 @@ import pytest
 from harness import stage
 from harness.fronts import SHELL, C, joblock, names_holder
 from harness.process import Process, until
+from harness.system import NOBODY, as_user
 
 
 def start_pause(store, *flags):
@@ -82,6 +83,27 @@ def test_waiting_for_the_present_runs(store, jobs):
     assert (impatient.wait(), "still running" in impatient.errors) == (124, True)
     assert pausing.popen.poll() is None
     assert (second.finish(), pausing.wait(), C.runs("job", store=store)) == (0, 0, False)
+
+
+def test_waiting_for_a_run_that_keeps_no_record(ask, directory):
+    SHELL.hold("job", store=directory, shared=True)
+    assert [ask("pause", jobs, "-w", "0").returncode for jobs in ("job", "--all")] == [124, 124]
+
+
+def test_a_run_that_cannot_be_seen_is_not_taken_for_ended(ask, directory):
+    C.hold("job", store=directory)
+    (directory / "job.lock").unlink()
+    assert ask("pause", "--all", "-w", "0").returncode in (124, 125)
+    assert ask("pause", "job", "-w", "0").returncode == 124
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("jobs", ["job", "--all"])
+def test_a_pause_that_would_be_ignored_is_an_error(ask, directory, jobs):
+    directory.chmod(0o1777)
+    assert C.runs("job", store=directory)
+    result = ask("pause", jobs, **as_user(NOBODY))
+    assert (result.returncode, C.runs("job", store=directory)) == (125, True), result
 
 
 def test_a_pause_outlasts_its_own_wait(directory):
