@@ -10,7 +10,7 @@ import pytest
 
 from harness.family import children
 from harness.files import record
-from harness.fronts import SHELL
+from harness.fronts import SHELL, joblock
 from harness.process import is_alive, run, until
 
 KEEP, QUIET = ["--keep-output"], ["--quiet-success"]
@@ -51,6 +51,17 @@ def test_without_the_flags_the_streams_are_the_callers(wrap):
 def test_the_error_ends_with_the_last_line_of_standard_error(wrap, store, flag, script, error):
     wrap("sh", "-c", script, options=flag).wait()
     assert record(store)["error"] == error
+
+
+@either_flag
+def test_the_end_of_the_output_is_kept(wrap, store, flag):
+    assert wrap("seq", "100000", options=flag).result().returncode == 0
+    assert joblock("log", "job", "--store", store).stdout == run(["seq", "100000"]).stdout[-65536:]
+
+
+def test_so_is_the_output_of_a_job_whose_reader_has_stopped(wrap, store):
+    wrap("sh", "-c", "head -c100000 /dev/zero; echo last", options=KEEP)
+    assert until(lambda: joblock("log", "job", "--store", store).stdout).endswith("\0last\n")
 
 
 def test_a_quiet_success_prints_nothing(wrap):
@@ -136,12 +147,14 @@ def test_a_reader_that_leaves_is_felt_by_the_job(wrap):
     assert (result.returncode, result.stdout) == (128 + signal.SIGPIPE, "y\n")
 
 
+@pytest.mark.slow
 def test_a_reader_that_stops_delays_no_limit(wrap, store):
     wrapper = wrap("sh", "-c", "echo why >&2; yes", options=[*KEEP, "--time-limit=1s"])
     assert wrapper.wait() == 124
     assert record(store)["error"].endswith("time limit of 1s: why")
 
 
+@pytest.mark.slow
 def test_a_slow_reader_loses_nothing_and_keeps_no_lock(wrap, store):
     # One pipeful is on its way to us, and the rest waits in the wrapper.
     wrapper = wrap("head", "-c100000", "/dev/zero", options=KEEP)

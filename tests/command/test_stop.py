@@ -51,6 +51,7 @@ def test_kill_after_is_the_stoppers_to_choose(wrap, stop, store):
     assert_stopped(store)
 
 
+@pytest.mark.slow
 def test_the_request_is_for_one_run_only(wrap, stop, store):
     SHELL.hold("job", store=store)
     successor = wrap("sleep", "2.5", options=["--wait=inf"])
@@ -133,6 +134,7 @@ def test_a_recorded_pid_that_is_now_a_strangers_is_left_alone(stop, store):
     assert stranger.ask("alive") == "alive"
 
 
+@pytest.mark.slow
 def test_a_library_in_a_database_is_named_but_not_signalled(new_database):
     store = new_database("postgres").url()
     holder = PYTHON.hold("job", store=store)

@@ -53,6 +53,13 @@ def test_a_shell_that_is_killed_in_a_run_with_no_limits(wrap, store):
     assert assert_held_for_the_worker(wrapper, store) == 137
 
 
+def test_the_helper_for_output_is_not_taken_for_a_descendant(wrap, store):
+    wrapper, shell, _ = start(wrap, options=[*PATIENT, "--keep-output"])
+    os.kill(shell, signal.SIGKILL)
+    assert wrapper.hear() == "TERM"
+    assert assert_held_for_the_worker(wrapper, store) == 137
+
+
 @pytest.mark.parametrize("code", [0, 1])
 def test_a_shell_that_traps_term_and_exits(wrap, store, code):
     wrapper, _, _ = start(wrap, trap=f"trap 'exit {code}' TERM; ", options=PATIENT)
@@ -73,6 +80,7 @@ def test_a_worker_hears_the_groups_term_once_and_a_later_one_too(wrap, store):
     assert (wrapper.finish(), wrapper.hear()) == (143, None)
 
 
+@pytest.mark.slow
 def test_a_reaped_pid_is_sent_no_signal(wrap, scratch):
     trace = ["strace", "-fqq", "-etrace=kill,wait4", "-esignal=none", "-o", scratch / "trace"]
     script = "trap '' TERM; sleep 600 & trap - TERM; echo $$; wait"

@@ -12,6 +12,7 @@ from harness import stage
 from harness.family import children
 from harness.fronts import ERROR, LIBRARIES, PYTHON, SHELL
 from harness.process import Process, is_alive, until
+from harness.proxies import Relay
 from harness.servers import SERVERS, output
 
 STUBBORN = """
@@ -154,6 +155,27 @@ def test_a_stopped_keeper_delays_no_signal(store):
     assert holder.wait() == 128 + signal.SIGTERM
 
 
+def test_a_server_that_is_slow_to_take_a_checkpoint_delays_no_limit(database):
+    with Relay(database) as network:
+        limits = ["--healthy-after=2s", "--time-limit=3s"]
+        job = ["sh", "-c", "trap 'echo TERM; exit' TERM; echo in job; sleep 600 & wait"]
+        store = network.url("failover_after=1h")
+        wrapper = Process([stage.command(), "run", "job", "--store", store, *limits, "--", *job])
+        assert wrapper.entered()
+        network.flowing.clear()
+        assert wrapper.hear() == "TERM"
+        network.flowing.set()
+        assert wrapper.wait() == 124
+
+
+def test_a_stopped_wrappers_job_ends_before_a_short_failover(new_database):
+    # Only MySQL frees the lock of a client that has stopped.
+    store = new_database("mariadb").url("failover_after=10")
+    with stubborn_job(store) as (wrapper, pids):
+        os.kill(wrapper.pid, signal.SIGSTOP)
+        assert_successor_finds_none_alive(pids, store)
+
+
 def test_a_long_pause_ends_a_wrappers_job_but_not_a_librarys_lock(store):
     library = PYTHON.hold("paused", how="handle", store=store)
     with stubborn_job(store) as (wrapper, pids):
@@ -191,7 +213,7 @@ def test_when_packets_are_dropped_the_job_ends_before_the_lock_moves(kind, two_h
         chain out { type filter hook postrouting priority 0; policy drop; }
     }"""
     with SERVERS[kind](host="10.0.0.1", prefix=near) as server:
-        store = server.new_database().url()
+        store = server.new_database().url("failover_after=12")
         # These do nothing for longer than the server waits for a silent host.
         idle = [it.hold(it.name, how="handle", store=store, prefix=near) for it in LIBRARIES]
         cut_off = PYTHON.hold("cut off", how="handle", store=store, prefix=far)
