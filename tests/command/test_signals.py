@@ -3,9 +3,11 @@
 import fcntl
 import os
 import pty
+import re
 import signal
 import sys
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -153,6 +155,19 @@ def test_a_key_on_the_terminal(wrap, terminal, key, number):
     keys, spawn = terminal
     wrapper = wrap(sys.executable, "-c", LISTENER, **spawn)
     assert_heard_once(wrapper, lambda: keys.write(key), number)
+
+
+@in_a_directory
+@pytest.mark.slow
+def test_ctrl_c_just_before_the_job_starts_is_not_lost(wrap, terminal):
+    keys, spawn = terminal
+    # By this call the wrapper has caught its signals. -D leaves it as our own child.
+    slowly = ["strace", "-DDqqo/dev/null", "-etrace=prctl", "-einject=prctl:delay_exit=2s:when=1"]
+    wrapper = wrap("sleep", "600", prefix=slowly, **spawn)
+    status = Path(f"/proc/{wrapper.pid}/status")
+    until(lambda: re.search(r"Name:\tjoblock.*SigCgt:\t0*14a07", status.read_text(), re.S))
+    keys.write(b"\x03")
+    assert wrapper.wait() == 130
 
 
 def test_a_hang_up_reaches_the_job_of_a_session_leader(wrap, terminal):

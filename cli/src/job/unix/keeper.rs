@@ -15,7 +15,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use super::signals::Signals;
 use super::tree::Tree;
 use super::{Processes, helper, spawn};
-use crate::job::state::{Order, Reach};
+use crate::job::state::{News, Order, Reach};
 use crate::job::{Ending, Job, Limits, StartError, supervise};
 
 /// A kind, and up to two values.
@@ -132,7 +132,8 @@ fn keep(job: Job, descriptors: &[OwnedFd], signals: Signals, line: &UnixStream, 
 
     // The signals that we were sent meanwhile were the wrapper's to relay.
     signals.take();
-    let mut processes = Processes { signals, tree, keeper: None, probes: None, unwatched: true };
+    let first_news = Some(News { unwatched: true, ..News::default() });
+    let mut processes = Processes { signals, tree, keeper: None, probes: None, first_news };
     supervise(&mut processes, None, limits);
 }
 

@@ -19,7 +19,7 @@ use self::probes::Probes;
 use self::signals::Signals;
 pub use self::signals::{die_of_ctrl_c, spawn_thread, stay_killable, survive_failed_writes};
 use self::tree::Tree;
-use super::state::{News, Order};
+use super::state::{Arrival, News, Order, Reach};
 use super::{Job, StartError};
 
 /// The job's processes and our helpers. While this exists, signals are caught and become news.
@@ -31,7 +31,7 @@ pub struct Processes {
     keeper: Option<Keeper>,
     probes: Option<Probes>,
     /// What we know without waiting for it.
-    unwatched: bool,
+    first_news: Option<News>,
 }
 
 impl Processes {
@@ -39,7 +39,7 @@ impl Processes {
         let signals = Signals::catch();
         helper::plug_standard_streams();
         let tree = Tree::new();
-        Self { signals, tree, keeper: None, probes: None, unwatched: false }
+        Self { signals, tree, keeper: None, probes: None, first_news: None }
     }
 
     /// Names a child of ours that is not part of the job.
@@ -62,19 +62,28 @@ impl Processes {
             self.tree.set_job(pid);
             Some(pid)
         };
+        // Even a terminal's signal may have come too early for the job.
+        let early = |caught| Arrival { reach: Reach::Wrapper, ..probes::in_doubt(&caught) };
+        let signals = self.signals.take().into_iter().map(early).collect::<Vec<_>>();
+        if !signals.is_empty() {
+            self.first_news = Some(News { signals, ..News::default() });
+        }
         self.probes = Some(Probes::new());
         Ok(pid.map(|pid| pid.as_raw_pid().cast_unsigned()))
     }
 
     /// Sleeps until there is news, or `timeout` is over.
     pub(super) fn wait(&mut self, mut timeout: Duration) -> News {
+        if let Some(news) = self.first_news.take() {
+            return news;
+        }
         if let Some(probes) = &mut self.probes {
             timeout = timeout.min(probes.start_when_due(&self.signals));
         }
         if let Some(keeper) = &self.keeper {
             keeper.send_heartbeat();
         }
-        if !self.unwatched && !self.tree.may_have_gone() {
+        if !self.tree.may_have_gone() {
             self.signals.sleep(timeout, self.keeper.as_ref().map(Keeper::line));
         }
 
@@ -89,7 +98,7 @@ impl Processes {
     }
 
     fn deaths(&mut self) -> News {
-        let mut news = News { unwatched: std::mem::take(&mut self.unwatched), ..News::default() };
+        let mut news = News::default();
         let reaped = self.tree.reap();
         news.job_ended = reaped.job;
         news.tree_is_gone = self.tree.has_gone();
