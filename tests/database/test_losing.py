@@ -223,4 +223,5 @@ def test_when_packets_are_dropped_the_job_ends_before_the_lock_moves(kind, two_h
             assert not SHELL.runs("cut off", store=store, prefix=near)
             assert_successor_finds_none_alive(pids, store, prefix=near)
             assert wrapper.wait() == ERROR and "did not answer" in wrapper.errors
-        assert [(holder.ask("held"), holder.finish()) for holder in idle] == [("true", 0)] * 3
+        for holder in idle:
+            assert (holder.ask("held"), holder.finish()) == ("true", 0)
