@@ -35,6 +35,8 @@ pub struct Job<'a> {
     /// Whether it gets the lock's descriptors, and so keeps the lock if we are killed.
     #[cfg_attr(windows, allow(dead_code, reason = "there a lock cannot be inherited"))]
     pub inherits_lock: bool,
+    /// For a keeper, which may have to end the job by itself.
+    #[cfg_attr(windows, allow(dead_code, reason = "there is no keeper there"))]
     pub limits: Limits,
 }
 
