@@ -74,7 +74,7 @@ build/0.1/ready: scripts/build-released.sh tests/compat/released
 test-tools:
 	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
 	$(NEED) faketime galera-4 iproute2 mariadb-server nftables openssl pgbouncer postgresql
-	$(NEED) binutils python3-dev
+	$(NEED) binutils python3-dev systemd tzdata
 
 torture: build released test-tools
 	$(VENV)/bin/pytest --long -s tests/torture

@@ -33,6 +33,14 @@ static void null_pointers(void) {
     assert(joblock_adopt(NULL) == JOBLOCK_INVALID);
     assert(joblock_fail(NULL, "text") == JOBLOCK_INVALID);
     assert(joblock_options_set_wait(NULL, 1) == JOBLOCK_INVALID);
+    assert(joblock_checkpoint(NULL) == JOBLOCK_INVALID && joblock_slot(NULL) == 0);
+    assert(joblock_current(NULL) == NULL && joblock_current("") == NULL);
+    assert(joblock_history("job", options, NULL) == JOBLOCK_INVALID);
+    assert(joblock_pause(NULL, options, 60, NULL, NULL) == JOBLOCK_INVALID);
+    assert(joblock_resume(NULL, options, NULL) == JOBLOCK_INVALID);
+    assert(joblock_runs_count(NULL) == 0 && joblock_runs_json(NULL, 0) == NULL);
+    assert(joblock_last_refusal() == JOBLOCK_REFUSAL_NONE);
+    joblock_runs_free(NULL);
     assert(!joblock_held(NULL) && joblock_run_number(NULL) == 0);
     assert(joblock_report_count(NULL) == 0 && joblock_report_json(NULL, 0) == NULL);
     assert(joblock_release(NULL) == JOBLOCK_OK);
@@ -54,6 +62,7 @@ static void *be_refused_then_release(void *lock) {
     joblock_lock *second;
     assert(strcmp(joblock_last_error(), "") == 0);
     assert(joblock_acquire("shared", options, &second) == JOBLOCK_BUSY && says("already running"));
+    assert(joblock_last_refusal() == JOBLOCK_REFUSAL_BUSY);
     assert(joblock_held(lock) && joblock_release(lock) == JOBLOCK_OK);
     return NULL;
 }
@@ -64,6 +73,7 @@ static void threads(void) {
     assert(joblock_acquire("shared", options, &lock) == JOBLOCK_OK);
     assert(pthread_create(&thread, NULL, be_refused_then_release, lock) == 0);
     assert(pthread_join(thread, NULL) == 0 && !says("already running"));
+    assert(joblock_last_refusal() == JOBLOCK_REFUSAL_NONE);
 }
 
 static void reports(void) {
@@ -83,6 +93,51 @@ static void reports(void) {
     joblock_report_free(report);
 }
 
+static int keep_the_current_run(void *kept) {
+    assert(joblock_release(joblock_current("job")) == JOBLOCK_OK);
+    joblock_lock *run = *(joblock_lock **)kept = joblock_current("job");
+    assert(joblock_held(run) && joblock_current("another") == NULL);
+    return 0;
+}
+
+static void a_current_handle_outlives_its_run(void) {
+    joblock_lock *run;
+    assert(joblock_current("job") == NULL);
+    assert(joblock_with_lock("job", options, keep_the_current_run, &run, NULL) == JOBLOCK_OK);
+    assert(!joblock_held(run) && joblock_run_number(run) == 2 && joblock_slot(run) == 1);
+    assert(joblock_fail(run, "too late") == JOBLOCK_OK && joblock_checkpoint(run) == JOBLOCK_OK);
+    assert(joblock_release(run) == JOBLOCK_OK && joblock_current("job") == NULL);
+}
+
+static void history(void) {
+    joblock_runs *runs;
+    assert(joblock_history("job", options, &runs) == JOBLOCK_OK && joblock_runs_count(runs) == 2);
+    assert(joblock_runs_number(runs, 0) == 2 && joblock_runs_state(runs, 0) == JOBLOCK_COMPLETE);
+    assert(joblock_runs_number(runs, 1) == 1 && joblock_runs_state(runs, 1) == JOBLOCK_FAILED);
+    assert(strstr(joblock_runs_json(runs, 1), "\"exit_code\":7"));
+    assert(joblock_runs_json(runs, 2) == NULL && joblock_runs_state(runs, 2) == JOBLOCK_NEVER);
+    joblock_runs_free(runs);
+}
+
+static void pauses(void) {
+    bool was_paused = true;
+    joblock_lock *holder, *refused;
+    joblock_report *running;
+    assert(joblock_pause("job", options, NAN, NULL, &running) == JOBLOCK_INVALID && !running);
+    assert(joblock_acquire("job", options, &holder) == JOBLOCK_OK);
+    assert(joblock_pause_all(options, INFINITY, "deploy", &running) == JOBLOCK_OK);
+    assert(joblock_report_count(running) == 1 && joblock_release(holder) == JOBLOCK_OK);
+    joblock_report_free(running);
+
+    assert(joblock_resume("new", options, &was_paused) == JOBLOCK_OK && !was_paused);
+    assert(joblock_acquire("new", options, &refused) == JOBLOCK_BUSY && says("deploy"));
+    assert(joblock_last_refusal() == JOBLOCK_REFUSAL_PAUSED);
+    assert(joblock_adopt("new") == JOBLOCK_BUSY && joblock_last_refusal() == JOBLOCK_REFUSAL_NONE);
+    assert(joblock_resume_all(options, &was_paused) == JOBLOCK_OK && was_paused);
+    assert(joblock_acquire("new", options, &holder) == JOBLOCK_OK);
+    assert(joblock_release(holder) == JOBLOCK_OK);
+}
+
 int main(int argc, char **argv) {
     options = joblock_options_new();
     assert(argc == 2 && joblock_options_set_store(options, argv[1]) == JOBLOCK_OK);
@@ -90,6 +145,9 @@ int main(int argc, char **argv) {
     an_unchecked_setter_still_stops_the_work();
     threads();
     reports();
+    a_current_handle_outlives_its_run();
+    history();
+    pauses();
     joblock_options_free(options);
     return 0;
 }

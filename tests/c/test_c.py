@@ -7,7 +7,7 @@ import pytest
 
 from harness import stage
 from harness.files import record
-from harness.fronts import BUSY, C
+from harness.fronts import BUSY, C, await_server
 from harness.process import run
 
 HERE = Path(__file__).parent
@@ -56,3 +56,38 @@ def test_the_library_exports_exactly_the_header():
     declared = set(re.findall(r"\b(joblock_\w+)\(", code))
     assert "joblock_with_lock" in declared
     assert {line.split()[-1] for line in listing.splitlines()} == declared
+
+
+@pytest.mark.parametrize(
+    ("owner", "ending"),
+    [
+        ("other-threads-call", "crashed"),
+        ("other-threads-handle", "crashed"),
+        ("handle-passed-on", "crashed"),
+        ("own-call", "complete"),
+        ("single-instance", "complete"),
+    ],
+)
+def test_exit_completes_only_work_that_was_seen_to_end(store, scratch, owner, ending):
+    program = stage.compile_c(HERE / "exits.c", scratch / "exits")
+    result = run([program, owner], env={"JOBLOCK_STORE": store})
+    assert (result.returncode, result.stderr) == (0, "")
+    await_server(store)
+    assert C.status("job", store=store)["status"] == ending
+
+
+def test_a_signal_handler_may_fork(directory, scratch):
+    program = stage.compile_c(HERE / "forks.c", scratch / "forks")
+    result = run([program, "handler"], env={"JOBLOCK_STORE": directory})
+    assert (result.returncode, result.stderr) == (0, "")
+    assert (record(directory)["status"], record(directory)["failures"]) == ("complete", 0)
+
+
+def test_a_child_can_lock_whatever_other_threads_were_doing(store, scratch):
+    program = stage.compile_c(HERE / "forks.c", scratch / "forks")
+    result = run([program, "threads"], env={"JOBLOCK_STORE": store})
+    assert (result.returncode, result.stderr) == (0, "")
+    child = C.status("child", store=store)
+    assert (child["status"], child["run"]) == ("complete", 100)
+    await_server(store)
+    assert C.status("job", store=store)["status"] == "crashed"

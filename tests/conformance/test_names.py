@@ -22,7 +22,7 @@ def test_awkward_names_are_separate_locks(front, store):
 def test_awkward_names_stay_inside_the_store(front, directory, scratch):
     assert all(front.runs(name, store=directory) for name in AWKWARD)
     assert os.listdir(scratch) == ["store"]
-    assert sorted(os.listdir(directory)) == [
+    assert sorted(file.name for file in directory.glob("*.lock")) == [
         "%2E.%2Fup.lock",
         "%D0%B0%D1%80%D1%85%D0%B8%D0%B2.lock",
         "%D0%BE%D1%82%D1%87%D0%B5%D1%82.lock",
@@ -38,7 +38,8 @@ def test_the_default_store_ignores_tmpdir(front, scratch, unset):
         assert front.runs(scratch.name, spawn={"env": {"TMPDIR": scratch, **unset}})
         assert file.exists()
     finally:
-        file.unlink(missing_ok=True)
+        for made in file.parent.glob(f"{file.name}*"):
+            made.unlink()
 
 
 def test_taking_creates_the_directory_and_reading_does_not(front, scratch):
@@ -47,7 +48,7 @@ def test_taking_creates_the_directory_and_reading_does_not(front, scratch):
     assert front.statuses(store=store) == []
     assert os.listdir(scratch) == []
     assert front.runs("job", store=store)
-    assert os.listdir(store) == ["job.lock"]
+    assert {name.partition(".lock")[0] for name in os.listdir(store)} == {"job"}
 
 
 def test_every_spelling_of_a_store_is_the_same_store(front, directory, scratch):

@@ -1,5 +1,6 @@
 """A file that is not a lock file is locked, and left as it is."""
 
+import json
 import os
 import re
 
@@ -75,3 +76,39 @@ def test_a_closed_standard_stream_never_becomes_the_lock_file(front, directory):
         assert not os.path.realpath(f"/proc/{holder.pid}/fd/{number}").startswith(str(directory))
     assert holder.finish("number") == 0
     assert record(directory)["status"] == "complete"
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        "4242@web1",
+        "4242 web1\n",
+        "4242 2024-01-02T03:04:05Z\n",
+        "4242 Tue Jan  2 03:04:05 UTC 2024",
+    ],
+)
+def test_a_failure_is_recorded_over_a_pid_stamp(directory, stamp):
+    (directory / "job.lock").write_text(stamp)
+    holder = C.hold("job", store=directory)
+    assert (holder.finish("exit 4"), holder.errors) == (4, "")
+    assert C.status("job", store=directory)["alerts"] == ["failed"]
+
+
+def test_a_stamps_status_may_be_in_capitals(front, directory):
+    (directory / "job.lock").write_text('{"status":"FAILED"}')
+    assert front.status("job", store=directory)["status"] == "failed"
+
+
+def test_a_json_stamps_other_keys_are_kept(front, directory):
+    own = {"cursor": 918273, "batches": [{"id": "a"}, {"id": "b"}]}
+    (directory / "job.lock").write_text(json.dumps({"status": "complete", **own}))
+    assert "keeps its other keys" in front.attempt("job", store=directory).stderr
+    assert front.attempt("job", store=directory).stderr == ""
+    assert record(directory).items() >= {"run": 2, **own}.items()
+
+
+def test_a_stamp_with_too_much_to_keep_is_left_alone(directory):
+    stamp = json.dumps({"status": "complete", "rows": "x" * 3000})
+    (directory / "job.lock").write_text(stamp)
+    assert "left as it is" in C.attempt("job", store=directory).stderr
+    assert (directory / "job.lock").read_text() == stamp

@@ -65,3 +65,15 @@ def test_a_recipe_that_stamps_its_pid_is_named(front, directory):
     assert theirs.entered()
     assert f"pid {theirs.pid}" in front.attempt("job", store=directory).stderr
     assert front.status("job", store=directory)["pid"] == theirs.pid
+
+
+def test_path_may_name_a_directory(front, directory, scratch):
+    holder = front.hold("job", path=directory)
+    assert not Process(TOOLS["flock"](directory)).entered()
+    assert not front.runs("another name", path=f"{directory}/")
+    assert front.status("job", path=directory)["status"] == "running"
+    assert (holder.finish(), holder.errors) == (0, "")
+
+    assert Process(TOOLS["flock"](directory)).entered()
+    assert not front.runs("job", path=directory)
+    assert list(scratch.rglob("*")) == [directory]

@@ -28,7 +28,7 @@ def test_a_whole_store_reads_the_same_everywhere(front, store):
 def test_a_job_that_never_ran(front, store):
     status = front.status("job", store=store)
     assert status.pop("path")
-    assert status == {"name": "job", "status": "never", "failures": 0, "alerts": []}
+    assert status == {"name": "job", "status": "never", "failures": 0, "skipped": 0, "alerts": []}
 
 
 def test_limits_are_recorded_and_can_be_overridden(front, store):
@@ -63,3 +63,14 @@ def test_a_holder_in_another_pid_namespace_is_running(front, directory):
     for prefix in ([], contained):
         statuses = front.statuses(store=directory, prefix=prefix)
         assert [status["status"] for status in statuses] == ["running", "running"]
+
+
+def test_limits_are_kept_until_infinity_clears_them(front, store):
+    def limits_after(**options):
+        assert front.runs("job", store=store, **options)
+        status = C.status("job", store=store)
+        return status.get("stalled_after"), status.get("overdue_after")
+
+    assert limits_after(stalled_after=60, overdue_after=3600) == (60, 3600)
+    assert limits_after(stalled_after=90) == (90, 3600)
+    assert limits_after(overdue_after="inf") == (90, None)

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.fronts import BUSY, SHELL, C, names_holder
+from harness.fronts import BUSY, ERROR, SHELL, C, names_holder
 from harness.process import open_files, until
+from harness.scenes import Trace, await_waiting
+from harness.servers import SERVERS
 
 
 @pytest.mark.parametrize("end", ["finish", "kill"])
@@ -65,3 +67,42 @@ def test_a_waiter_sleeps_and_sets_no_signal_handlers(front, directory):
     assert int(after[switches]) - int(before[switches]) < 30
     assert int(after["SigCgt"], 16) & ~int(facts(holder)["SigCgt"], 16) == 0
     assert after["Threads"] == "1"
+
+
+@pytest.mark.parametrize("how", ["with_lock", "handle"])
+def test_a_wait_inside_the_work_that_has_the_lock_is_busy_at_once(library, how, directory):
+    holder = library.hold("job", how=how, store=directory, wait="inf")
+    assert holder.ask("again") == "false"
+
+
+@pytest.mark.parametrize("how", ["with_lock", "handle"])
+def test_so_it_is_in_every_store(how, store):
+    assert C.hold("job", how=how, store=store, wait="inf").ask("again") == "false"
+
+
+def test_a_wait_inside_the_work_gets_another_slot(directory):
+    first = C.hold("job", store=directory)
+    second = C.hold("job", store=directory, slots=2, wait="inf")
+    second.tell("again")
+    await_waiting(second.pid)
+    first.finish()
+    assert second.hear() == "true"
+
+
+def test_a_lock_that_comes_free_before_its_holder_is_known_is_taken(front, directory, scratch):
+    trace = Trace(scratch / "trace", directory / "job.lock", "inject=flock:error=EAGAIN:when=1")
+    assert front.runs("job", store=directory, prefix=trace.prefix)
+    assert trace.lines("INJECTED")
+
+
+@pytest.mark.parametrize("kind", SERVERS)
+def test_fail_open_never_forgives_a_waiter_that_has_seen_the_holder(new_database, kind):
+    waiting = "SELECT id FROM information_schema.processlist WHERE state = 'User lock'"
+    if kind == "postgres":
+        waiting = "SELECT pid FROM pg_locks WHERE NOT granted"
+    database = new_database(kind)
+    holder = C.hold("job", store=database.url())
+    waiter = C.start("job", store=database.url(), wait="inf", fail_open=1)
+    database.server.kill_session(until(lambda: database.sql(waiting)))
+    assert (waiter.entered(), waiter.wait()) == (False, ERROR)
+    assert holder.ask("held") == "true"
