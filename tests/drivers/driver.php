@@ -71,6 +71,7 @@ function work($lock = null)
                 break;
             case 'adopt':
                 say(Joblock\adopt($name));
+                $lock = Lock::current($name) ?? $lock;
                 break;
             case 'fork-leave':
                 if (!pcntl_fork()) {

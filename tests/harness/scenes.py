@@ -8,7 +8,7 @@ import select
 from pathlib import Path
 
 from harness import stage
-from harness.fronts import BUSY, Shell, as_flags
+from harness.fronts import BUSY, RUST, Shell, as_flags
 from harness.process import open_files, until
 
 INOTIFY = "anon_inode:inotify"
@@ -35,9 +35,12 @@ def race(fronts, **options):
 
 
 def assert_refused(front, reason, name="job", **options):
+    """What cannot give a reason keeps a period or a pause to itself, since cron would mail it."""
     result = front.attempt(name, **options)
     assert (result.ran, result.returncode) == (False, BUSY), result
-    if not isinstance(front, Shell):
+    if front is RUST and options.get("how") == "single_instance" and reason != "busy":
+        assert result.stderr == ""
+    elif not isinstance(front, Shell):
         assert f"refusal: {reason}" in result.stderr.splitlines(), result.stderr
     elif reason == "busy":
         assert "already running" in result.stderr
