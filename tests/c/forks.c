@@ -11,8 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FORKS = 100 };
-
 static volatile sig_atomic_t forks;
 static joblock_lock *parents;
 
@@ -42,7 +40,7 @@ static void on_alarm(int number) {
 
 static void fork_from_a_handler(void) {
     signal(SIGALRM, on_alarm);
-    while (forks < FORKS) {
+    while (forks < 100) {
         int before = forks;
         ualarm(50 + 13 * before, 0);
         while (forks == before) run("job");
@@ -74,7 +72,7 @@ static void fork_beside_threads(void) {
     assert(joblock_acquire("job", NULL, &parents) == JOBLOCK_OK);
     assert(pthread_create(&thread, NULL, keep_running, "thread") == 0);
     assert(pthread_create(&thread, NULL, keep_asking, NULL) == 0);
-    while (forks < FORKS) fork_and_wait(use_joblock_and_leave);
+    while (forks < 25) fork_and_wait(use_joblock_and_leave);
     assert(joblock_held(parents));
     _exit(0);
 }

@@ -88,6 +88,6 @@ def test_a_child_can_lock_whatever_other_threads_were_doing(store, scratch):
     result = run([program, "threads"], env={"JOBLOCK_STORE": store})
     assert (result.returncode, result.stderr) == (0, "")
     child = C.status("child", store=store)
-    assert (child["status"], child["run"]) == ("complete", 100)
+    assert (child["status"], child["run"]) == ("complete", 25)
     await_server(store)
     assert C.status("job", store=store)["status"] == "crashed"

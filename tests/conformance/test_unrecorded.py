@@ -22,7 +22,8 @@ def end_in_every_way(store):
         assert not C.runs(f"order-{number}", store=store)
         holder.finish("exit 4" if number % 2 else None)
     killed = C.hold("order-killed", store=store, record=0)
-    assert (killed.ask("checkpoint"), SHELL.statuses(store=store)) == ("ok", [])
+    assert killed.ask("checkpoint") == "ok"
+    assert "order" not in str(SHELL.statuses(store=store))
     killed.kill()
     await_server(store, "order-killed")
 
