@@ -12,7 +12,7 @@ trap 'rm -r "$work"' EXIT
 # compile TARGET PACKAGE-OPTION...
 compile() {
     need_target "${1%.2.17}"
-    cargo zigbuild --locked --release -p joblock-cli -p joblock-python --target "$@"
+    cargo zigbuild --locked --profile dist -p joblock-cli -p joblock-python --target "$@"
 }
 
 # pack_wheel BUILT TAG
@@ -27,7 +27,7 @@ build_for_musl() (
     export RUSTFLAGS=-Ctarget-feature=-crt-static
     export RUSTC_WORKSPACE_WRAPPER="$PWD/packaging/static-programs.sh"
     compile "$1-unknown-linux-musl"
-    built=$targets/$1-unknown-linux-musl/release
+    built=$targets/$1-unknown-linux-musl/dist
     cp "$built/joblock" "$out/joblock-$1-linux"
     use_binutils_for "$1"
     pack_wheel "$built" "musllinux_1_2_$1"
@@ -37,7 +37,7 @@ build_for_glibc() (
     # The extension is compiled against the headers of this machine's PHP.
     extension=$([ "$1" != "$(uname -m)" ] || echo --package=joblock-php)
     compile "$1-unknown-linux-gnu.2.17" -p joblock-ffi ${extension:+"$extension"}
-    built=$targets/$1-unknown-linux-gnu/release
+    built=$targets/$1-unknown-linux-gnu/dist
     use_binutils_for "$1"
     pack_wheel "$built" "manylinux_2_17_$1.manylinux2014_$1"
     packaging/pack-debs.sh "$1" "$built" $out
@@ -48,7 +48,7 @@ use_binutils_for() {
 }
 
 build_for_windows() {
-    scripts/windows/build.sh release
+    scripts/windows/build.sh dist
     cp dist/windows/*.whl $out
 }
 
