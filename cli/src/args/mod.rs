@@ -36,7 +36,7 @@ pub struct Cli {
 pub enum Command {
     /// Run a command, unless another run of the same job is under way
     #[command(after_help = format!("{}\n\n{DURATIONS}", run::ABOUT))]
-    Run(Run),
+    Run(Box<Run>),
     /// End a job's present run, and wait until its lock is free
     #[command(after_help = DURATIONS)]
     Stop(Stop),
