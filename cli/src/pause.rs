@@ -92,12 +92,15 @@ fn await_holders(
 ) -> joblock::Result<Option<Status>> {
     let start = Instant::now();
     loop {
-        match any_holder(&wanted.jobs, options)? {
+        let holder = match any_holder(&wanted.jobs, options)? {
             // The wait has used up some of the pause, or all of it, so it is begun again.
-            None if write_pauses(wanted, options)?.is_empty() => return Ok(None),
-            Some(holder) if start.elapsed() >= limit => return Ok(Some(holder)),
-            _ => sleep(POLL_INTERVAL),
+            None => write_pauses(wanted, options)?.pop(),
+            holder => holder,
+        };
+        if holder.is_none() || start.elapsed() >= limit {
+            return Ok(holder);
         }
+        sleep(POLL_INTERVAL);
     }
 }
 

@@ -198,6 +198,28 @@ pub(crate) fn slot_names(
     Ok([(1, name.to_owned())].into_iter().chain(other_slots(session, name, options)?).collect())
 }
 
+/// The held slots that come after the job's `known` ones. A run that keeps no record leaves no sign
+/// of its slot, and one that is still starting hides those above it.
+pub(crate) fn held_slots_after(
+    known: usize,
+    session: &mut dyn Session,
+    name: &str,
+    options: &Options,
+) -> Result<Vec<Result<Status>>> {
+    if options.path.is_some() || options.key.is_some() {
+        return Ok(Vec::new());
+    }
+    let names: Vec<_> = (1..=MOST_SLOTS).skip(known).map(|n| name::of_slot(name, n)).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let is_held_as_a_slot = |look: &Look| match look.holder {
+        Holder::Recorded => look.sides.readable::<Details>().is_some_and(|it| it.slot.is_some()),
+        holder => holder.exists(),
+    };
+    let mut looks = session.look(&names, &[Part::Details])?;
+    looks.retain(|look| look.as_ref().is_ok_and(is_held_as_a_slot));
+    Ok(judge(looks, options))
+}
+
 /// A run takes the lowest free slot, so those that have been used leave no gap.
 fn other_slots(
     session: &mut dyn Session,

@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from harness.checks import assert_error
-from harness.fronts import FRONTS, C, await_server
+from harness.fronts import FRONTS, C, await_server, joblock
 from harness.process import until
 from harness.scenes import Trace, assert_refused, release_together
 
@@ -115,6 +115,16 @@ def test_it_names_the_run_in_each_slot(store):
     holders = [C.hold("job", store=store, slots=3) for _ in range(3)]
     holders.pop(0).finish()
     assert [run["pid"] for run in pause(C, store)] == [holder.pid for holder in holders]
+
+
+@pytest.mark.parametrize("is_third_recorded", [0, 1])
+def test_a_slot_with_no_record_is_named_and_hides_no_other(store, is_third_recorded):
+    first, _ = (C.hold("job", store=store, slots=3, record=0) for _ in range(2))
+    C.hold("job", store=store, slots=3, record=is_third_recorded)
+    C.hold("job#4", store=store)
+    first.finish()
+    assert [run["name"] for run in pause(C, store)] == ["job#2", "job#3"]
+    assert joblock("pause", "job", "--store", store, "-w", 0.1).returncode == 124
 
 
 def test_a_run_that_races_it_is_refused_or_named(store):
