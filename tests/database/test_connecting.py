@@ -8,7 +8,7 @@ import pytest
 
 from harness import stage
 from harness.checks import assert_error
-from harness.fronts import ERROR, PYTHON, SHELL
+from harness.fronts import BUSY, ERROR, PYTHON, SHELL, names_holder
 from harness.process import free_port, run
 from harness.servers import PASSWORD, MySQL
 
@@ -87,6 +87,33 @@ def test_postgresqls_other_logins(own_server):
     assert attempt("trust", without_password).ran
     assert_error(attempt("md5", without_password), "asks for a password")
     assert_error(attempt("gss", database.url()), "use scram-sha-256")
+
+
+def test_the_urls_of_frameworks_and_hosted_services(database):
+    server = database.server
+    authority = f"{server.directory}/ca.pem"
+    urls = {
+        "postgres": [
+            ("postgresql+psycopg", f"sslmode=require&sslrootcert={authority}"),
+            ("postgresql", "schema=public&connection_limit=5&pool_timeout=2"),
+            ("postgresql", "serverVersion=16&charset=utf8"),
+            ("pgsql", "target_session_attrs=read-write&sslmode=prefer"),
+            ("postgis", "pool=5&encoding=unicode&gssencmode=disable"),
+        ],
+        "mysql": [
+            ("mysql+pymysql", f"charset=utf8mb4&ssl_ca={authority}"),
+            ("mariadb+mariadbconnector", "ssl-mode=PREFERRED"),
+            ("mysql2", "reconnect=true&pool=5&encoding=utf8mb4"),
+            ("pdo-mysql", "serverVersion=10.11.2-MariaDB&charset=utf8mb4"),
+            ("mysql", "sslaccept=accept_invalid_certs&parseTime=true"),
+        ],
+    }
+    holder = SHELL.hold("job", store=database.url())
+    for scheme, options in urls[server.scheme]:
+        url = database.url(options, host="localhost").replace(server.scheme, scheme, 1)
+        refused = SHELL.attempt("job", store=url)
+        assert refused.returncode == BUSY and names_holder(refused.stderr, holder.pid), refused
+        assert "s3cret" not in str(SHELL.status("job", store=url))
 
 
 def test_a_schema_holds_the_tables_but_not_a_lock_of_its_own(new_database):

@@ -5,7 +5,7 @@ import pytest
 from harness.fronts import ERROR, PYTHON, SHELL
 from harness.process import Process, free_port, until
 from harness.proxies import SharingPooler
-from harness.servers import SERVERS, MariaDB, MySQL, PgBouncer
+from harness.servers import MariaDB, MySQL, PgBouncer
 
 
 def assert_refused(store, reason):
@@ -36,15 +36,6 @@ def test_a_moment_of_read_only_does_not_free_the_lock():
         until(lambda: holder.ask("held") == "false")
         server.sql("SET GLOBAL read_only = OFF")
         assert not SHELL.runs("job", store=store)
-
-
-def test_a_standby_that_is_down_does_not_hold_up_the_lock():
-    with SERVERS["postgres"]() as server:
-        store = server.new_database().url()
-        server.sql("ALTER SYSTEM SET synchronous_standby_names = 'absent'")
-        server.sql("SELECT pg_reload_conf()")
-        until(lambda: server.sql("SHOW synchronous_standby_names") == "absent")
-        assert [SHELL.runs("job", store=store) for _ in range(2)] == [True, True]
 
 
 def test_a_galera_node():

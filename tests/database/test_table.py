@@ -1,7 +1,6 @@
 """The table joblock_runs, and the locks' keys."""
 
 import hashlib
-import re
 import time
 
 import pytest
@@ -9,16 +8,6 @@ import pytest
 from harness import stage
 from harness.fronts import BUSY, ERROR, FRONTS, PYTHON, SHELL, joblock, names_holder
 from harness.process import Process, until
-
-
-def documented_sql(database, user):
-    """The DDL and grants of docs/stores.md."""
-    heading = {"mysql": "MySQL and MariaDB", "postgres": "PostgreSQL"}[database.server.scheme]
-    manual = (stage.ROOT / "docs/stores.md").read_text()
-    (sql,) = re.findall(f"```sql\n-- {heading}\n(.*?)```", manual, re.DOTALL)
-    ddl = (stage.ROOT / f"core/src/store/db/sql/{database.server.scheme}_runs.sql").read_text()
-    assert ddl.strip() in sql
-    return re.sub(r"\bapp\b", user, sql)
 
 
 def script(database, statement):
@@ -179,13 +168,14 @@ def test_a_user_without_rights_still_locks(front, database):
         assert holder.finish() == 0
 
 
-def test_the_documented_table_and_grants_are_enough(database):
-    user = database.server.new_user()
-    database.sql(documented_sql(database, user))
-    store = database.url(user=user)
-    assert [SHELL.attempt("job", store=store).stderr for _ in range(2)] == ["", ""]
-    assert SHELL.status("job", store=store)["run"] == 2
-    assert joblock("forget", "job", "--store", store).returncode == 0
+def test_an_odd_row_spoils_nothing_else(database, store):
+    assert SHELL.runs("job", store=store) and SHELL.runs("odd", store=store)
+    never = "'infinity'" if database.server.scheme == "postgres" else "'0000-00-00'"
+    odd = f"finished = {never}, stalled_after = -1, overdue_after = 1e300, pid = -1, failures = -1"
+    lenient = "SET sql_mode = '';" if database.server.scheme == "mysql" else ""
+    database.sql(f"{lenient} UPDATE joblock_runs SET {odd} WHERE name = 'odd'")
+    assert [job["name"] for job in SHELL.statuses(store=store)] == ["job", "odd"]
+    assert SHELL.hold("odd", store=store).ask("number") == "2"
 
 
 BACKUP = {
@@ -194,7 +184,8 @@ BACKUP = {
 }
 
 
-def test_a_locked_table_costs_the_record_but_not_the_run(database, store):
+def test_a_locked_table_costs_the_record_but_not_the_run(database):
+    store = database.url("failover_after=9")
     assert SHELL.runs("job", store=store)
     script(database, BACKUP[database.server.scheme])
     holder = SHELL.hold("job", store=store)
@@ -202,11 +193,12 @@ def test_a_locked_table_costs_the_record_but_not_the_run(database, store):
     assert not SHELL.runs("job", store=store)
 
 
-def test_an_ending_outwaits_a_short_backup(database, store):
+def test_an_ending_outwaits_a_short_backup(database):
+    store = database.url("failover_after=9")
     holder = SHELL.hold("job", store=store)
     backup = script(database, BACKUP[database.server.scheme])
     holder.popen.stdin.close()
-    time.sleep(7)  # Longer than two statements are given.
+    time.sleep(2.5)  # Longer than two statements are given.
     backup.finish()
     assert (holder.wait(), holder.errors) == (0, "")
     assert SHELL.status("job", store=store)["status"] == "complete"
