@@ -21,6 +21,12 @@ trap '' TERM
 echo $$
 while :; do sleep 1; done
 """
+# The keeper leaves its session between starting the job and naming it.
+SLOW_KEEPER = ["strace", "-fqqo/dev/null", "-etrace=setsid", "-einject=setsid:delay_enter=2s"]
+
+
+def running(store, script):
+    return [stage.command(), "run", "job", "--store", store, "--", "sh", "-c", script]
 
 
 @contextlib.contextmanager
@@ -127,18 +133,15 @@ def test_a_killed_keeper_leaves_no_job_running_unlocked(store):
 
 
 def test_nor_does_one_that_dies_before_it_has_named_the_job(store):
-    # The keeper leaves its session between starting the job and naming it.
-    late = ["strace", "-fqqo/dev/null", "-etrace=setsid", "-einject=setsid:delay_enter=2s"]
-    job = ["sh", "-c", "trap '' TERM; echo $$; kill -9 $PPID; exec sleep 600"]
-    run = [stage.command(), "run", "job", "--store", store, "--kill-after=0.5", "--", *job]
-    wrapper = Process([*late, *run])
+    script = "trap '' TERM; echo $$; kill -9 $PPID; exec sleep 600"
+    wrapper = Process([*SLOW_KEEPER, *running(store, script)])
     assert_successor_finds_none_alive([wrapper.hear()], store)
     assert wrapper.wait() == ERROR and "keeper killed" in wrapper.errors
 
 
 def test_a_job_is_told_when_the_wrapper_and_the_keeper_die_together(store):
-    job = ["sh", "-c", "trap 'echo told; exit' TERM; echo in job; while :; do sleep 0.1; done"]
-    wrapper = Process([stage.command(), "run", "job", "--store", store, "--", *job])
+    script = "trap 'echo told; exit' TERM; echo in job; while :; do sleep 0.1; done"
+    wrapper = Process(running(store, script))
     assert wrapper.entered()
     (keeper,) = children(wrapper.pid, named="job-keeper")
     os.kill(wrapper.pid, signal.SIGSTOP)
@@ -153,6 +156,12 @@ def test_a_stopped_keeper_delays_no_signal(store):
     os.kill(keeper, signal.SIGSTOP)
     os.kill(holder.pid, signal.SIGTERM)
     assert holder.wait() == 128 + signal.SIGTERM
+
+
+def test_nor_does_one_that_is_stopped_before_it_has_named_the_job(store):
+    wrapper = Process([*SLOW_KEEPER, *running(store, "kill -STOP $PPID; echo in job; exec cat")])
+    assert wrapper.entered()
+    assert wrapper.finish() == 0
 
 
 def test_a_server_that_is_slow_to_take_a_checkpoint_delays_no_limit(database):

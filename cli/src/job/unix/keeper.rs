@@ -15,7 +15,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use super::signals::Signals;
 use super::tree::Tree;
 use super::{Processes, helper, spawn};
-use crate::job::state::{News, Order, Reach};
+use crate::job::state::{News, Order, Reach, TICK};
 use crate::job::{Ending, Job, Limits, StartError, supervise};
 
 /// A kind, and up to two values.
@@ -55,6 +55,7 @@ impl Keeper {
         silence: Duration,
     ) -> io::Result<Self> {
         let (line, keepers_end) = UnixStream::pair()?;
+        line.set_read_timeout(Some(TICK))?;
         keepers_end.set_nonblocking(true)?;
         let pid = helper::fork(c"job-keeper", move || {
             keep(job, &descriptors, signals.clone(), &keepers_end, silence);
@@ -65,7 +66,12 @@ impl Keeper {
 
     /// Answers the job's pid. A keeper that dies without telling it may have started the job even so.
     pub fn wait_for_start(&self) -> Result<Option<Pid>, StartError> {
-        let first = read(&self.line);
+        let first = loop {
+            match read(&self.line) {
+                Err(silent) if silent.kind() == WouldBlock => self.resume(),
+                first => break first,
+            }
+        };
         let _ = self.line.set_nonblocking(true);
         match first {
             Ok([STARTED, pid, _]) => Ok(Pid::from_raw(pid)),
@@ -81,9 +87,13 @@ impl Keeper {
 
     /// Tells it that we are still watching the lock.
     pub fn send_heartbeat(&self) {
-        // A stopped keeper would carry out no order.
-        let _ = process::kill_process(self.pid, Signal::CONT);
+        self.resume();
         write(&self.line, [HEARTBEAT, 0, 0]);
+    }
+
+    /// A stopped keeper would carry out no order.
+    fn resume(&self) {
+        let _ = process::kill_process(self.pid, Signal::CONT);
     }
 
     pub fn send(&self, order: Order) {
