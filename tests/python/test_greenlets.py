@@ -80,3 +80,19 @@ def test_others_run_while_the_main_greenlet_waits_for_another_process(green_scri
         print(joblock.single_instance("job", wait=math.inf), joblock.current("job").run_number())
     """
     assert green_script(source) == "True 2"
+
+
+@pytest.mark.parametrize(
+    ("work", "ending"),
+    [("green.sleep(0); sys.exit(0)", "complete"), ("green.spawn(sys.exit, 0)", "failed")],
+    ids=["own", "anothers"],
+)
+def test_only_a_greenlets_own_exit_completes_its_work(green_script, directory, work, ending):
+    source = f"""
+        import sys, joblock
+        with joblock.lock("job"):
+            {work}
+            green.sleep(600)
+    """
+    green_script(source)
+    assert record(directory)["status"] == ending

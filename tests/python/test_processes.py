@@ -36,13 +36,16 @@ def test_multiprocessing_workers_neither_release_nor_keep_the_lock(script, direc
 
 
 @pytest.mark.parametrize(("divisor", "ending"), [(1, "complete"), (0, "failed")])
-def test_single_instance_in_a_worker(script, directory, divisor, ending):
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_single_instance_in_a_worker(script, directory, method, divisor, ending):
     source = """
         import multiprocessing, sys, joblock
-        work = lambda: joblock.single_instance("job") / int(sys.argv[1])
-        multiprocessing.get_context("fork").Process(target=work).start()
+        def work(divisor):
+            joblock.single_instance("job") / int(divisor)
+        if __name__ == "__main__":
+            multiprocessing.get_context(sys.argv[1]).Process(target=work, args=sys.argv[2:]).start()
     """
-    assert script(source, divisor).finish() == 0
+    assert script(source, method, divisor).finish() == 0
     assert record(directory)["status"] == ending
 
 

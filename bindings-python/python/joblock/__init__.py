@@ -261,7 +261,8 @@ def _job_name(name: object) -> bytes:
     if not isinstance(name, str):
         raise TypeError(f"the job's name must be a str, not {type(name).__name__}")
     encoded = name.encode("utf-8", "surrogatepass")
-    _checked(_native.check_name(encoded))
+    if problem := _native.check_name(encoded):
+        raise _exception(problem)
     return encoded
 
 
@@ -304,6 +305,8 @@ def _win(request: _native.Request, sleep: "_Sleep | None") -> _native.Handle:
 
 # Ending a run
 
+_CUT_OFF = b"cut off by an exit in another greenlet"
+
 
 def _end(request: _native.Request, handle: _native.Handle, error: "BaseException | None") -> None:
     if error is None:
@@ -311,7 +314,7 @@ def _end(request: _native.Request, handle: _native.Handle, error: "BaseException
         return
     ending: _native._Ending = (None, b"interrupted", None)
     try:
-        ending = _ending(error)
+        ending = (None, _CUT_OFF, None) if _is_anothers_exit(error) else _ending(error)
         _keep_trace(handle, error)
     finally:
         _checked(request.abort(ending))
@@ -337,6 +340,19 @@ def _ending(error: BaseException) -> "_native._Ending":
     if isinstance(code, int) and code.bit_length() < 64:
         return None, None, int(code)
     return None, _text(code), 1
+
+
+def _is_anothers_exit(error: BaseException) -> bool:
+    """gevent and eventlet throw any greenlet's `exit(0)` into the main one, wherever it waits."""
+    if not isinstance(error, SystemExit) or error.code not in (0, None):
+        return False
+    entry = error.__traceback__
+    while entry:
+        module, function = entry.tb_frame.f_globals.get("__name__"), entry.tb_frame.f_code.co_name
+        if str(module).startswith(("gevent.", "eventlet.")) and function.endswith("switch"):
+            return True
+        entry = entry.tb_next
+    return False
 
 
 def _thrown(error: BaseException) -> "_native._Ending":

@@ -58,7 +58,19 @@ def _watch_exit(name: str, handle: _native.Handle) -> None:
         # Its workers leave by os._exit, which runs no exit handlers but its own.
         from multiprocessing.util import Finalize
 
-        Finalize(None, lambda: _exiting(sys.exc_info()[1], True), exitpriority=-sys.maxsize)
+        Finalize(None, _at_worker_exit, exitpriority=-sys.maxsize)
+
+
+def _at_worker_exit() -> None:
+    """multiprocessing tells its handlers nothing, so ask the frame that is running them."""
+    frame = sys._getframe().f_back
+    while frame:
+        module = frame.f_globals.get("__name__")
+        if module == "multiprocessing.process":  # Older Pythons: the exception is on its way out.
+            return _exiting(sys.exc_info()[1], True)
+        if module in ("multiprocessing.popen_fork", "multiprocessing.forkserver"):
+            return _exiting(SystemExit(frame.f_locals.get("code", 1)), True)
+        frame = frame.f_back
 
 
 def _at_exit() -> None:

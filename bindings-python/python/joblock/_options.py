@@ -11,10 +11,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from datetime import datetime, timedelta
-    from typing import Any, TypedDict
+    from typing import Any, TypedDict, type_check_only
 
-    Duration = float | timedelta | str
+    _Duration = float | timedelta | str
 
+    @type_check_only
     class LookOptions(TypedDict, total=False):
         store: str | os.PathLike[str] | None
         """A directory or a database URL. The default is JOBLOCK_STORE, else the host's store."""
@@ -22,17 +23,18 @@ if TYPE_CHECKING:
         """Lock exactly this file. Unless its name ends in .lock it is never written."""
         key: str | int | None
         """In a database, use exactly this lock name (MySQL) or integer (PostgreSQL)."""
-        stalled_after: Duration | None
+        stalled_after: _Duration | None
         """A run that is older than this is stalled."""
-        overdue_after: Duration | None
+        overdue_after: _Duration | None
         """No success for this long is overdue."""
 
+    @type_check_only
     class Options(LookOptions, total=False):
-        wait: Duration | None
+        wait: _Duration | None
         """How long to wait for the holder. The default never blocks; math.inf is allowed."""
         fail_open: bool | None
         """If the store cannot be used, log a warning and run the work unlocked."""
-        once_per: Duration | None
+        once_per: _Duration | None
         """At most one run in each period: a duration that divides a day, or a cron expression."""
         at: datetime | float | str | None
         """The time that this run was scheduled for, which picks its period."""

@@ -11,7 +11,7 @@ from joblock import _checked, _job_name, _native, _options, _text
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from joblock._options import Duration, LookOptions
+    from joblock._options import LookOptions
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def history(name: str, **options: Unpack[LookOptions]) -> list[PastRun]:
 def pause(
     name: str,
     *,
-    duration: Duration | None = None,
+    duration: float | timedelta | str | None = None,
     reason: str | None = None,
     **options: Unpack[LookOptions],
 ) -> list[Status]:
