@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use tempfile::TempDir;
 
 use super::{Asker, Token};
-use crate::record::Failure;
+use crate::record::{Content, Failure};
 use crate::run::{Contest, Decision, Job, Purpose, Run};
 use crate::store::{FileStore, Session, Store};
 use crate::{Attempt, Error, Options, PastRun, Refusal, Result, State, monitor};
@@ -73,7 +73,7 @@ impl Loan {
         if self.is_failure_taken {
             return None;
         }
-        let failure = match monitor::history(NAME, &self.options()) {
+        let failure = match self.ended_runs() {
             Ok(runs) => runs.into_iter().rfind(|run| run.status != State::Complete).map(|run| {
                 let output = monitor::output(NAME, run.run, &self.options());
                 (failure_of(run), output.ok().flatten().unwrap_or_default())
@@ -85,6 +85,20 @@ impl Loan {
         };
         self.is_failure_taken = true;
         Some(failure)
+    }
+
+    /// The borrowers' runs, newest first. To a monitor our own hold could be the last borrower's,
+    /// so its death is not in the history.
+    fn ended_runs(&self) -> Result<Vec<PastRun>> {
+        let mut runs = monitor::history(NAME, &self.options())?;
+        let look = monitor::open(&[NAME], &self.options())?.look(&[NAME], &[])?.remove(0)?;
+        if let Content::Record(record) = look.content
+            && record.status == State::Running
+            && self.closed.is_some()
+        {
+            runs.insert(0, PastRun::of(&record.unheld(), 0));
+        }
+        Ok(runs)
     }
 
     fn close(&mut self, wait: Duration) -> bool {
