@@ -9,8 +9,7 @@ import pytest
 
 from harness.checks import assert_error
 from harness.fronts import FRONTS, C, await_server, joblock
-from harness.process import until
-from harness.scenes import Trace, assert_refused, release_together
+from harness.scenes import Trace, assert_refused
 
 PERIOD = {"once_per": 60, "at": 1_700_000_000}
 
@@ -127,15 +126,13 @@ def test_a_slot_with_no_record_is_named_and_hides_no_other(store, is_third_recor
     assert joblock("pause", "job", "--store", store, "-w", 0.1).returncode == 124
 
 
-def test_a_run_that_races_it_is_refused_or_named(store):
-    for _ in range(10):
-        starter = C.start("job", store=store, gate=1)
-        pauser = C.start("job", how="pause", store=store, gate=1)
-        release_together([starter, pauser])
-        named = pauser.result().stdout
-        assert not starter.entered() or '"status":"running"' in named
-        starter.finish()
-        assert resume(C, store)
+def test_a_run_that_starts_while_it_is_being_written_is_named(directory, scratch):
+    trace = Trace.stopping(scratch / "trace", directory / "job.lock.pause", "flock")
+    pauser = C.start("job", how="pause", store=directory, prefix=trace.prefix)
+    trace.await_stop()
+    holder = C.hold("job", store=directory)
+    os.killpg(pauser.pid, signal.SIGCONT)
+    assert f'"pid":{holder.pid},' in pauser.result().stdout
 
 
 @pytest.mark.parametrize("slot", [1, 2])
@@ -146,9 +143,9 @@ def test_a_run_that_is_stopped_in_mid_start(directory, scratch, step, has_run, s
     if has_run:
         assert C.runs("job", store=directory, slots=slot)
     file = directory / ("job.lock" if slot == 1 else "job%232.lock")
-    trace = Trace(scratch / "trace", file, f"inject={step}:signal=STOP:when=1")
+    trace = Trace.stopping(scratch / "trace", file, step)
     starter = C.start("job", store=directory, slots=slot, prefix=trace.prefix)
-    until(lambda: trace.lines("stopped by SIGSTOP"))
+    trace.await_stop()
     named = pause(C, directory)
     os.killpg(starter.pid, signal.SIGCONT)
     assert not starter.entered() or len(named) > len(others)

@@ -13,7 +13,7 @@ import pytest
 from harness.checks import assert_error
 from harness.files import record
 from harness.fronts import BUSY, FRONTS, LIBRARIES, SHELL, C, await_server, joblock
-from harness.scenes import Trace, assert_refused, await_waiting, race, reason_in
+from harness.scenes import Trace, assert_refused, race, reason_in
 
 NOON = 1_704_196_800  # On Tuesday, 2 January 2024, in UTC.
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -89,15 +89,14 @@ def test_a_job_that_outlasts_its_period_does_not_use_up_the_next(store):
     assert C.runs("job", **minutely(store, MINUTE))
 
 
-def test_a_waiter_asks_again_under_the_lock(directory):
+def test_a_waiter_asks_again_under_the_lock(directory, scratch):
     by_hand = C.hold("job", store=directory)
-    waiter = C.start("job", **minutely(directory, wait="inf"))
-    await_waiting(waiter.pid)
-    os.kill(waiter.pid, signal.SIGSTOP)
-    os.waitid(os.P_PID, waiter.pid, os.WSTOPPED)
+    trace = Trace.stopping(scratch / "trace", directory / "job.lock", "inotify_add_watch")
+    waiter = C.start("job", prefix=trace.prefix, **minutely(directory, wait="inf"))
+    trace.await_stop()
     by_hand.finish()
     assert C.runs("job", **minutely(directory))
-    os.kill(waiter.pid, signal.SIGCONT)
+    os.killpg(waiter.pid, signal.SIGCONT)
     assert not waiter.entered()
     assert reason_in(waiter.errors) == "too_soon"
 

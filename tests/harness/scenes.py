@@ -71,6 +71,14 @@ class Trace:
         self.log = log
         self.prefix = ["strace", "-o", log, "-P", file, *(f"-e{it}" for it in expressions)]
 
+    @classmethod
+    def stopping(cls, log, file, call):
+        """Stops the program after its first such call, until its group is sent SIGCONT."""
+        return cls(log, file, f"inject={call}:signal=STOP:when=1")
+
+    def await_stop(self):
+        until(lambda: self.lines("stopped by SIGSTOP"))
+
     def lines(self, word):
         return [line for line in self.log.read_text().splitlines() if word in line]
 
