@@ -4,12 +4,7 @@ import os
 
 import pytest
 
-from harness.fronts import ERROR
-
-
-def assert_refused(result, *words):
-    assert (result.ran, result.returncode) == (False, ERROR), result
-    assert all(str(word) in result.stderr for word in words), result.stderr
+from harness.checks import assert_error
 
 
 @pytest.mark.parametrize(
@@ -19,20 +14,20 @@ def assert_refused(result, *words):
 )
 def test_a_bad_name(front, directory, name, cause):
     result = front.attempt(name, store=directory, fail_open=1)
-    assert_refused(result, cause)
+    assert_error(result, cause)
     assert "\x1b" not in result.stderr
     assert os.listdir(directory) == []
 
 
 def test_a_name_that_is_not_text(front, directory):
-    assert_refused(front.attempt(b"caf\xe9", store=directory), "UTF-8")
+    assert_error(front.attempt(b"caf\xe9", store=directory), "UTF-8")
 
 
 @pytest.mark.parametrize("option", ["wait", "stalled_after", "overdue_after"])
 @pytest.mark.parametrize("value", ["-1", "nan"])
 def test_a_bad_duration(front, directory, option, value):
     result = front.attempt("job", store=directory, fail_open=1, **{option: value})
-    assert_refused(result, option.split("_")[0], "zero or more")
+    assert_error(result, option.split("_")[0], "zero or more")
 
 
 @pytest.mark.parametrize(
@@ -53,19 +48,19 @@ def test_a_bad_duration(front, directory, option, value):
 def test_a_mistyped_store(front, directory, store, cause):
     spawn = {"cwd": directory, "env": {"JOBLOCK_STORE": store}}
     result = front.attempt("job", fail_open=1, spawn=spawn)
-    assert_refused(result, cause)
+    assert_error(result, cause)
     assert "s3cret" not in result.stderr
     assert os.listdir(directory) == []
 
 
 def test_a_key_needs_a_database(front, directory):
-    assert_refused(front.attempt("job", store=directory, key="7"), "key", "database")
+    assert_error(front.attempt("job", store=directory, key="7"), "key", "database")
 
 
 def test_a_store_that_cannot_be_used(front, scratch):
     (scratch / "file").touch()
     store = scratch / "file" / "locks"
-    assert_refused(front.attempt("job", store=store), "cannot open", store)
+    assert_error(front.attempt("job", store=store), "cannot open", str(store))
 
     forgiven = front.attempt("job", store=store, fail_open=1)
     assert (forgiven.ran, forgiven.returncode) == (True, 0)
@@ -97,6 +92,6 @@ def test_something_else_at_the_path(front, directory, kind, make):
     make(path)
     before = path.lstat()
     for how in ("with_lock", "status"):
-        assert_refused(front.attempt("job", how=how, store=directory), kind, path)
+        assert_error(front.attempt("job", how=how, store=directory), kind, str(path))
     assert os.listdir(directory) == ["job.lock"]
     assert (path.lstat().st_mode, path.lstat().st_ctime_ns) == (before.st_mode, before.st_ctime_ns)
