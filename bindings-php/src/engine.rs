@@ -105,6 +105,7 @@ pub fn client_hung_up() -> bool {
 
 /// The fatal error or uncaught exception that is ending the request.
 pub fn fatal_error() -> Option<String> {
+    #[allow(deprecated, reason = "PHP 8.4 deprecates E_USER_ERROR, but it is still fatal")]
     let fatal = ErrorType::Error
         | ErrorType::CoreError
         | ErrorType::CompileError

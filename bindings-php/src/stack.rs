@@ -1,6 +1,6 @@
 //! What the call stack shows of exceptions that are not pending, but are still being dealt with.
 
-use ext_php_rs::types::{ZendObject, Zval};
+use ext_php_rs::types::{ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::{ExecuteData, ExecutorGlobals, ce};
 
 use crate::engine;
@@ -21,11 +21,18 @@ pub fn is_in_exception_handler() -> bool {
     exception_handler().is_some()
 }
 
-/// Whether this code was called, as a destructor is, while a caller is being unwound. The engine
-/// points such a frame at its own instruction for handling exceptions.
+/// Whether this code is in a destructor whose caller is being unwound. The engine points that caller
+/// at its own instruction for handling exceptions or, in later versions, at the one that threw.
 pub fn is_unwinding() -> bool {
-    let handling = ExecutorGlobals::get().exception_op.as_ptr();
-    frames().any(|frame| is_user_code(frame) && frame.opline == handling)
+    let signs = {
+        let globals = ExecutorGlobals::get();
+        [globals.exception_op.as_ptr(), globals.opline_before_exception]
+    };
+    let is_destructor = |frame: &&ExecuteData| {
+        name_of(frame).is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(b"__destruct"))
+    };
+    let mut callers = frames().filter(is_destructor).filter_map(ExecuteData::previous);
+    callers.any(|caller| is_user_code(caller) && signs.contains(&caller.opline))
 }
 
 /// The live frames, innermost first.
@@ -44,9 +51,13 @@ fn is_user_code(frame: &ExecuteData) -> bool {
 /// Until the shutdown, only the exception handler runs with no script beneath it.
 fn exception_handler<'a>() -> Option<&'a ExecuteData> {
     let outermost = frames().filter(|frame| frame.function().is_some()).last()?;
-    // SAFETY: every kind of function has the common fields. A script has no name.
-    let is_script = unsafe { outermost.function()?.common.function_name.is_null() };
-    (!is_script && !engine::is_shutting_down()).then_some(outermost)
+    (name_of(outermost).is_some() && !engine::is_shutting_down()).then_some(outermost)
+}
+
+/// A script has none.
+fn name_of(frame: &ExecuteData) -> Option<&ZendStr> {
+    // SAFETY: every kind of function has the common fields.
+    unsafe { frame.function()?.common.function_name.as_ref() }
 }
 
 fn first_parameter(frame: &ExecuteData) -> Option<&Zval> {

@@ -4,6 +4,7 @@ import pytest
 
 from harness import stage
 from harness.files import record
+from harness.fronts import joblock
 from harness.process import run
 
 
@@ -186,6 +187,21 @@ def test_the_last_refusal_is_of_the_latest_try(php):
         echo json_encode([Joblock\\resume('job'), Joblock\\resume('job')]);
     """)
     assert result.stdout == "none busy none 1 paused deploy none [true,false]"
+
+
+def test_a_status_and_the_history_are_what_the_command_prints(php, directory):
+    result = php("""
+        Joblock\\with_lock('job', 'time', stalledAfter: 1.5, overdueAfter: 3600);
+        Joblock\\Lock::acquire('job')->fail('no');
+        foreach ([Joblock\\status('job'), ...Joblock\\history('job')] as $one) {
+            echo json_encode($one, JSON_UNESCAPED_SLASHES | JSON_PRESERVE_ZERO_FRACTION), "\\n";
+        }
+    """)
+    printed = [
+        joblock(ask, "job", "--json", "--store", directory).stdout for ask in ("status", "history")
+    ]
+    assert result.stdout == "".join(printed)
+    assert len(result.stdout.splitlines()) == 3
 
 
 def test_the_current_run(php, directory):

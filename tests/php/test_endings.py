@@ -3,7 +3,7 @@
 import pytest
 
 from harness.files import record
-from harness.fronts import C
+from harness.fronts import C, joblock
 
 WAYS = {
     "with_lock": "Joblock\\with_lock('job', $work);",
@@ -143,6 +143,24 @@ def test_a_caught_exception_does_not_keep_the_lock(php, argument):
         try {{ work('shown again'); }} catch (Error $e) {{ echo $e->getTrace()[0]['args'][0]; }}
     """
     assert php(source, settings=["zend.exception_ignore_args=0"]).stdout == "failed shown again"
+
+
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+def test_the_output_is_the_trace_without_arguments(php, directory, way):
+    source = f"""
+        function connect($password) {{ throw new LogicException('refused'); }}
+        $work = function () {{
+            try {{ connect("s3cret): (\\n"); }}
+            catch (Exception $cause) {{ throw new DomainException('no bank', 0, $cause); }}
+        }};
+        {way}
+    """
+    php(source, settings=["zend.exception_ignore_args=0"])
+    output = joblock("log", "job", "--store", directory).stdout
+    assert "LogicException: refused in " in output
+    assert "script.php(5): connect()\n" in output
+    assert "\nNext DomainException: no bank in " in output
+    assert "s3cret" not in output
 
 
 @pytest.mark.parametrize(
