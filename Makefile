@@ -74,6 +74,7 @@ build/0.1/ready: scripts/build-released.sh tests/compat/released
 test-tools:
 	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
 	$(NEED) faketime galera-4 iproute2 mariadb-server nftables openssl pgbouncer postgresql
+	$(NEED) composer php-laravel-framework php-symfony-dotenv php-symfony-framework-bundle php-symfony-lock php-symfony-yaml phpunit
 	$(NEED) binutils python3-dev systemd tzdata
 
 torture: build released test-tools

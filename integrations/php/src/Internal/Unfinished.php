@@ -1,0 +1,30 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Joblock\Internal;
+
+use Joblock\Lock;
+
+/**
+ * Fails a run that exit() leaves, which runs destructors but no `finally`. Symfony answers TERM with
+ * exit(0), and joblock would take that for the work's own word that it is done.
+ *
+ * @internal
+ */
+final class Unfinished
+{
+    public function __construct(private ?Lock $run)
+    {
+    }
+
+    public function __destruct()
+    {
+        $this->run?->fail('the process exited before the command returned');
+    }
+
+    public function dismiss(): void
+    {
+        $this->run = null;
+    }
+}

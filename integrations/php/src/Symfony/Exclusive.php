@@ -1,0 +1,59 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Joblock\Symfony;
+
+use Joblock\Internal\Environment;
+use Joblock\Internal\Extension;
+use Joblock\Internal\Unfinished;
+use Joblock\Lock;
+use Symfony\Component\Console\Formatter\OutputFormatter;
+use Symfony\Component\Console\Input\InputInterface;
+use Symfony\Component\Console\Output\ConsoleOutputInterface;
+use Symfony\Component\Console\Output\OutputInterface;
+
+use function Joblock\with_lock;
+
+/** For a console command: one run at a time, each recorded. Any code but SUCCESS is a failure. */
+trait Exclusive
+{
+    public function run(InputInterface $input, OutputInterface $output): int
+    {
+        Extension::requireFor("The command {$this->getName()}");
+        $options = $this->joblockOptions() + ['name' => $this->getName(), 'store' => Environment::store()];
+
+        $work = function () use ($input, $output, $options): int {
+            $run = Lock::current($options['name']);
+            $unfinished = new Unfinished($run);
+            try {
+                $code = parent::run($input, $output);
+            } finally {
+                $unfinished->dismiss();
+            }
+            if ($code !== self::SUCCESS) {
+                $run?->fail("exit code $code");
+            }
+            return $code;
+        };
+        $onBusy = function (array $status) use ($output): int {
+            $errors = $output instanceof ConsoleOutputInterface ? $output->getErrorOutput() : $output;
+            $name = OutputFormatter::escape($status['name']);
+            // cron mails whatever is printed, and the other refusals are routine.
+            $level = $status['refusal'] === 'busy' ? $output::VERBOSITY_NORMAL : $output::VERBOSITY_VERBOSE;
+            $errors->writeln("joblock: \"$name\" did not run: {$status['refusal']}", $level);
+            return self::SUCCESS;
+        };
+        return with_lock(...['work' => $work] + $options + ['onBusy' => $onBusy]);
+    }
+
+    /**
+     * Named arguments for Joblock\with_lock, such as ['oncePer' => '1h']. The name is the command's.
+     *
+     * @return array<string, mixed>
+     */
+    protected function joblockOptions(): array
+    {
+        return [];
+    }
+}

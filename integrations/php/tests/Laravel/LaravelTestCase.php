@@ -1,0 +1,66 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Joblock\Tests\Laravel;
+
+use Joblock\Tests\TestCase;
+use Symfony\Component\Process\Process;
+
+abstract class LaravelTestCase extends TestCase
+{
+    protected function setUp(): void
+    {
+        parent::setUp();
+        $this->install(__DIR__ . '/app');
+        mkdir("$this->directory/bootstrap/cache", recursive: true);
+    }
+
+    protected function schedule(string $source): void
+    {
+        file_put_contents("$this->directory/schedule.php", "<?php $source");
+    }
+
+    protected function configure(string $line): void
+    {
+        file_put_contents("$this->directory/.env", "$line\n", FILE_APPEND);
+    }
+
+    protected function startTick(array $environment = []): Process
+    {
+        return $this->start([PHP_BINARY, 'artisan', 'schedule:run'], $environment);
+    }
+
+    protected function tick(array $environment = []): void
+    {
+        $this->succeed($this->startTick($environment));
+    }
+
+    /** Starts a tick whose work stays inside until letGo(). */
+    protected function hold(array $environment = []): Process
+    {
+        touch("$this->directory/hold");
+        $before = count($this->notes());
+        $scheduler = $this->startTick($environment);
+        $this->until(fn () => count($this->notes()) > $before);
+        return $scheduler;
+    }
+
+    protected function letGo(): void
+    {
+        unlink("$this->directory/hold");
+    }
+
+    /** @return list<string> */
+    protected function notes(): array
+    {
+        return array_values(array_filter(explode("\n", $this->read('notes'))));
+    }
+
+    /** Background events end after their scheduler has. */
+    protected function assertNotesBecome(array $expected): void
+    {
+        $this->until(fn () => count($this->notes()) >= count($expected));
+        $this->assertSame($expected, $this->notes(), $this->read('log'));
+    }
+}

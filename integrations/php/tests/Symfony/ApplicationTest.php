@@ -1,0 +1,110 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Joblock\Tests\Symfony;
+
+use Joblock\Lock;
+use Joblock\Tests\TestCase;
+use Symfony\Component\Process\Process;
+
+use function Joblock\statuses;
+
+/** A whole application, whose store is named only in .env. */
+final class ApplicationTest extends TestCase
+{
+    protected function setUp(): void
+    {
+        parent::setUp();
+        $this->install(__DIR__ . '/app');
+    }
+
+    private function define(string $class): void
+    {
+        file_put_contents("$this->directory/command.php", <<<PHP
+            <?php
+            use Symfony\Component\Console\Command\Command;
+            use Symfony\Component\Console\Input\InputInterface;
+            use Symfony\Component\Console\Output\OutputInterface;
+            $class
+            PHP);
+    }
+
+    private function defineExclusive(string $work, string $members = ''): void
+    {
+        $class = str_replace('return Command::FAILURE;', $work, self::fromGuide('class ImportCommand'));
+        $this->define(str_replace('Exclusive;', "Exclusive; $members", $class));
+    }
+
+    private function import(string ...$arguments): Process
+    {
+        return $this->start([PHP_BINARY, 'console', 'app:import', ...$arguments]);
+    }
+
+    /**
+     * @testWith ["return Command::SUCCESS;", 0, null]
+     *           ["return Command::FAILURE;", 1, "exit code 1"]
+     *           ["throw new LogicException('no rows');", 1, "LogicException: no rows"]
+     *           ["exit(0);", 0, "the process exited before the command returned"]
+     */
+    public function testHowAnExclusiveCommandEnds(string $work, int $code, ?string $error): void
+    {
+        $this->defineExclusive($work);
+        $this->assertSame($code, $this->import()->wait());
+        $status = $this->statusOf('app:import');
+        $this->assertSame([$error ? 'failed' : 'complete', $error], [$status['status'], $status['error'] ?? null]);
+    }
+
+    public function testASecondRunIsRefusedUntilTheFirstIsKilled(): void
+    {
+        $this->defineExclusive('echo "ran"; while (file_exists("hold")) usleep(5000); return 0;');
+        touch("$this->directory/hold");
+        $first = $this->import();
+        $this->until(fn () => $first->getOutput() === 'ran');
+
+        $second = $this->import();
+        $this->assertSame('', $this->succeed($second));
+        $this->assertSame("joblock: \"app:import\" did not run: busy\n", $second->getErrorOutput());
+
+        $first->stop(0, SIGKILL);
+        unlink("$this->directory/hold");
+        $this->assertSame('ran', $this->succeed($this->import()));
+    }
+
+    public function testOptions(): void
+    {
+        $options = str_replace("'1h'", "'1h', 'at' => '2024-05-01T10:00:00Z'", self::fromGuide('joblockOptions'));
+        $this->defineExclusive('echo "ran"; return 0;', $options);
+        $this->assertSame('ran', $this->succeed($this->import()));
+        $this->assertSame(3 * 3600, $this->statusOf('shop:import')['overdue_after']);
+
+        [$quiet, $verbose] = [$this->import(), $this->import('-v')];
+        $this->assertSame('', $this->succeed($quiet) . $this->succeed($verbose) . $quiet->getErrorOutput());
+        $this->assertStringContainsString('too_soon', $verbose->getErrorOutput());
+    }
+
+    public function testWithoutTheExtensionTheCommandSaysSo(): void
+    {
+        $this->defineExclusive('echo "ran"; return 0;');
+        $process = $this->start([PHP_BINARY, 'console', 'app:import'], self::withoutExtension());
+        $this->assertSame([1, ''], [$process->wait(), $process->getOutput()]);
+        $this->assertStringContainsString('needs the joblock PHP extension', $process->getErrorOutput());
+    }
+
+    public function testTheInjectedLockFactory(): void
+    {
+        file_put_contents("$this->directory/services.yaml", self::fromGuide('lock.default.factory'));
+        $this->define('class ImportCommand extends Command {
+            function __construct(private Symfony\Component\Lock\LockFactory $locks) { parent::__construct(); }
+            function execute(InputInterface $input, OutputInterface $output): int {
+                echo $this->locks->createLock("invoices")->acquire() ? "won" : "busy";
+                return 0;
+            }
+        }');
+        $this->assertSame('won', $this->succeed($this->import()));
+        $this->assertSame([], statuses(store: $this->store));
+        $holder = Lock::acquire('shop:invoices', store: $this->store);
+        $this->assertSame('busy', $this->succeed($this->import()));
+        $holder->release();
+    }
+}
