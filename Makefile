@@ -57,8 +57,8 @@ demo: build
 # The essentials, on a directory, and so with no server.
 check: PROFILE = dev
 check: build
-	$(NEED) strace util-linux
-	cargo test --locked --quiet --workspace --tests
+	$(NEED) strace tzdata util-linux
+	cargo test --locked --quiet --workspace --tests -- --skip simulation
 	$(PYTEST) --quiet --quick $(TESTS)
 
 test: build released test-tools

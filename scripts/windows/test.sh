@@ -19,7 +19,8 @@ for source in tests/windows/*.c; do
     compile -municode "$source" -Ldist/windows -ljoblock -lntdll -o "$stage/$(basename "$source" .c).exe"
 done
 
+# The simulations are slow, and the same on every platform.
 CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine cargo test --locked --target $target \
-    --workspace --exclude joblock-php --tests
+    --workspace --exclude joblock-php --tests -- --skip simulation
 [ $# -gt 0 ] || set -- tests/windows
 PYTHONPATH=tests pytest -p windows.wine --numprocesses 2 --dist worksteal "$@"

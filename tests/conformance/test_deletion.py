@@ -58,6 +58,7 @@ def test_a_holder_knows_that_its_directory_is_gone(library, directory):
     assert (holder.finish(), "was deleted" in holder.errors) == (0, True)
 
 
+@pytest.mark.slow
 def test_deleting_in_a_loop_against_many_contenders(directory, scratch):
     log = Log(scratch / "log")
     options = {"how": "cycles", "count": 10**9, "log": log.path, "store": directory, "wait": 1}

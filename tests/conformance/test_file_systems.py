@@ -55,6 +55,7 @@ def remote(directory, scratch):
 
 
 @pytest.mark.root
+@pytest.mark.slow
 def test_a_network_file_system_warns_once(library, remote, scratch):
     log = Log(scratch / "log")
     result = library.attempt("job", how="cycles", count=3, log=log.path, store=remote)
@@ -64,6 +65,7 @@ def test_a_network_file_system_warns_once(library, remote, scratch):
 
 
 @pytest.mark.root
+@pytest.mark.slow
 def test_a_run_on_another_host_is_not_called_crashed(remote):
     plant(remote, "far", "running", host="another-host")
     plant(remote, "near", "running", host=os.uname().nodename)

@@ -39,12 +39,14 @@ def test_the_values(ask, directory):
     }
 
 
+@pytest.mark.slow
 def test_promtool_accepts_the_output(ask, fleet, hostile):
     promtool = Process(["promtool", "check", "metrics"])
     promtool.popen.stdin.write(ask("metrics").stdout.encode())
     assert (promtool.finish(), promtool.errors) == (0, "")
 
 
+@pytest.mark.slow
 def test_the_example_rules_fire():
     result = run(["promtool", "test", "rules", Path(__file__).with_name("alerts_test.yml")])
     assert result.returncode == 0, result
@@ -71,6 +73,7 @@ def serve(directory):
     return samples(page)
 
 
+@pytest.mark.slow
 def test_node_exporter_serves_the_file(ask, directory, fleet, hostile, scratch):
     shutil.copy(directory / "backup.lock", directory / "copy-of-backup.lock")
     assert ask("metrics", "--output", scratch / "joblock.prom").returncode == 0

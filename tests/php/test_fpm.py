@@ -11,7 +11,10 @@ from harness.files import record
 from harness.fronts import SHELL
 from harness.process import Process, open_files, run, until
 
-pytestmark = pytest.mark.skipif("PHP" in os.environ, reason="Debian's php-fpm is another version")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("PHP" in os.environ, reason="Debian's php-fpm is another version"),
+]
 
 CONFIGURATION = """
 [global]
