@@ -35,7 +35,7 @@ def test_a_bad_duration(front, directory, option, value):
     [
         ("redis://me:s3cret@127.0.0.1/0", 'unknown store scheme "redis"'),
         ("mysql:/me:s3cret@127.0.0.1/db", "mysql://"),
-        ("pgsql:host=db;password=s3cret", "connection string"),
+        ("pgsql:host=db;password=s3cret", "postgres://"),
         ("host=db password=s3cret", "connection string"),
         ("me:s3cret@tcp(db)/shop", "connection string"),
         ("locks\r", "line ending"),
