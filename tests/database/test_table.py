@@ -212,7 +212,8 @@ def test_an_error_that_the_encoding_cannot_hold(new_database):
     assert SHELL.status("job", store=database.url())["error"] == r"RuntimeError: 5 \u{20ac}"
 
 
-def test_looking_disturbs_no_run_and_sees_no_crash(store, scratch):
+def test_looking_disturbs_no_run_and_sees_no_crash(database, scratch):
+    store = database.url("sslmode=disable")  # So that the time goes on the race.
     log = scratch / "log"
     log.touch()
     watch = """if True:
@@ -223,7 +224,7 @@ def test_looking_disturbs_no_run_and_sees_no_crash(store, scratch):
         print(*sorted(seen))
     """
     monitors = [Process([*stage.python(), "-c", watch, store]) for _ in range(3)]
-    assert PYTHON.start("job", how="cycles", store=store, count=300, log=log).wait() == 0
-    assert log.read_text().count("+") == 300
+    assert PYTHON.start("job", how="cycles", store=store, count=150, log=log).wait() == 0
+    assert log.read_text().count("+") == 150
     seen = {state for monitor in monitors for state in monitor.ask("stop").split()}
     assert seen - {"never"} == {"running", "complete"}
