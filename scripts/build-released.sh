@@ -14,6 +14,8 @@ git archive "$commit" | tar -x -C build/0.1
 CARGO_BUILD_BUILD_DIR=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 export CARGO_BUILD_BUILD_DIR CARGO_INCREMENTAL=0
 cd build/0.1
+# Cargo puts no hash in a shared library's name, so the two versions would overwrite each other's.
+sed -i 's/^name = "joblock_/name = "released_/' ffi/Cargo.toml bindings-*/Cargo.toml
 # The example brings in the features that scripts/build.sh has the dependencies compiled with.
 cargo build --locked --target-dir target --workspace --lib --bins --example manuals
 
@@ -22,10 +24,10 @@ lay_out() {
     strip --strip-debug "target/debug/$1" -o "dist/$2"
 }
 lay_out joblock bin/joblock
-lay_out libjoblock_ffi.so lib/libjoblock.so
+lay_out libreleased_ffi.so lib/libjoblock.so
 ln -s libjoblock.so dist/lib/libjoblock.so.0
-lay_out libjoblock_php.so php/joblock.so
-lay_out libjoblock_python.so site/joblock/_native.abi3.so
+lay_out libreleased_php.so php/joblock.so
+lay_out libreleased_python.so site/joblock/_native.abi3.so
 cp -R bindings-python/python/joblock dist/site
 rm -r target
 touch ready

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import fronts, released
+from harness import fronts, released, stage
 from harness.fronts import BUSY, SHELL, await_server, names_holder
 from harness.process import run
 
@@ -13,6 +13,10 @@ PAIRS = [*((old, SHELL) for old in released.FRONTS), *((OLD, new) for new in fro
 def test_the_two_versions_differ():
     old, new = (run([*front.command(), "--version"]).stdout for front in (OLD, SHELL))
     assert old == "joblock 0.1.0\n" != new
+    for library in ("lib/libjoblock.so", "php/joblock.so", "site/joblock/_native.abi3.so"):
+        builds = (released.build(), stage.stage())
+        knows_periods = [b"once_per" in (build / library).read_bytes() for build in builds]
+        assert knows_periods == [False, True], library
 
 
 @pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: "{}-{}".format(*pair))
