@@ -3,10 +3,10 @@
 
 pub use crate::control::alert::{clear_alerts, raise_alert};
 pub use crate::control::pause::all_holders;
-pub use crate::control::stop::{record_stop, request_stop};
+pub use crate::control::stop::{announce_signals, record_stop, request_stop};
 pub use crate::handle::current_in;
 pub use crate::instance::{Claim, Denial, claim_adoption, claim_instance};
-pub use crate::monitor::{Survey, nearest_name, readable_statuses, survey};
+pub use crate::monitor::{Survey, nearest_name, readable_statuses, survey, survey_every_slot};
 pub use crate::name::{check as check_name, name_from_bytes, of_file as name_of_file};
 pub use crate::options::table::{OPTIONS, OptionKind, OptionSpec, Value, set_option};
 pub use crate::process::Scope;

@@ -88,6 +88,14 @@ pub fn survey(names: &[&str], options: &Options) -> Result<Survey> {
     Ok(Survey { store: session.place(), exists: session.exists(), jobs, warnings })
 }
 
+/// Like [`survey`], but also finds slots that are held and keep no record. That takes a look at each
+/// of the thousand that there may be.
+pub fn survey_every_slot(name: &str, options: &Options) -> Result<Survey> {
+    let mut session = open(&[name], options)?;
+    let jobs = every_slot(&mut *session, name, options)?;
+    Ok(Survey { store: session.place(), exists: session.exists(), jobs, warnings: Vec::new() })
+}
+
 /// The job in the store that `name` is most likely a slip for.
 pub fn nearest_name(name: &str, options: &Options) -> Option<String> {
     let likeness = |other: &str| {
@@ -198,26 +206,32 @@ pub(crate) fn slot_names(
     Ok([(1, name.to_owned())].into_iter().chain(other_slots(session, name, options)?).collect())
 }
 
-/// The held slots that come after the job's `known` ones. A run that keeps no record leaves no sign
-/// of its slot, and one that is still starting hides those above it.
-pub(crate) fn held_slots_after(
-    known: usize,
+/// The job's known slots, and any other that is held. A run that keeps no record leaves no sign of
+/// its slot, and one that is still starting hides those above it.
+pub(crate) fn every_slot(
     session: &mut dyn Session,
     name: &str,
     options: &Options,
 ) -> Result<Vec<Result<Status>>> {
+    let mut slots = slots_of_each(session, &[name], options)?.remove(0);
     if options.path.is_some() || options.key.is_some() {
-        return Ok(Vec::new());
+        return Ok(slots);
     }
-    let names: Vec<_> = (1..=MOST_SLOTS).skip(known).map(|n| name::of_slot(name, n)).collect();
+    let numbers = (1..=MOST_SLOTS).skip(slots.len());
+    let names: Vec<_> = numbers.clone().map(|slot| name::of_slot(name, slot)).collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let is_held_as_a_slot = |look: &Look| match look.holder {
         Holder::Recorded => look.sides.readable::<Details>().is_some_and(|it| it.slot.is_some()),
         holder => holder.exists(),
     };
-    let mut looks = session.look(&names, &[Part::Details])?;
-    looks.retain(|look| look.as_ref().is_ok_and(is_held_as_a_slot));
-    Ok(judge(looks, options))
+    for (slot, look) in numbers.zip(session.look(&names, &[Part::Details])?) {
+        if let Some(look) = look.ok().filter(is_held_as_a_slot) {
+            let mut status = Status::judge(look, options)?;
+            status.slot = Some(slot);
+            slots.push(Ok(status));
+        }
+    }
+    Ok(slots)
 }
 
 /// A run takes the lowest free slot, so those that have been used leave no gap.

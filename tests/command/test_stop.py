@@ -153,3 +153,22 @@ def test_another_users_run_is_not_ours_to_stop(stop, store, mode):
     result = stop(**as_user(NOBODY)).result()
     assert result.returncode == ERROR and f"pid {wrapper.pid} " in result.stderr
     assert wrapper.finish() == 0
+
+
+def test_a_library_that_exits_tidily_at_term_has_not_finished(directory):
+    program = """if True:
+        import joblock, signal, sys, time
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        joblock.with_lock("job", lambda: (print("in", flush=True), time.sleep(600)))
+    """
+    holder = Process([*stage.python(), "-c", program], env={"JOBLOCK_STORE": directory})
+    assert holder.hear() == "in"
+    assert (joblock("stop", "job", "--store", directory).returncode, holder.wait()) == (0, 0)
+    assert_stopped(directory)
+
+
+def test_it_finds_a_slot_that_keeps_no_record(directory):
+    first, second = (PYTHON.hold("job", store=directory, slots=2, record=0) for _ in range(2))
+    first.finish()
+    assert joblock("stop", "job", "--store", directory).returncode == 0
+    assert second.wait() == -signal.SIGTERM

@@ -6,7 +6,7 @@ import pytest
 
 from harness import stage
 from harness.fronts import SHELL, C, await_server, joblock
-from harness.process import Process, is_alive, until
+from harness.process import Process, is_alive, open_files, until
 
 
 class Hooked:
@@ -92,7 +92,7 @@ def test_a_success_without_hooks_ends_an_outage_too(job, directory):
     assert (job.exit(1), job.exit(1)) == (["alert"], [])
 
 
-def test_an_old_crash_in_an_idle_slot_is_no_news(job):
+def test_an_old_crash_in_an_idle_slot_is_news_only_once(job):
     first = job.start(slots=2)
     assert first.entered()
     job.crash(slots=2)
@@ -101,7 +101,7 @@ def test_an_old_crash_in_an_idle_slot_is_no_news(job):
     assert first.entered()
     job.crash(slots=2)
     assert first.finish() == 0
-    assert [job.exit(0, slots=2) for _ in range(2)] == [[], []]
+    assert [job.exit(0, slots=2) for _ in range(3)] == [["alert", "recovery"], [], []]
 
 
 def test_recovery_alone(job):
@@ -172,3 +172,25 @@ def test_where_failures_cannot_be_counted_each_one_alerts():
 def test_failures_needs_a_hook(ask):
     result = ask("run", "job", "--failures", "2", "--", "true")
     assert (result.returncode, "--on-alert" in result.stderr) == (125, True)
+
+
+def test_a_crash_in_a_busy_pool_is_told_once(job):
+    first, second = (SHELL.hold("job", store=job.store, slots=2) for _ in range(2))
+    first.finish()
+    second.kill()
+    assert [job.exit(0, slots=2) for _ in range(2)] == [["alert", "recovery"], []]
+
+
+def test_a_waiter_tells_of_the_crash_of_the_run_that_it_waited_for(job):
+    holder = C.hold("job", store=job.store)
+    waiter = job.start(wait="inf")
+    until(lambda: "anon_inode:inotify" in open_files(waiter.pid))
+    holder.kill()
+    assert (waiter.entered(), waiter.finish(), job.told()) == (True, 0, ["alert", "recovery"])
+
+
+def test_any_stalled_slot_is_told(job):
+    C.hold("job", store=job.store, slots=2, stalled_after=3600)
+    hung = C.hold("job", store=job.store, slots=2, stalled_after=0)
+    refused = job.start(slots=2)
+    assert (refused.entered(), job.told(), job.statuses[0]["pid"]) == (False, ["alert"], hung.pid)

@@ -10,9 +10,9 @@ use url::Url;
 #[derive(Args)]
 #[command(group(ArgGroup::new("hook").multiple(true)))]
 pub struct Notify {
-    /// Report each run to this healthchecks or Uptime Kuma URL
+    /// Report each run to this healthchecks or Uptime Kuma URL; may be given several times
     #[arg(long, value_name = "URL", value_parser = SecretUrl, value_hint = ValueHint::Url)]
-    pub ping: Option<Url>,
+    pub ping: Vec<Url>,
     /// Run this shell line once when the job starts failing, or is found stalled
     #[arg(long, value_name = "CMD", group = "hook", value_hint = ValueHint::CommandString)]
     pub on_alert: Option<OsString>,

@@ -31,35 +31,48 @@ pub struct Notifier<'a> {
     wanted: &'a Notify,
     name: &'a str,
     options: &'a Options,
-    ping: Option<Ping<'a>>,
+    pings: Vec<Ping<'a>>,
     crash_alert: Option<Background>,
 }
 
 impl<'a> Notifier<'a> {
     pub fn new(wanted: &'a Notify, name: &'a str, options: &'a Options) -> Self {
-        Self { wanted, name, options, ping: wanted.ping.as_ref().map(Ping::new), crash_alert: None }
+        Self { wanted, name, options, pings: wanted.ping.iter().map(Ping::new).collect(), crash_alert: None }
     }
 
     /// A crash leaves nobody to run the hook, and this run may crash too. So this is to be called
     /// before the lock is tried. It does not wait for the hook.
     pub fn report_crash(&mut self) {
-        if !self.has_hooks() {
-            return;
+        for slot in self.slots() {
+            // A slot that is seldom used keeps its crash long after the job has recovered.
+            if slot.alerts.contains(&Alert::Crashed)
+                && slot.failures_in_a_row() >= self.wanted.failures
+                && self.claim_alert(&slot, Alert::Crashed)
+            {
+                self.alert_beside_the_job(&slot);
+            }
         }
-        // Taking the lock will report a store that cannot be read.
-        let Ok(survey) = host::survey(&[self.name], self.options) else { return };
-        let slots = || survey.jobs.iter().flatten();
-        // A slot that is seldom used keeps its crash long after the job has recovered.
-        let last_success = slots().filter_map(|slot| slot.last_success).max();
-        let is_news = |slot: &&Status| {
-            slot.alerts.contains(&Alert::Crashed)
-                && slot.started.max(slot.last_success) >= last_success
-        };
-        if let Some(crash) = slots().find(is_news)
-            && self.is_due(crash)
+    }
+
+    /// The holder that this run waited for may have crashed, which its own record now counts.
+    pub fn report_crash_after_wait(&mut self, slot: u32) {
+        if let Some(own) = self.slots().iter().find(|it| it.slot.unwrap_or(1) == slot) {
+            self.alert_beside_the_job(own);
+        }
+    }
+
+    /// Taking the lock will report a store that cannot be read.
+    fn slots(&self) -> Vec<Status> {
+        let survey = self.has_hooks().then(|| host::survey(&[self.name], self.options));
+        survey.into_iter().flatten().flat_map(|survey| survey.jobs).flatten().collect()
+    }
+
+    fn alert_beside_the_job(&mut self, status: &Status) {
+        if self.crash_alert.is_none()
+            && self.claim_failures(status)
             && let Some(line) = &self.wanted.on_alert
         {
-            let news = News { name: self.name, status_json: crash.to_json(), output: &[] };
+            let news = News { name: self.name, status_json: status.to_json(), output: &[] };
             self.crash_alert = Background::start(line, &news);
         }
     }
@@ -68,7 +81,7 @@ impl<'a> Notifier<'a> {
     pub fn refused(&self, holder: &Status) {
         if self.has_hooks()
             && holder.alerts.contains(&Alert::Stalled)
-            && self.is_first_to_raise(holder, Alert::Stalled)
+            && self.claim_alert(holder, Alert::Stalled)
             && let Some(line) = &self.wanted.on_alert
         {
             let news = News { name: self.name, status_json: holder.to_json(), output: &[] };
@@ -78,7 +91,7 @@ impl<'a> Notifier<'a> {
 
     /// Never blocks or prints. It may start a thread, so the caller must have done its forks.
     pub fn started(&mut self) {
-        if let Some(ping) = &mut self.ping {
+        for ping in &mut self.pings {
             ping.start();
         }
     }
@@ -86,8 +99,8 @@ impl<'a> Notifier<'a> {
     /// To be called after the release.
     pub fn finished(mut self, ended: &Ended) {
         // The next run may end at any moment, so the store is told before anything slow is done.
-        let hook = self.hook_for(ended);
-        if let Some(ping) = self.ping.take() {
+        let hook = self.claim_hook(ended);
+        for ping in self.pings.drain(..) {
             ping.end(ended);
         }
         // A recovery must not overtake its alert.
@@ -100,17 +113,23 @@ impl<'a> Notifier<'a> {
         }
     }
 
-    /// The flag and the line of the hook that this ending calls for.
-    fn hook_for(&self, ended: &Ended) -> Option<(&'static str, &'a OsStr)> {
-        let (flag, line) = match (&ended.error, &ended.status) {
-            _ if !self.has_hooks() => return None,
-            (Some(_), Some(status)) if self.is_due(status) => (ON_ALERT, &self.wanted.on_alert),
+    /// The flag and the line of the hook that this ending calls for, if it falls to this run.
+    fn claim_hook(&self, ended: &Ended) -> Option<(&'static str, &'a OsStr)> {
+        if !self.has_hooks() {
+            return None;
+        }
+        let is_claimed = match (&ended.error, &ended.status) {
+            (Some(_), Some(status)) => self.claim_failures(status),
             // Failures cannot be counted, and too many alerts are better than none.
-            (Some(_), None) => (ON_ALERT, &self.wanted.on_alert),
-            (None, Some(_)) if self.is_first_to_clear() => (ON_RECOVERY, &self.wanted.on_recovery),
-            _ => return None,
+            (Some(_), None) => true,
+            (None, Some(_)) => self.claim_recovery(),
+            (None, None) => false,
         };
-        Some((flag, line.as_deref()?))
+        let (flag, line) = match ended.error {
+            Some(_) => (ON_ALERT, &self.wanted.on_alert),
+            None => (ON_RECOVERY, &self.wanted.on_recovery),
+        };
+        Some((flag, line.as_deref().filter(|_| is_claimed)?))
     }
 
     /// An alert is noted also for `--on-recovery` alone, which has to know of it.
@@ -118,20 +137,20 @@ impl<'a> Notifier<'a> {
         self.wanted.on_alert.is_some() || self.wanted.on_recovery.is_some()
     }
 
-    /// Whether it falls to this run to report the job's failures.
-    fn is_due(&self, status: &Status) -> bool {
+    /// Takes it on to report the job's failures, unless they are too few or have been reported.
+    fn claim_failures(&self, status: &Status) -> bool {
         status.failures_in_a_row() >= self.wanted.failures
-            && self.is_first_to_raise(status, Alert::Failed)
+            && self.claim_alert(status, Alert::Failed)
     }
 
-    fn is_first_to_raise(&self, status: &Status, alert: Alert) -> bool {
+    fn claim_alert(&self, status: &Status, alert: Alert) -> bool {
         host::raise_alert(status, alert, self.options).unwrap_or_else(|error| {
             host::warn(format_args!("this alert may be repeated: {error}"));
             true
         })
     }
 
-    fn is_first_to_clear(&self) -> bool {
+    fn claim_recovery(&self) -> bool {
         host::clear_alerts(self.name, self.options).unwrap_or_else(|error| {
             host::warn(format_args!("cannot tell whether the job has recovered: {error}"));
             false

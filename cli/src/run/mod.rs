@@ -25,7 +25,12 @@ pub fn run(run: &Run) -> Exit {
     let mut notifier = Notifier::new(&run.notify, &run.name, &options);
     notifier.report_crash();
     match Lock::acquire(&run.name, &options)? {
-        Attempt::Won(lock) => run_locked(run, lock, notifier),
+        Attempt::Won(lock) => {
+            if run.wait.is_some() {
+                notifier.report_crash_after_wait(lock.slot());
+            }
+            run_locked(run, lock, notifier)
+        }
         Attempt::Busy(holder) => {
             if is_worth_telling(run, &holder) {
                 say(holder.busy_message());

@@ -26,7 +26,7 @@ type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 pub fn stop(stop: &Stop) -> Exit {
     let (name, options) = (&stop.name, stop.place.options());
-    let survey = host::survey(&[name], &options)?;
+    let survey = host::survey_every_slot(name, &options)?;
     let mut runs = Vec::new();
     for status in survey.jobs {
         let status = status?;
@@ -42,7 +42,10 @@ pub fn stop(stop: &Stop) -> Exit {
     while !runs.is_empty() {
         std::thread::sleep(TICK);
         let look = || -> Outcome<Vec<Status>> {
-            Ok(host::survey(&[name], &options)?.jobs.into_iter().collect::<Result<_, _>>()?)
+            Ok(host::survey_every_slot(name, &options)?
+                .jobs
+                .into_iter()
+                .collect::<Result<_, _>>()?)
         };
         let (slots, mut unfinished) = (look()?, Vec::new());
         for mut run in runs {
@@ -110,7 +113,7 @@ impl Stopping {
 
         self.holders.refresh();
         if !self.holders.is_empty() {
-            self.signal_holders();
+            self.signal_holders(options);
         } else if status.is_none() {
             host::record_stop(&self.run, options).unwrap_or_else(host::warn);
             return Ok(true);
@@ -130,8 +133,11 @@ impl Stopping {
         Ok(false)
     }
 
-    fn signal_holders(&mut self) {
+    fn signal_holders(&mut self, options: &Options) {
         if !std::mem::replace(&mut self.has_signalled, true) {
+            if self.request.is_ok() {
+                host::announce_signals(&self.run, options).unwrap_or_else(host::warn);
+            }
             self.holders.terminate();
         } else if self.start.elapsed() >= self.kill_after {
             self.holders.kill();

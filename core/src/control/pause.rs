@@ -79,9 +79,7 @@ pub fn pause(name: &str, pause: &Pause, options: &Options) -> Result<Vec<Status>
     let mut session = monitor::open(&[name], options)?;
     let paused = pause.starting_now(&mut *session)?;
     side::update(&mut *session, name, |_| Some(paused.clone()))?;
-    let mut slots = monitor::slots_of_each(&mut *session, &[name], options)?.remove(0);
-    slots.extend(monitor::held_slots_after(slots.len(), &mut *session, name, options)?);
-    Ok(running(slots))
+    Ok(running(monitor::every_slot(&mut *session, name, options)?))
 }
 
 /// Like [`pause`], for every job in the store, even one that has never run. Only [`resume_all`]

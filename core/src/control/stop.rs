@@ -15,8 +15,14 @@ pub fn request_stop(
     kill_after: Option<Duration>,
     options: &Options,
 ) -> Result<()> {
-    let stop = Stop { started: status.started, by: operator(), kill_after };
+    let stop = Stop { started: status.started, by: operator(), kill_after, signalled: false };
     side::update(&mut *monitor::open(&[], options)?, &status.lock_name, |_| Some(stop.clone()))
+}
+
+/// Has the run in `status` end as failed even if it exits 0. Call it before signalling its holder.
+pub fn announce_signals(status: &Status, options: &Options) -> Result<()> {
+    let announce = |stop: Option<Stop>| Some(Stop { signalled: true, ..stop? });
+    side::update(&mut *monitor::open(&[], options)?, &status.lock_name, announce)
 }
 
 /// Records who stopped the run in `status`, if it has gone without writing its own ending.

@@ -9,10 +9,11 @@ use crate::clock::to_the_millisecond;
 use crate::record::json;
 use crate::side::{Note, Part};
 use crate::text::format_time;
-use crate::{Error, Options, Record, Result, State};
+use crate::{Error, Options, Record, Result, State, sys};
 
 const FURTHEST_AT: SignedDuration = SignedDuration::from_mins(5);
 const WORST_CLOCK: SignedDuration = SignedDuration::from_hours(24);
+const SEASON: SignedDuration = SignedDuration::from_hours(91 * 24);
 /// Two zones may agree on a few edges and still differ: this is more than a day of hourly ones.
 const EDGES_COMPARED: usize = 30;
 
@@ -99,13 +100,24 @@ impl Due {
 
     /// Hosts that disagree about the edges would each run once a period.
     fn check_zone(&self, name: &str, used: &UsedPeriod) -> Result<()> {
-        let ours = self.zone.to_offset(used.at);
-        let theirs = Offset::from_seconds(used.offset).unwrap_or(ours);
         let edges = |offset: Offset| {
             let next = move |time: &Timestamp| self.edges.next_after(*time, &offset.to_time_zone());
             std::iter::successors(Some(used.at), next).take(EDGES_COMPARED)
         };
-        if ours == theirs || edges(ours).eq(edges(theirs)) {
+        let agrees = |time: Timestamp, theirs: Offset| {
+            let ours = self.zone.to_offset(time);
+            ours == theirs || edges(ours).eq(edges(theirs))
+        };
+        // Two zones may agree in winter and part in summer.
+        let agrees_all_year = |theirs: TimeZone| {
+            let mut seasons = (1..4).filter_map(|n| used.at.checked_add(SEASON * n).ok());
+            seasons.all(|time| agrees(time, theirs.to_offset(time)))
+        };
+        let is_another = used.zone != self.zone_name();
+        let named = is_another.then(|| sys::without_forks(|| TimeZone::get(&used.zone).ok()));
+        if Offset::from_seconds(used.offset).map_or(true, |theirs| agrees(used.at, theirs))
+            && named.flatten().is_none_or(agrees_all_year)
+        {
             return Ok(());
         }
         Err(Error::invalid(format_args!(

@@ -97,6 +97,14 @@ impl Run {
         }
     }
 
+    /// `joblock stop` can signal only the holder of a file.
+    fn fail_if_signalled_to_stop(&mut self) {
+        let is_a_file = self.carrier().is_some_and(|carrier| carrier.timing().is_none());
+        if is_a_file && let Some(stop) = self.stop_request().filter(|stop| stop.signalled) {
+            self.fail(format_args!("stopped by {}", stop.by));
+        }
+    }
+
     /// Whether a forked child still has the lock, and so goes on with the run.
     fn is_left_to_a_child(&mut self) -> bool {
         if self.recorded.is_none() || self.shared_since.is_none_or(|forks| forks == sys::forks()) {
@@ -111,6 +119,7 @@ impl Run {
         if self.is_left_to_a_child() {
             self.recorded = None;
         }
+        self.fail_if_signalled_to_stop();
         let name = self.lock_name().to_owned();
         let Some(held) = &mut self.held else { return Ok(None) };
         let now = held.hold.confirm()?;

@@ -8,7 +8,7 @@ use crate::record::Content;
 use crate::side::notes::{Paused, Tally};
 use crate::side::{self, Part};
 use crate::store::{Holder, Look, Session};
-use crate::{Record, Refusal, Result, Status, wrapper};
+use crate::{Alert, Record, Refusal, Result, Status, wrapper};
 
 /// How long a refused `once_per` run gives the winner to store its period.
 const PERIOD_TIME: Duration = Duration::from_secs(1);
@@ -76,7 +76,22 @@ pub fn refuse_run(
     if refusal == Refusal::Busy && !job.options.unrecorded {
         count_skip(session, &mut look);
     }
-    Status::of_refusal(look, refusal, &job.options)
+    let first = Status::of_refusal(look, refusal, &job.options)?;
+    if refusal == Refusal::Busy && !first.alerts.contains(&Alert::Stalled) {
+        return Ok(stalled_slot(job, session).unwrap_or(first));
+    }
+    Ok(first)
+}
+
+/// Of the holders of a job's other slots, one that is stalled is the one to name.
+fn stalled_slot(job: &Job, session: &mut dyn Session) -> Option<Status> {
+    let others: Vec<_> = job.wanted.names.iter().skip(1).map(String::as_str).collect();
+    if others.is_empty() || job.options.unrecorded {
+        return None;
+    }
+    let looks = session.look(&others, &Part::OF_A_STATUS).ok()?.into_iter().flatten();
+    let mut slots = looks.flat_map(|look| Status::of_refusal(look, Refusal::Busy, &job.options));
+    slots.find(|slot| slot.alerts.contains(&Alert::Stalled))
 }
 
 /// A run that may not write to the store goes uncounted.

@@ -97,7 +97,7 @@ impl Starter<'_> {
             return Ok(Start::Refused(Refusal::TooSoon));
         }
 
-        self.keep_crash(&loaded.record.clone().unheld()).unwrap_or_else(hint);
+        self.keep_failure(&loaded.record.clone().unheld()).unwrap_or_else(hint);
         let record = self.next_record(&loaded);
         if !self.save(&record)? {
             return Ok(Start::Unrecorded);
@@ -131,7 +131,7 @@ impl Starter<'_> {
             }
             _ if self.is_paused() => return Ok(Start::Refused(Refusal::Paused)),
             _ => {
-                self.keep_crash(&loaded.record.clone().unheld()).unwrap_or_else(hint);
+                self.keep_failure(&loaded.record.clone().unheld()).unwrap_or_else(hint);
                 let record = self.next_record(&loaded);
                 Recorded { record, previous: loaded.record, period: None, previous_period: None }
             }
@@ -231,9 +231,11 @@ impl Starter<'_> {
         }
     }
 
-    /// A crash goes into the history before the record, which is all that tells of it, is replaced.
-    fn keep_crash(&mut self, previous: &Record) -> Result<()> {
-        if previous.status != State::Crashed {
+    /// The record is all that tells of a crash, or of a failure under 0.1. So that goes into the
+    /// history before the record is replaced.
+    fn keep_failure(&mut self, previous: &Record) -> Result<()> {
+        if !matches!(previous.status, State::Failed | State::Crashed) || previous.joblock.is_none()
+        {
             return Ok(());
         }
         add_to_history(&mut *self.held.session, self.name, previous, &[])

@@ -203,7 +203,8 @@ fn only_a_zone_with_other_edges_is_an_error() {
     world.succeed(hourly());
     let at = |zone| world.elsewhere("2026-01-01T10:20Z", zone);
     assert_eq!(at("Europe/Berlin").refusal(hourly()), Refusal::TooSoon);
-    for (zone, period) in [("Asia/Kolkata", "1h"), ("Europe/Berlin", "1d")] {
+    for (zone, period) in [("Asia/Kolkata", "1h"), ("Europe/Berlin", "1d"), ("Europe/London", "1d")]
+    {
         let error = at(zone).error(plain().once_per(period).fail_open(true));
         assert!(error.contains(zone) && error.contains("forget"), "{error}");
     }

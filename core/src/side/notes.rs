@@ -3,6 +3,7 @@
 //! 0.1 leaves them as they are when it runs the job. So each says which run it is about, by that
 //! run's start, and means nothing once the record has moved on.
 
+use std::ops::Not;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -83,6 +84,9 @@ pub struct Tally {
     /// When somebody was told of the job's failures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alerted_of_failure: Option<Timestamp>,
+    /// The start of this slot's latest run that somebody has been told has crashed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alerted_of_crash: Option<Timestamp>,
     /// The start of the latest run that somebody has been told is stalled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alerted_of_stall: Option<Timestamp>,
@@ -150,6 +154,9 @@ pub struct Stop {
     /// How long the job is to be given between TERM and KILL, if not its usual time.
     #[serde(default, skip_serializing_if = "Option::is_none", with = "json::seconds")]
     pub kill_after: Option<Duration>,
+    /// Whether the holder is being sent signals, so that a tidy exit is not the end of its work.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) signalled: bool,
 }
 
 impl Note for Stop {

@@ -173,10 +173,10 @@ impl SideTables {
     }
 
     fn error(&self, action: &str, table: &str, fault: Fault) -> Error {
-        let grants = if action == "read" { "SELECT" } else { "SELECT, INSERT, UPDATE" };
         let cause = match fault {
             Fault::Denied(_) | Fault::NoTable => format!(
-                "{fault} (this user needs that table, and GRANT {grants} on it: see the stores page)"
+                "{fault} (this user needs that table, and GRANT SELECT, INSERT, UPDATE on it, \
+                 or only SELECT to monitor: see the stores page)"
             ),
             _ => fault.to_string(),
         };
