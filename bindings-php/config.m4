@@ -4,6 +4,10 @@ PHP_ARG_ENABLE([joblock], [whether to build joblock],
   [AS_HELP_STRING([--enable-joblock], [Build the joblock extension])], [yes])
 
 if test "$PHP_JOBLOCK" != "no"; then
+  dnl build.rs refuses too, but only after minutes of compiling.
+  if test "$("$PHP_EXECUTABLE" -n -r 'echo PHP_ZTS;')" = 1; then
+    AC_MSG_ERROR([joblock does not support thread-safe (ZTS) PHP: choose another with --with-php-config, or use the joblock command])
+  fi
   AC_PATH_PROG([CARGO], [cargo])
   if test -z "$CARGO"; then
     AC_MSG_ERROR([joblock needs Rust's cargo, and libclang])
