@@ -84,7 +84,8 @@ final class ScheduleTest extends LaravelTestCase
     public function testARunThatLosesTheRaceAfterTheLookCallsNothing(string $event): void
     {
         $this->schedule(<<<PHP
-            noting($event)->withoutOverlapping()->before(fn () => Joblock\\pause('shop:emails:send', store: '$this->store'));
+            noting($event)->withoutOverlapping()
+                ->before(fn () => Joblock\\pause('shop:emails:send', store: '$this->store'));
             Illuminate\\Support\\Facades\\Event::listen(
                 'Illuminate\\Console\\Events\\Scheduled*TaskFinished',
                 fn (\$name, \$events) => str_contains(\$name, 'Background') === \$events[0]->task->runInBackground
@@ -134,7 +135,7 @@ final class ScheduleTest extends LaravelTestCase
     /**
      * @testWith ["call(fn () => exit(0))->name('job')->withoutOverlapping()", "unfinished"]
      *           ["call(fn () => exit(0))->name('job')->onOneServer()", "unfinished"]
-     *           ["call('time')->name('job')->withoutOverlapping()->before(fn () => throw new Error('no'))", "Error: no"]
+     *           ["call('time')->name('job')->withoutOverlapping()->before(fn () => throw new Error)", "Error"]
      */
     public function testAClosureThatDoesNotFinishHasFailed(string $event, string $error): void
     {
@@ -218,7 +219,7 @@ final class ScheduleTest extends LaravelTestCase
     public function testCachedConfigurationARelativeStoreAndFlags(): void
     {
         $this->succeed($this->start([PHP_BINARY, 'artisan', 'vendor:publish', '--tag=joblock']));
-        $published = str_replace("'flags' => []", "'flags' => ['--overdue-after', 60]", $this->read('config/joblock.php'));
+        $published = str_replace('[],', "['--overdue-after', 60],", $this->read('config/joblock.php'));
         file_put_contents("$this->directory/config/joblock.php", $published);
         file_put_contents("$this->directory/.env", "APP_NAME=Shop\nJOBLOCK_STORE=store\n");
         $this->succeed($this->start([PHP_BINARY, 'artisan', 'config:cache']));
