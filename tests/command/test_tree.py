@@ -68,6 +68,18 @@ def test_a_shell_that_traps_term_and_exits(wrap, store, code):
     assert assert_held_for_the_worker(wrapper, store) == code
 
 
+@pytest.mark.parametrize(
+    ("target", "name", "code"),
+    [("wrapper", "HUP", 0), ("wrapper", "INT", 0), ("shell", "TERM", 143)],
+)
+@in_a_directory
+def test_a_shell_that_exits_on_another_signal(wrap, store, target, name, code):
+    wrapper, shell, _ = start(wrap, trap=f"trap 'exit {code}' {name}; ", options=PATIENT)
+    os.kill({"wrapper": wrapper.pid, "shell": shell}[target], signal.Signals[f"SIG{name}"])
+    assert wrapper.hear() == "TERM"
+    assert assert_held_for_the_worker(wrapper, store) == code
+
+
 def test_a_worker_hears_the_groups_term_once_and_a_later_one_too(wrap, store):
     wrapper, _, _ = start(wrap, options=PATIENT)
     until(lambda: len(children(wrapper.pid, named="signal-probe")) == 2)

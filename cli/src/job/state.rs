@@ -11,7 +11,11 @@ use std::time::Duration;
 const HUP: i32 = 1;
 const INT: i32 = 2;
 const QUIT: i32 = 3;
+const KILL: i32 = 9;
 const TERM: i32 = 15;
+
+/// How a shell exits when it, or the program that it was waiting for, has been told to stop.
+const SIGNAL_CODES: [i32; 5] = [128 + HUP, 128 + INT, 128 + QUIT, 128 + KILL, 128 + TERM];
 
 /// How often we look at what cannot wake us.
 pub const TICK: Duration = Duration::from_millis(50);
@@ -112,8 +116,9 @@ pub struct State {
     kill_at: Option<Duration>,
     tree_is_gone: bool,
     last_term: Option<(Duration, Reach)>,
-    /// Whether HUP, INT or QUIT has come. A job may take those as something other than "stop".
-    disturbed: bool,
+    /// When HUP, INT or QUIT last came. A job may take those as something other than "stop".
+    last_disturbed: Option<Duration>,
+    exit_follows_a_signal: bool,
     ctrl_c: bool,
 }
 
@@ -133,8 +138,9 @@ impl State {
             self.note(now, arrival);
             actions.extend(self.relay(arrival, &news).map(Action::Send));
         }
-        if news.job_ended.is_some() {
-            self.job.clone_from(&news.job_ended);
+        if let Some(ending) = &news.job_ended {
+            self.exit_follows_a_signal = self.follows_a_signal(now, ending);
+            self.job = Some(ending.clone());
         }
         self.tree_is_gone |= news.tree_is_gone;
 
@@ -190,7 +196,9 @@ impl State {
         if arrival.signal == TERM {
             self.last_term = Some((now, arrival.reach));
         }
-        self.disturbed |= matches!(arrival.signal, HUP | INT | QUIT);
+        if matches!(arrival.signal, HUP | INT | QUIT) {
+            self.last_disturbed = Some(now);
+        }
         self.ctrl_c |= arrival.signal == INT && arrival.from_terminal;
     }
 
@@ -208,13 +216,18 @@ impl State {
 
     /// A shell that is told to stop leaves the real work running under it, whether it dies of the
     /// signal or traps it and exits.
-    fn job_exited_by_itself(&self) -> bool {
-        match self.job {
-            Some(Ending::Exited(code)) => {
-                self.last_term.is_none() && (code == 0 || !self.disturbed)
+    fn follows_a_signal(&self, now: Duration, ending: &Ending) -> bool {
+        match ending {
+            Ending::Exited(0) => {
+                self.last_disturbed.is_some_and(|at| now - at <= self.limits.kill_after)
             }
-            _ => false,
+            Ending::Exited(code) => self.last_disturbed.is_some() || SIGNAL_CODES.contains(code),
+            _ => true,
         }
+    }
+
+    fn job_exited_by_itself(&self) -> bool {
+        self.job_has_ended() && !self.exit_follows_a_signal && self.last_term.is_none()
     }
 
     /// If the tree must be ended now, answers who has had its TERM already.

@@ -6,7 +6,6 @@ use super::Order::*;
 use super::Reach::*;
 use super::*;
 
-const KILL: i32 = 9;
 const USR1: i32 = 10;
 
 const fn seconds(count: u64) -> Duration {
@@ -70,7 +69,7 @@ fn a_job_that_exits_by_itself_leaves_its_descendants_alone() {
             PLAIN,
             [
                 (1, signal(number, Wrapper), &[Send(SignalJob(number, Wrapper))]),
-                (2, ended(Exited(code)), &[Finish(Exited(code))]),
+                (12, ended(Exited(code)), &[Finish(Exited(code))]),
             ],
         );
     }
@@ -92,7 +91,8 @@ fn any_death_by_signal_ends_the_tree() {
 
 #[test]
 fn so_does_an_exit_that_a_signal_brought_about() {
-    for (number, code) in [(TERM, 0), (TERM, 143), (INT, 130), (HUP, 1), (QUIT, 1)] {
+    tell(PLAIN, [(1, ended(Exited(143)), &[Send(Terminate(Wrapper))])]);
+    for (number, code) in [(TERM, 0), (TERM, 143), (INT, 130), (HUP, 0), (HUP, 1), (QUIT, 1)] {
         tell(
             PLAIN,
             [
