@@ -1,6 +1,7 @@
 """`--lend`: one descendant at a time takes part in the wrapper's run."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -77,6 +78,20 @@ def test_a_borrower_that_dies_fails_the_run(store):
     status = SHELL.status("job", store=store)
     assert status["status"] == "failed"
     assert f"(pid {borrower}) ended without releasing" in status["error"]
+
+
+def test_a_job_that_empties_its_temporary_directory(directory, scratch):
+    """The job exits at once, and leaves its borrower behind."""
+    (scratch / "tmp").mkdir()
+    leave = f'exec 9<&0; "$@" <&9 & until [ -e {scratch}/emptied ]; do sleep 0.05; done'
+    lender = ["env", f"TMPDIR={scratch}/tmp", *wrapper(directory, lend=1), "sh", "-c", leave, "-"]
+    job = C.start("job", store=directory, prefix=lender)
+    assert job.entered()
+    shutil.rmtree(scratch / "tmp")
+    (scratch / "emptied").touch()
+    assert not C.runs("job", store=directory, wait=0.5)
+    job.finish()
+    assert "cannot tell how the borrower ended" in SHELL.status("job", store=directory)["error"]
 
 
 def test_periods_and_pauses_do_not_apply_again(store):

@@ -105,3 +105,18 @@ def test_a_straggler_is_busy_under_a_later_run(store):
     straggler.tell("go")
     assert straggler.hear() is None
     assert "refusal: busy" in straggler.errors
+
+
+def test_held_asks_about_the_store_that_it_is_given(store, scratch):
+    def held(*place):
+        return run([*wrapper(store), stage.command(), "held", "job", *place]).returncode
+
+    assert [held(), held("--store", store), held("--store", scratch / "elsewhere")] == [0, 0, 1]
+
+
+def test_a_script_that_wraps_itself_stops_when_the_store_is_down(scratch):
+    script = scratch / "job.sh"
+    script.write_text('"$1" held job || exec "$1" run job --fail-open -- sh "$0" "$1"')
+    result = run(["sh", script, stage.command()], env={"JOBLOCK_STORE": "/dev/null/locks"})
+    assert result.returncode == ERROR
+    assert "already running unlocked" in result.stderr

@@ -83,6 +83,9 @@ impl Contest {
     pub fn step(&mut self) -> Result<Option<Attempt<Run>>> {
         match self.try_once() {
             Err(error) if error.kind() == ErrorKind::Store && self.may_forgive() => {
+                if wrapper::repeats_an_unlocked_wrapper(&self.job) {
+                    return Err(error.explaining("its own wrapper is already running unlocked"));
+                }
                 warn(format_args!("running \"{}\" without its lock: {error}", self.job.name()));
                 Ok(Some(Attempt::Won(Run::new(self.job.clone(), 1, None, None))))
             }

@@ -7,6 +7,7 @@
 //! real one. A borrower takes the loan's lock and then looks at the real one. So either the wrapper
 //! waits for the borrower, or the borrower sees that the run is over.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,14 +19,18 @@ use super::{Asker, Token};
 use crate::record::{Content, Failure};
 use crate::run::{Contest, Decision, Job, Purpose, Run};
 use crate::store::{FileStore, Session, Store};
-use crate::{Attempt, Error, Options, PastRun, Refusal, Result, State, monitor};
+use crate::sys::{Dir, LockFile, Target};
+use crate::{Attempt, Error, Options, PastRun, Refusal, Result, State, monitor, name};
 
 const NAME: &str = "loan";
+const POLLING_TIME: Duration = Duration::from_millis(50);
 
 /// The wrapper's side.
 pub struct Loan {
     /// Set once nobody may borrow any more.
     closed: Option<Box<Run>>,
+    /// The loan's lock file and its directory. Should the job delete them, a borrower is still seen.
+    kept: (LockFile, Dir),
     directory: TempDir,
     last_checkpoint: Option<Timestamp>,
     is_failure_taken: bool,
@@ -36,14 +41,21 @@ impl Loan {
         if !job.options.wrapper.lend {
             return Ok(None);
         }
+        // Not a store's error, which `fail_open` would forgive by running unlocked.
+        Self::new().map(Some).map_err(|cause| {
+            Error::invalid(format_args!("--lend needs a temporary directory: {cause}"))
+        })
+    }
+
+    fn new() -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        // Not a store's error, which `fail_open` would forgive by running unlocked.
-        let directory = builder.prefix("joblock-loan-").tempdir().map_err(|cause| {
-            Error::invalid(format_args!("--lend needs a temporary directory: {cause}"))
-        })?;
-        Ok(Some(Self { closed: None, directory, last_checkpoint: None, is_failure_taken: false }))
+        let directory = builder.prefix("joblock-loan-").tempdir()?;
+        let dir = Dir::open(directory.path())?;
+        dir.keep_from_cleaners(true);
+        let kept = (dir.open_to_lock(name::file_name(NAME).as_ref(), Target::LockFile)?, dir);
+        Ok(Self { closed: None, kept, directory, last_checkpoint: None, is_failure_taken: false })
     }
 
     pub fn directory(&self) -> &Path {
@@ -52,11 +64,14 @@ impl Loan {
 
     /// Ends the lending, unless a borrower has the run now.
     pub fn try_close(&mut self) -> bool {
-        self.close(Duration::ZERO)
+        self.close(Duration::ZERO) && self.is_kept_file_free()
     }
 
     pub fn wait_for_return(&mut self) {
         self.close(Duration::MAX);
+        while !self.is_kept_file_free() {
+            std::thread::sleep(POLLING_TIME);
+        }
     }
 
     /// Whether the present borrower has passed a checkpoint since this was last asked.
@@ -90,6 +105,9 @@ impl Loan {
     /// The borrowers' runs, newest first. To a monitor our own hold could be the last borrower's,
     /// so its death is not in the history.
     fn ended_runs(&self) -> Result<Vec<PastRun>> {
+        if self.is_deleted() {
+            return Err(Error::invalid(format_args!("{} was emptied", self.directory().display())));
+        }
         let mut runs = monitor::history(NAME, &self.options())?;
         let look = monitor::open(&[NAME], &self.options())?.look(&[NAME], &[])?.remove(0)?;
         if let Content::Record(record) = look.content
@@ -114,6 +132,15 @@ impl Loan {
             Err(_) => {}
         }
         true
+    }
+
+    fn is_deleted(&self) -> bool {
+        self.kept.0.links_at(&self.directory().join(name::file_name(NAME))).is_none()
+    }
+
+    /// While the file is in its place, [`close`](Self::close) has answered for it.
+    fn is_kept_file_free(&self) -> bool {
+        !self.is_deleted() || self.kept.0.try_lock(false).unwrap_or(true)
     }
 
     fn options(&self) -> Options {

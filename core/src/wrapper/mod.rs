@@ -46,7 +46,11 @@ pub fn as_wrapper(mut options: Options, Wrapper { lend, expects_busy }: Wrapper)
 /// Whether this process runs under a `joblock run` that holds the job's lock now.
 pub fn is_held_by_wrapper(name: &str, options: &Options) -> Result<bool> {
     name::check(name)?;
+    let is_given = options.store.is_some() || options.path.is_some() || options.key.is_some();
     for token in Token::inherited().into_iter().filter(|token| token.job == name) {
+        if is_given && store::choose(options)?.address(&token.lock) != token.address {
+            continue;
+        }
         // The wrapper may have been given a database that this process is not told of.
         let store: Option<Arc<dyn Store>> = match &token.file {
             Some(file) => Some(Arc::new(FileStore::of_file(file.as_ref())?)),
@@ -63,6 +67,12 @@ pub fn is_held_by_wrapper(name: &str, options: &Options) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+/// Whether this is a command under a wrapper that is running the same job without its lock. A script
+/// that wraps itself would go on doing so for ever.
+pub fn repeats_an_unlocked_wrapper(job: &Job) -> bool {
+    job.options.wrapper.is_command && Token::unlocked_address() == Some(job.address())
 }
 
 /// Starts a run that has been refused as a part of its wrapper's, if that lends it. The wrapper's run

@@ -11,6 +11,7 @@ use crate::store::{Holder, Session, Store};
 use crate::{Result, sys};
 
 const VARIABLE: &str = "JOBLOCK_HELD";
+const UNLOCKED: &str = "JOBLOCK_UNLOCKED";
 
 /// It can outlive its run, in a daemon that the job left behind, so it proves nothing by itself.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -36,6 +37,11 @@ impl Token {
         tokens.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
     }
 
+    /// The lock that the nearest wrapper above this process is running without, if it is.
+    pub fn unlocked_address() -> Option<String> {
+        std::env::var(UNLOCKED).ok()
+    }
+
     /// The variables that a wrapper sets for its job. `None` removes one.
     pub fn environment(run: &Run) -> Vec<(&'static str, Option<OsString>)> {
         let own = Self::of(run);
@@ -43,6 +49,7 @@ impl Token {
         // A job that starts its own successor would otherwise make the list grow for ever.
         tokens.retain(|token| token.address != own.address);
         let name = own.job.clone();
+        let unlocked = (!run.is_locked()).then(|| own.address.clone().into());
         if run.is_locked() {
             tokens.push(own);
         }
@@ -51,6 +58,7 @@ impl Token {
             ("JOBLOCK_RUN", run.number().map(|number| number.to_string().into())),
             ("JOBLOCK_SLOT", Some(run.slot.to_string().into())),
             (VARIABLE, Some(json::line_of(&tokens).into())),
+            (UNLOCKED, unlocked),
         ]
     }
 
