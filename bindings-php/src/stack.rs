@@ -44,8 +44,9 @@ fn frames<'a>() -> impl Iterator<Item = &'a ExecuteData> {
 
 fn is_user_code(frame: &ExecuteData) -> bool {
     const USER_FUNCTION: u8 = 2;
+    const EVAL_CODE: u8 = 4;
     // SAFETY: every kind of function starts with its type.
-    frame.function().is_some_and(|function| unsafe { function.type_ } == USER_FUNCTION)
+    matches!(frame.function().map(|it| unsafe { it.type_ }), Some(USER_FUNCTION | EVAL_CODE))
 }
 
 /// Until the shutdown, only the exception handler runs with no script beneath it.

@@ -73,6 +73,10 @@ RELEASES = {
         "$l = take(); try { work(); } finally { (fn () => $l->release())(); }",
         "offline",
     ),
+    "finally-in-eval": (
+        "$l = take(); eval('try { work(); } finally { $l->release(); }');",
+        "offline",
+    ),
     "finally-unset": ("$l = take(); try { work(); } finally { unset($l); }", "offline"),
     "finally-after-a-catch": (
         "$l = take(); try { work(); } catch (Error $e) {} finally { $l->release(); }",
