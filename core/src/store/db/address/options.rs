@@ -26,18 +26,21 @@ const POOLED: &str = "is for a pooler that shares each session, and so each lock
 
 pub fn apply(query: &str, address: &mut Address) -> Result<(), String> {
     // What the other spellings say of TLS counts only where `sslmode` does not.
-    let mut implied = None;
+    let mut implied = Vec::new();
     for option in query.split('&').filter(|text| !text.is_empty()) {
         let (name, value) = option.split_once('=').unwrap_or((option, ""));
         let (plain_name, value) = (plain(name), decode(value)?);
         if let Some(mode) = implied_mode(&plain_name, &plain(&value)) {
-            implied = Some(mode);
+            implied.push(mode);
         } else if !set(&plain_name, value, address)? {
             return Err(unknown(name, option));
         }
     }
     let tls = &mut address.tls;
-    tls.mode = tls.mode.or(implied);
+    if tls.mode.is_none() && implied.iter().any(|mode| *mode != implied[0]) {
+        return Err(format!("has options that disagree about TLS, so it {MODES}"));
+    }
+    tls.mode = tls.mode.or(implied.pop());
     if tls.client_certificate.is_some() != tls.client_key.is_some() {
         return Err(
             "needs both sslcert and sslkey; the server's certificate goes in sslrootcert".into()
@@ -205,6 +208,7 @@ mod tests {
             ("service=shop", "\"service\""),
             ("gssencmode=require", "\"gssencmode\""),
             ("sslcert=/server.pem", "sslrootcert"),
+            ("ssl=true&tls=false", "disagree about TLS"),
             ("failover_after=2s", "3s to 24h"),
             ("failover_after=inf", "3s to 24h"),
         ] {
