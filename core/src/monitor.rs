@@ -160,9 +160,12 @@ fn list(session: &mut dyn Session, options: &Options) -> Result<Vec<Result<Statu
         }
         _ => true,
     };
-    let mut looks = session.list(&Part::OF_A_STATUS)?;
-    looks.retain(|look| look.as_ref().map_or(true, is_listed));
-    let mut statuses = judge(looks, options);
+    let mut statuses = Vec::new();
+    session.list(&Part::OF_A_STATUS, &mut |look| {
+        if look.as_ref().map_or(true, is_listed) {
+            statuses.push(look.and_then(|look| Status::judge(look, options)));
+        }
+    })?;
     slots::unite(statuses.iter_mut().flatten());
     statuses.sort_by_cached_key(|job| {
         job.as_ref()
@@ -172,7 +175,7 @@ fn list(session: &mut dyn Session, options: &Options) -> Result<Vec<Result<Statu
     Ok(statuses)
 }
 
-pub(crate) fn judge(looks: Vec<Result<Look>>, options: &Options) -> Vec<Result<Status>> {
+fn judge(looks: Vec<Result<Look>>, options: &Options) -> Vec<Result<Status>> {
     looks.into_iter().map(|look| Status::judge(look?, options)).collect()
 }
 

@@ -26,7 +26,9 @@ def test_the_command(installed):
     sh = installed("install-command")
     assert sh("$P/bin/joblock run job -- echo ran") == "ran\n"
     assert "time-limit" in sh("MANPATH=$P/share/man man joblock-run")
-    complete = "COMP_WORDS=(joblock sta); COMP_CWORD=1; _joblock joblock sta joblock; echo $COMPREPLY"
+    complete = (
+        "COMP_WORDS=(joblock sta); COMP_CWORD=1; _joblock joblock sta joblock; echo $COMPREPLY"
+    )
     assert sh(f"set +eu; . $P/share/bash-completion/completions/joblock; {complete}") == "status\n"
 
 

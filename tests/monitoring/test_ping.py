@@ -37,6 +37,11 @@ def test_a_run_reports_its_start_and_end(ping, receiver, line, flags, code, even
     assert start.rid and start.rid == end.rid
 
 
+def test_every_url_is_told(ping, receiver):
+    ping(receiver.check, "true", "--ping", receiver.check)
+    assert sorted(receiver.events()) == ["start", "start", "success", "success"]
+
+
 def test_each_run_has_an_id_of_its_own(ping, receiver):
     for _ in range(2):
         ping(receiver.check, "true")

@@ -37,7 +37,13 @@ pub struct Notifier<'a> {
 
 impl<'a> Notifier<'a> {
     pub fn new(wanted: &'a Notify, name: &'a str, options: &'a Options) -> Self {
-        Self { wanted, name, options, pings: wanted.ping.iter().map(Ping::new).collect(), crash_alert: None }
+        Self {
+            wanted,
+            name,
+            options,
+            pings: wanted.ping.iter().map(Ping::new).collect(),
+            crash_alert: None,
+        }
     }
 
     /// A crash leaves nobody to run the hook, and this run may crash too. So this is to be called

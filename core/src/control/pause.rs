@@ -116,7 +116,11 @@ fn end<T: Note>(session: &mut dyn Session, name: &str, pause_of: fn(T) -> Paused
 }
 
 fn holders(session: &mut dyn Session, options: &Options) -> Result<Vec<Status>> {
-    Ok(running(monitor::judge(session.list(&Part::OF_A_STATUS)?, options)))
+    let mut statuses = Vec::new();
+    session.list(&Part::OF_A_STATUS, &mut |look| {
+        statuses.push(look.and_then(|look| Status::judge(look, options)));
+    })?;
+    Ok(running(statuses))
 }
 
 fn running(statuses: Vec<Result<Status>>) -> Vec<Status> {

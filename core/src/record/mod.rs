@@ -108,10 +108,20 @@ pub struct Record {
 }
 
 /// Why a run failed.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Failure {
     pub error: String,
     pub exit_code: Option<i64>,
+}
+
+impl Failure {
+    pub fn of_exit(code: i64) -> Self {
+        Self { error: format!("exit code {code}"), exit_code: Some(code) }
+    }
+
+    pub fn is_only_a_code(&self) -> bool {
+        self.exit_code.is_some_and(|code| *self == Self::of_exit(code))
+    }
 }
 
 impl Record {

@@ -85,8 +85,7 @@ impl Run {
         let Some((failure, trace)) = self.loan.as_mut().and_then(|loan| loan.take_failure()) else {
             return;
         };
-        let is_only_a_code = |own: &Failure| own.error.starts_with("exit code ");
-        if self.failure.as_ref().is_none_or(is_only_a_code) {
+        if self.failure.as_ref().is_none_or(Failure::is_only_a_code) {
             self.fail(&failure.error);
         }
         if self.failure.as_ref().is_some_and(|own| own.exit_code.is_none()) {

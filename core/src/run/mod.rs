@@ -151,9 +151,7 @@ impl Run {
         match *outcome {
             Outcome::Exit(0) => {}
             Outcome::Exit(code) => {
-                let error =
-                    self.failure.take().map_or_else(|| format!("exit code {code}"), |f| f.error);
-                self.failure = Some(Failure { error, exit_code: Some(code) });
+                self.failure.get_or_insert_with(|| Failure::of_exit(code)).exit_code = Some(code);
             }
             Outcome::Error(ref error) => self.fail(error),
         }

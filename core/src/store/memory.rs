@@ -134,9 +134,12 @@ impl Session for MemoryStore {
         Ok(Look { content, sides, ..Look::blank(name, self.place(), holder, self.clock.now()) })
     }
 
-    fn list(&mut self, parts: &[Part]) -> Result<Vec<Result<Look>>> {
+    fn list(&mut self, parts: &[Part], each: super::Visitor) -> Result<()> {
         let names: Vec<_> = self.contents().jobs.keys().cloned().collect();
-        self.look(&names.iter().map(String::as_str).collect::<Vec<_>>(), parts)
+        for look in self.look(&names.iter().map(String::as_str).collect::<Vec<_>>(), parts)? {
+            each(look);
+        }
+        Ok(())
     }
 
     fn recording_time(&self) -> Duration {

@@ -58,8 +58,8 @@ pub trait Session: Send + Sync {
     /// It is an error only if the store has kept the lock of a run that is over.
     fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Result<Look>;
 
-    /// Looks at every job that has a record, side data or a visible holder.
-    fn list(&mut self, parts: &[Part]) -> Result<Vec<Result<Look>>>;
+    /// Looks at every job that has a record, side data or a visible holder. There may be very many.
+    fn list(&mut self, parts: &[Part], each: Visitor) -> Result<()>;
 
     /// How long a winner may take to write its record.
     fn recording_time(&self) -> Duration;
@@ -86,6 +86,7 @@ pub trait Session: Send + Sync {
     fn replace(&mut self, name: &str, part: Part, log: &[u8]) -> Result<()>;
 }
 
+pub type Visitor<'a> = &'a mut dyn FnMut(Result<Look>);
 pub type Change<'a> = &'a mut dyn FnMut(&[u8]) -> Option<Vec<u8>>;
 
 /// The locks that would do for a run: one, or one for each slot.

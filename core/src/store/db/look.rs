@@ -8,7 +8,7 @@ use super::side::SideTables;
 use super::table::{self, Row};
 use crate::record::Content;
 use crate::side::Part;
-use crate::store::{Holder, Look};
+use crate::store::{Holder, Look, Visitor};
 use crate::{Error, Result, State};
 
 /// So many jobs are looked at at a time, which bounds both a statement and the memory for it.
@@ -36,9 +36,9 @@ impl Looker<'_> {
     }
 
     /// A job that is paused, or whose row was deleted, may have nothing but side data.
-    pub fn at_all(&self) -> Answer<Vec<Result<Look>>> {
+    pub fn at_all(&self, each: Visitor) -> Answer<()> {
         let of_any_key = Self { key: None, ..*self };
-        let (mut looks, mut after) = (Vec::new(), Some(Value::from("")));
+        let mut after = Some(Value::from(""));
         let mut without_row = self.sides.names();
         while let Some(name) = after {
             let (rows, last) =
@@ -48,11 +48,15 @@ impl Looker<'_> {
             for name in &names {
                 without_row.remove(name);
             }
-            looks.extend(of_any_key.at_page(&names, by_name(rows))?);
+            for look in of_any_key.at_page(&names, by_name(rows))? {
+                each(look);
+            }
         }
         let without_row: Vec<_> = without_row.iter().map(String::as_str).collect();
-        looks.extend(of_any_key.at_named(&without_row)?);
-        Ok(looks)
+        for look in of_any_key.at_named(&without_row)? {
+            each(look);
+        }
+        Ok(())
     }
 
     /// Asks for the locks of rows that have been read, and reads again each row that its lock does

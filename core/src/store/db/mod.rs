@@ -27,7 +27,7 @@ use self::link::Link;
 use self::look::Looker;
 use self::server::{Answer, Dialect, Fault};
 use self::side::SideTables;
-use super::{Change, Hold, Holder, Look, Session, Store, Wanted};
+use super::{Change, Hold, Holder, Look, Session, Store, Visitor, Wanted};
 use crate::side::{Part, Sides};
 use crate::{Error, Options, Result};
 
@@ -150,8 +150,8 @@ impl Session for DatabaseSession {
         Ok(if look.holder.exists() { look } else { Look { holder: Holder::Unknown, ..look } })
     }
 
-    fn list(&mut self, parts: &[Part]) -> Result<Vec<Result<Look>>> {
-        self.looker(parts).at_all().map_err(|fault| self.read_error(fault))
+    fn list(&mut self, parts: &[Part], each: Visitor) -> Result<()> {
+        self.looker(parts).at_all(each).map_err(|fault| self.read_error(fault))
     }
 
     fn recording_time(&self) -> Duration {

@@ -9,19 +9,18 @@ use super::look::{self, Sighting};
 use super::side::{self, SideFile};
 use crate::record::Content;
 use crate::side::{Part, Sides};
-use crate::store::Look;
+use crate::store::{Look, Visitor};
 use crate::sys::Dir;
 use crate::{Error, Result, name};
 
 /// Every record and stamp, and every job with a mark or a pause; but not other programs' `.lock`
 /// files.
-pub fn all(directory: &Path, parts: &[Part]) -> Result<Vec<Result<Look>>> {
-    let Some(dir) = look::open(directory)? else { return Ok(Vec::new()) };
+pub fn all(directory: &Path, parts: &[Part], each: Visitor) -> Result<()> {
+    let Some(dir) = look::open(directory)? else { return Ok(()) };
     // A run creates its file before its mark, so these have theirs in the listing that follows.
     let marks = dir.wide_marks();
     let (lock_files, others) = read_names(directory)?;
 
-    let mut looks = Vec::new();
     let mut sighted = Vec::new();
     for file_name in &lock_files {
         let place = Place::new(directory, file_name.clone());
@@ -32,19 +31,19 @@ pub fn all(directory: &Path, parts: &[Part]) -> Result<Vec<Result<Look>>> {
             Ok(sighting) => sighted.push((place, sighting)),
             // No name maps to a dot file, so one that cannot be read is another program's.
             Err(_) if file_name.as_encoded_bytes().starts_with(b".") => {}
-            Err(cause) => looks.push(Err(place.open_error(cause))),
+            Err(cause) => each(Err(place.open_error(cause))),
         }
     }
     let mut table = None;
     for (place, sighting) in sighted {
         let look = sighting.settle(&place.job_name(), &place, &dir, &mut table);
-        looks.push(look.map(|look| Look { sides: load(&dir, &place, parts, &others), ..look }));
+        each(look.map(|look| Look { sides: load(&dir, &place, parts, &others), ..look }));
     }
     if marks.has_any_but(lock_files.iter().map(OsString::as_os_str), &dir) {
         let trouble = "a job is running whose lock file was deleted, so nothing is known of it";
-        looks.push(Err(Error::store("see every job in", directory.display(), trouble)));
+        each(Err(Error::store("see every job in", directory.display(), trouble)));
     }
-    Ok(looks)
+    Ok(())
 }
 
 /// The lock files that are there or that a side file belongs to, and the names of all other files.

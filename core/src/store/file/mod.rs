@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use self::place::Place;
 use self::side::SideFile;
 use self::take::Contender;
-use super::{Change, Hold, Look, Session, Store, Wanted};
+use super::{Change, Hold, Look, Session, Store, Visitor, Wanted};
 use crate::side::{Part, Sides};
 use crate::{Error, Result, name};
 
@@ -105,11 +105,12 @@ impl Session for FileSession {
         Ok(look::busy(name, &self.store.place_of(name), parts))
     }
 
-    fn list(&mut self, parts: &[Part]) -> Result<Vec<Result<Look>>> {
+    fn list(&mut self, parts: &[Part], each: Visitor) -> Result<()> {
         match &self.store.only {
-            Some(place) => self.look(&[&place.job_name()], parts),
-            None => list::all(&self.store.directory, parts),
+            Some(place) => each(self.look(&[&place.job_name()], parts)?.remove(0)),
+            None => list::all(&self.store.directory, parts, each)?,
         }
+        Ok(())
     }
 
     fn recording_time(&self) -> Duration {
