@@ -3,8 +3,8 @@
 # make install   all of those but the wheel, under PREFIX: see scripts/install.mk
 # make check     the quick tests, after an edit
 # make test      the tests; test-install, test-windows and torture are the slow ones
-# make bench     joblock beside its peers
 # make release   the files that need no Rust, in dist/release/: see packaging/release.mk
+# make bench     those files beside their peers
 # make lint      the linters, and the check that include/joblock.h is fresh
 # make header    regenerate include/joblock.h
 #
@@ -23,7 +23,7 @@ C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 
 # Some of these packages would wait for each other's apt lock.
 .NOTPARALLEL:
-.PHONY: build command library extension wheel demo check test released test-tools test-install torture bench
+.PHONY: build command library extension wheel demo check test released test-tools test-install torture
 .PHONY: windows test-windows check-platforms lint header build/joblock.h clean
 
 build: $(VENV)/ready
@@ -83,13 +83,6 @@ torture: build released test-tools
 test-install: build test-tools
 	$(NEED) autoconf git man-db pkg-config
 	$(VENV)/bin/pytest tests/install $(TESTS)
-
-# A virtual environment with nothing else in it, since each package can slow Python's start.
-bench: build
-	$(NEED) php-symfony-lock util-linux
-	$(PYTHON) -m venv --clear --without-pip build/bench
-	$(VENV)/bin/pip --python build/bench install --quiet --requirement bench/requirements.txt dist/joblock-*.whl
-	build/bench/bin/python bench/bench.py dist build $(BENCHMARKS)
 
 windows: $(VENV)/ready
 	$(NEED) build-essential gcc-mingw-w64-x86-64

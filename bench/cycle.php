@@ -16,6 +16,7 @@ $work = fn (): bool => true;
 
 $ways = [
     'joblock' => fn (): mixed => Joblock\with_lock('job', $work, store: $store),
+    'unrecorded' => fn (): mixed => Joblock\with_lock('order', $work, store: $store, record: false),
     'recipe' => function () use ($store, $work): void {
         $file = fopen("$store/recipe.lock", 'c');
         flock($file, LOCK_EX | LOCK_NB) || exit(1);

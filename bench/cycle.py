@@ -15,6 +15,7 @@ BATCH = 500
 store = sys.argv[1]
 LOCKS: dict[str, Callable[[], AbstractContextManager[object]]] = {
     "joblock": lambda: joblock.lock("job", store=store),
+    "unrecorded": lambda: joblock.lock("order", store=store, record=False),
     "filelock": lambda: filelock.FileLock(f"{store}/filelock.lock", timeout=0),
     "portalocker": lambda: portalocker.Lock(f"{store}/portalocker.lock", timeout=0),
     "fasteners": lambda: fasteners.InterProcessLock(f"{store}/fasteners.lock"),

@@ -1,10 +1,11 @@
 #!/bin/sh
-# Builds dist/release/ for the given architectures. Usage: release.sh x86_64|aarch64...
+# Builds the release files for the given targets. Usage: release.sh DIRECTORY x86_64|aarch64|windows...
 #
 # Zig does the linking, since it carries every version of glibc and musl for every architecture.
 set -eu
 . scripts/cross.sh
-out=dist/release
+out=$1
+shift
 targets=${CARGO_TARGET_DIR:-target}
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
@@ -19,7 +20,7 @@ compile() {
 pack_wheel() {
     scripts/pack-wheel.sh "$1/libjoblock_python.so" "$1/joblock" "$work"
     wheel tags --remove --platform-tag "$2" "$work"/*.whl >/dev/null
-    mv "$work"/*.whl $out
+    mv "$work"/*.whl "$out"
 }
 
 build_for_musl() (
@@ -40,7 +41,7 @@ build_for_glibc() (
     built=$targets/$1-unknown-linux-gnu/dist
     use_binutils_for "$1"
     pack_wheel "$built" "manylinux_2_17_$1.manylinux2014_$1"
-    packaging/pack-debs.sh "$1" "$built" $out
+    packaging/pack-debs.sh "$1" "$built" "$out"
 )
 
 use_binutils_for() {
@@ -49,25 +50,28 @@ use_binutils_for() {
 
 build_for_windows() {
     scripts/windows/build.sh dist
-    cp dist/windows/*.whl $out
+    cp dist/windows/*.whl "$out"
 }
 
 [ $# -gt 0 ] || set -- ""
-for architecture; do
-    case $architecture in
-    x86_64 | aarch64) ;;
-    *) echo "TARGETS takes x86_64, aarch64 or both, not '$architecture'" >&2 && exit 2 ;;
+for wanted; do
+    case $wanted in
+    x86_64 | aarch64 | windows) ;;
+    *) echo "TARGETS takes x86_64, aarch64 or both, not '$wanted'" >&2 && exit 2 ;;
     esac
 done
 
-rm -rf $out
-mkdir -p $out
-for architecture; do
-    build_for_musl "$architecture"
-    build_for_glibc "$architecture"
-    [ "$architecture" != x86_64 ] || build_for_windows
+rm -rf "$out"
+mkdir -p "$out"
+for wanted; do
+    if [ "$wanted" = windows ]; then
+        build_for_windows
+    else
+        build_for_musl "$wanted"
+        build_for_glibc "$wanted"
+    fi
 done
-pyproject-build --sdist --no-isolation --outdir $out
-(cd $out && sha256sum -- *) >"$work/SHA256SUMS"
-mv "$work/SHA256SUMS" $out
-ls -l $out
+pyproject-build --sdist --no-isolation --outdir "$out"
+(cd "$out" && sha256sum -- *) >"$work/SHA256SUMS"
+mv "$work/SHA256SUMS" "$out"
+ls -l "$out"
