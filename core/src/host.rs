@@ -16,7 +16,7 @@ pub use crate::run::Outcome;
 pub use crate::side::notes::Stop;
 pub use crate::status::fields::{Field, fields};
 pub use crate::store::Timing;
-pub use crate::sys::{SEES_EXIT_CODE, host_name, processes_holding};
+pub use crate::sys::{SEES_EXIT_CODE, processes_holding};
 pub use crate::text::{
     age, format_time, mask_passwords, parse_duration, parse_old_duration, parse_time, printable,
     seconds,
