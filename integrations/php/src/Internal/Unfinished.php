@@ -14,13 +14,13 @@ use Joblock\Lock;
  */
 final class Unfinished
 {
-    public function __construct(private ?Lock $run)
+    public function __construct(private ?Lock $run, private readonly string $error)
     {
     }
 
     public function __destruct()
     {
-        $this->run?->fail('the process exited before the command returned');
+        $this->run?->fail($this->error);
     }
 
     public function dismiss(): void

@@ -16,6 +16,8 @@ use function Joblock\with_lock;
  */
 final class WithoutOverlapping extends LaravelsMiddleware
 {
+    private const SECONDS_IN_A_PAUSE = 60;
+
     /**
      * @param mixed $job
      * @param callable(mixed): mixed $next
@@ -27,8 +29,11 @@ final class WithoutOverlapping extends LaravelsMiddleware
         with_lock(
             $settings->jobName($this->getLockKey($job)),
             fn (): mixed => $next($job),
-            onBusy: function () use ($job): void {
-                if ($this->releaseAfter !== null) {
+            onBusy: function (array $status) use ($job): void {
+                // dontRelease() is for a job whose twin is doing the work. In a pause, none is.
+                if ($status['refusal'] === 'paused') {
+                    $job->release(self::SECONDS_IN_A_PAUSE);
+                } elseif ($this->releaseAfter !== null) {
                     $job->release($this->releaseAfter);
                 }
             },

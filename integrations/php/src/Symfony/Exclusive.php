@@ -18,17 +18,25 @@ use function Joblock\with_lock;
 /** For a console command: one run at a time, each recorded. Any code but SUCCESS is a failure. */
 trait Exclusive
 {
+    protected bool $joblockIsHeld = false;
+
     public function run(InputInterface $input, OutputInterface $output): int
     {
+        // A class and its parent may both use this trait.
+        if ($this->joblockIsHeld) {
+            return parent::run($input, $output);
+        }
         Extension::requireFor("The command {$this->getName()}");
         $options = $this->joblockOptions() + ['name' => $this->getName(), 'store' => Environment::store()];
 
         $work = function () use ($input, $output, $options): int {
             $run = Lock::current($options['name']);
-            $unfinished = new Unfinished($run);
+            $unfinished = new Unfinished($run, 'the process exited before the command returned');
+            $this->joblockIsHeld = true;
             try {
                 $code = parent::run($input, $output);
             } finally {
+                $this->joblockIsHeld = false;
                 $unfinished->dismiss();
             }
             if ($code !== self::SUCCESS) {

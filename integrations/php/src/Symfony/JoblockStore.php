@@ -7,6 +7,7 @@ namespace Joblock\Symfony;
 use Joblock\Internal\Environment;
 use Joblock\Internal\Extension;
 use Joblock\Internal\Name;
+use Joblock\Internal\Unfinished;
 use Joblock\Lock;
 use Symfony\Component\Lock\BlockingSharedLockStoreInterface;
 use Symfony\Component\Lock\BlockingStoreInterface;
@@ -25,6 +26,7 @@ final class JoblockStore implements BlockingStoreInterface, BlockingSharedLockSt
      * @param ?string $store A directory or a database URL. The default is JOBLOCK_STORE, also from .env.
      * @param string $prefix Goes in front of every resource's name.
      * @param bool $record Whether to record each holder as a run. Only for a fixed set of names.
+     *     A run is complete only if the work itself calls release().
      */
     public function __construct(
         #[\SensitiveParameter] ?string $store = null,
@@ -72,10 +74,20 @@ final class JoblockStore implements BlockingStoreInterface, BlockingSharedLockSt
     public function delete(Key $key): void
     {
         if ($key->hasState($this->stateName)) {
-            $lock = $key->getState($this->stateName)['lock'];
+            ['lock' => $lock, 'unfinished' => $unfinished] = $key->getState($this->stateName);
             $key->removeState($this->stateName);
+            if ($this->record && !self::isInADestructor()) {
+                $unfinished?->dismiss();
+            }
+            unset($unfinished);
             $lock->release();
         }
+    }
+
+    /** Symfony's Lock releases as it is destroyed, also by the exit(0) with which TERM is answered. */
+    private static function isInADestructor(): bool
+    {
+        return in_array('__destruct', array_column(debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS), 'function'), true);
     }
 
     /** As with flock(2), a change between shared and exclusive lets go of the lock first. */
@@ -105,7 +117,8 @@ final class JoblockStore implements BlockingStoreInterface, BlockingSharedLockSt
         $name = Name::from($this->prefix . $key);
         $lock = Lock::acquire($name, store: $this->store, wait: $wait, shared: $shared, record: $this->record);
         if ($lock !== null) {
-            $key->setState($this->stateName, ['lock' => $lock, 'shared' => $shared]);
+            $unfinished = $this->record ? new Unfinished($lock, 'the work did not call release()') : null;
+            $key->setState($this->stateName, ['lock' => $lock, 'shared' => $shared, 'unfinished' => $unfinished]);
             $key->markUnserializable();
         }
         return $lock !== null;

@@ -230,6 +230,23 @@ final class ScheduleTest extends LaravelTestCase
         $this->assertSame(60, $this->statusOf('shop:true')['overdue_after']);
     }
 
+    public function testAStalledCommandRunsTheHook(): void
+    {
+        $flags = "['--stalled-after', '0', '--on-alert', 'echo alert >> notes']";
+        file_put_contents("$this->directory/config/joblock.php", "<?php return ['flags' => $flags];");
+        $this->schedule('$schedule->command("emails:send")->withoutOverlapping();');
+        $this->hold();
+        $this->tick();
+        $this->assertNotesBecome(['work', 'alert']);
+    }
+
+    public function testAnApostropheStaysQuotedInAName(): void
+    {
+        $this->schedule('$schedule->exec("true", ["it\'s", "plain"])->withoutOverlapping();');
+        $this->tick();
+        $this->assertSame(["shop:true 'it'\\''s' plain"], array_column(statuses(store: $this->store), 'name'));
+    }
+
     public function testTheStoreIsOnNoCommandLine(): void
     {
         $this->schedule('$schedule->command("emails:send")->withoutOverlapping();');

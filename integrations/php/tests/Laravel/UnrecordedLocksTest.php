@@ -47,6 +47,14 @@ final class UnrecordedLocksTest extends LaravelTestCase
         $this->assertSame(['ship 1'], $this->notes());
     }
 
+    public function testAPauseDropsNoJob(): void
+    {
+        $this->queueJob('function middleware() { return [(new Joblock\Laravel\WithoutOverlapping)->dontRelease()]; }');
+        $this->succeed($this->start(['joblock', 'pause', '--all', '--store', $this->store]));
+        $this->tick(['ORDERS' => '1']);
+        $this->assertSame(['again in 60'], $this->notes());
+    }
+
     public function testTheMiddlewareSaysWhatItLacks(): void
     {
         $this->queueJob(self::fromGuide('function middleware'));

@@ -71,6 +71,52 @@ final class ApplicationTest extends TestCase
         $this->assertSame('ran', $this->succeed($this->import()));
     }
 
+    public function testAClassAndItsParentCanBothBeExclusive(): void
+    {
+        $this->define('class Base extends Command { use Joblock\Symfony\Exclusive; }
+            class ImportCommand extends Base {
+                use Joblock\Symfony\Exclusive;
+                function execute(InputInterface $input, OutputInterface $output): int { echo "ran"; return 0; }
+            }');
+        $this->assertSame('ran', $this->succeed($this->import()));
+        $this->assertSame('complete', $this->statusOf('app:import')['status']);
+    }
+
+    /**
+     * @testWith ["var/locks"]
+     *           ["%kernel.project_dir%/var/locks"]
+     */
+    public function testAStoreThatDependsOnTheWorkingDirectoryIsRefused(string $store): void
+    {
+        $this->defineExclusive('echo "ran"; return 0;');
+        file_put_contents("$this->directory/.env", "JOBLOCK_STORE=$store\n");
+        $process = $this->import();
+        $this->assertSame([1, ''], [$process->wait(), $process->getOutput()]);
+        $this->assertStringContainsString('must be an absolute directory', $process->getErrorOutput());
+    }
+
+    /**
+     * @testWith ["$lock->release();", "complete"]
+     *           ["exit(0);", "failed"]
+     *           ["", "failed"]
+     */
+    public function testARecordedLockIsCompleteOnlyIfItIsReleased(string $work, string $ending): void
+    {
+        foreach (['true', 'false'] as $autoRelease) {
+            $this->define('class ImportCommand extends Command {
+                function execute(InputInterface $input, OutputInterface $output): int {
+                    $locks = new Symfony\Component\Lock\LockFactory(new Joblock\Symfony\JoblockStore(record: true));
+                    $lock = $locks->createLock("invoices", autoRelease: ' . $autoRelease . ');
+                    $lock->acquire();
+                    ' . $work . '
+                    return 0;
+                }
+            }');
+            $this->succeed($this->import());
+            $this->assertSame($ending, $this->statusOf('invoices')['status']);
+        }
+    }
+
     public function testOptions(): void
     {
         $options = str_replace("'1h'", "'1h', 'at' => '2024-05-01T10:00:00Z'", self::fromGuide('joblockOptions'));

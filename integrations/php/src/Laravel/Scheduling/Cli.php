@@ -32,6 +32,11 @@ final class Cli
             ?? throw new RuntimeException("joblock gave no status for \"$name\".");
     }
 
+    public function hasAlertHook(): bool
+    {
+        return (bool) preg_grep('/\A--on-alert\b/', $this->settings->flags);
+    }
+
     /**
      * Whether a run that does nothing was let in.
      *

@@ -42,6 +42,10 @@ final class Commands implements Runner
     public function isBlocked(Event $event): bool
     {
         $status = $this->joblock->status($this->names->job($event));
+        // Only a refused `joblock run` can call the hook.
+        if ($this->joblock->hasAlertHook() && in_array('stalled', $status['alerts'], true)) {
+            return false;
+        }
         return $status['status'] === 'running' || isset($status['paused']);
     }
 

@@ -43,6 +43,8 @@ final class Names
         }
         $line = str_replace([Artisan::formatCommandString(''), $this->app->basePath() . '/'], '', $event->command);
         // Laravel quotes every argument. Most read better without.
-        return preg_replace("#'([\w@%+=:,./-]+)'#", '$1', $line);
+        $unquote = fn (array $quoted): string
+            => preg_match('#\A[\w@%+=:,./-]+\z#', $quoted[1]) === 1 ? $quoted[1] : $quoted[0];
+        return preg_replace_callback("/'((?:'\\\\''|[^'])*)'/", $unquote, $line);
     }
 }
