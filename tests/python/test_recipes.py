@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import sys
 import textwrap
 import time
@@ -156,6 +157,21 @@ def test_a_waiting_thread_takes_over_after_gunicorns_hup(gunicorn):
     os.kill(server.pid, signal.SIGHUP)
     until(lambda: not any(map(is_alive, old)))
     assert until(lambda: healthy("mailbox", joblock.status("mailbox").run)).pid not in old
+
+
+def test_gunicorns_quick_shutdown_fails_the_request_that_it_cuts_off(python, scratch):
+    (scratch / "view.py").write_text(
+        "import joblock, time\napp = joblock.exclusive('export')(lambda *_: time.sleep(600))"
+    )
+    server = python("-m", "gunicorn", f"--bind=unix:{scratch}/http", "view:app")
+    until(lambda: pids(server, r"worker with pid: (\d+)"))
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(scratch / "http"))
+        client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        until(lambda: joblock.status("export").status == "running")
+        os.kill(server.pid, signal.SIGINT)
+        server.wait()
+    assert "cut off" in joblock.status("export").error
 
 
 def test_the_standby_takes_over_and_turns_green(python):

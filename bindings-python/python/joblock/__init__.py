@@ -305,7 +305,7 @@ def _win(request: _native.Request, sleep: "_Sleep | None") -> _native.Handle:
 
 # Ending a run
 
-_CUT_OFF = b"cut off by an exit in another greenlet"
+_CUT_OFF = b"cut off by an exit that was not the work's own"
 
 
 def _end(request: _native.Request, handle: _native.Handle, error: "BaseException | None") -> None:
@@ -343,13 +343,18 @@ def _ending(error: BaseException) -> "_native._Ending":
 
 
 def _is_anothers_exit(error: BaseException) -> bool:
-    """gevent and eventlet throw any greenlet's `exit(0)` into the main one, wherever it waits."""
+    """gevent and eventlet throw any greenlet's `exit(0)` into the main one, wherever it waits.
+
+    gunicorn's workers call `exit(0)` from a signal handler, in the middle of a request.
+    """
     if not isinstance(error, SystemExit) or error.code not in (0, None):
         return False
     entry = error.__traceback__
     while entry:
         module, function = entry.tb_frame.f_globals.get("__name__"), entry.tb_frame.f_code.co_name
         if str(module).startswith(("gevent.", "eventlet.")) and function.endswith("switch"):
+            return True
+        if str(module).startswith("gunicorn.workers."):
             return True
         entry = entry.tb_next
     return False
