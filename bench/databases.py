@@ -1,4 +1,4 @@
-"""Runs and listings in a database, on the tests' own servers but with commits that reach the disk."""
+"""Runs and listings on the tests' database servers, but with commits that reach the disk."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from harness.servers import PASSWORD, MariaDB, PostgreSQL
-
 from measuring import COMMAND, HERE, PHP, Result, ask, cost, medians, megabytes, milliseconds, start
 
 COLUMNS = "joblock, status, pid, host, run, started, finished, failures, last_success, \
