@@ -1,7 +1,7 @@
 //! `joblock flock`: util-linux's flock(1), with a record.
 
 use std::ffi::OsString;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -22,7 +22,7 @@ const CANNOT_CREATE: i32 = 73;
 
 const NO_DESCRIPTORS: &str = "a descriptor cannot be locked or unlocked, since no ending could be \
     recorded. Keep flock(1), or have the script lock itself with: \
-    joblock held NAME || exec joblock run NAME -- \"$0\" \"$@\"";
+    joblock held NAME --path FILE || exec joblock run NAME --path FILE -- \"$0\" \"$@\"";
 
 pub fn flock(flock: &Flock) -> Exit {
     let (file, command) = match file_and_command(flock) {
@@ -42,6 +42,10 @@ pub fn flock(flock: &Flock) -> Exit {
 
     let run = run_for(&name, command, flock)?;
 
+    if !flock.verbose && !io::stderr().is_terminal() {
+        // flock(1) has no warnings, and cron would mail ours at every run.
+        joblock::set_warning_handler(|_| true);
+    }
     run::prepare();
     let asked = Instant::now();
     let lock = match Lock::acquire(&name, &options) {
@@ -92,7 +96,8 @@ fn file_and_command(flock: &Flock) -> Result<(&Path, Vec<OsString>), &'static st
 fn job_for(file: &Path, flock: &Flock) -> io::Result<(String, Options)> {
     let path = locate(file)?;
     let file_name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-    let name = host::printable(&host::name_of_file(&file_name)).into_owned();
+    let name = host::name_of_file(&file_name);
+    let name = host::printable(if name.is_empty() { &file_name } else { &name }).into_owned();
     let wait = if flock.nonblock { Duration::ZERO } else { flock.timeout.unwrap_or(Duration::MAX) };
     let options = Options::new()
         .path(&path)

@@ -1,14 +1,18 @@
 //! `joblock forget`.
 
-use joblock::Attempt;
+use joblock::{Attempt, host};
 
 use crate::args::Job;
 use crate::{Exit, say};
 
 pub fn forget(job: &Job) -> Exit {
-    match joblock::forget(&job.name, &job.place.options())? {
+    let options = job.place.options();
+    match joblock::forget(&job.name, &options)? {
         Attempt::Won(true) => {}
-        Attempt::Won(false) => say(format_args!("\"{}\" has no record", job.name)),
+        Attempt::Won(false) => {
+            let store = host::survey(&[&job.name], &options)?.store;
+            say(format_args!("\"{}\" has no record in {store}", job.name));
+        }
         Attempt::Busy(holder) => {
             return Err(format!("not forgotten: {}", holder.busy_message()).into());
         }

@@ -58,11 +58,12 @@ fn warn_of_idle_flags(run: &ArgMatches) {
 /// Explains the mistake, and returns the exit code.
 fn refuse(mut mistake: clap::Error, subcommand: Option<&str>) -> i32 {
     let mut cure = None;
-    if subcommand == Some("run") && mistake.kind() == ErrorKind::UnknownArgument {
+    if matches!(subcommand, Some("run" | "flock")) && mistake.kind() == ErrorKind::UnknownArgument {
         // Clap's tip is to put the word after `--`, where it would be taken for the program.
         mistake.remove(ContextKind::Suggested);
         if let Some(ContextValue::String(word)) = mistake.get(ContextKind::InvalidArg) {
-            cure = cure_for_run(word);
+            cure =
+                if subcommand == Some("run") { cure_for_run(word) } else { cure_for_flock(word) };
         }
     }
     let message = host::mask_passwords(&cure.unwrap_or_else(|| mistake.to_string()));
@@ -75,6 +76,11 @@ fn refuse(mut mistake: clap::Error, subcommand: Option<&str>) -> i32 {
         Some("flock") => crate::flock::BAD_USAGE,
         _ => OWN_ERROR,
     }
+}
+
+fn cure_for_flock(word: &str) -> Option<String> {
+    matches!(word, "-c" | "--command")
+        .then(|| format!("{word} goes after the file: joblock flock [FLAGS] FILE {word} 'LINE'"))
 }
 
 /// What to type in place of a word that `run` does not know.

@@ -38,6 +38,8 @@ def is_locked(file, *flags):
         ("job.lock -c 'echo a | tr a b; exit 4'", 4, "b\n"),
         ("job.lock --command 'echo $0'", 0, "/bin/sh\n"),
         ("'~a b$' echo ran", 0, "ran\n"),
+        (".lock echo ran", 0, "ran\n"),
+        ("job.lock rm job.lock", 0, ""),
         ("9 echo ran", 0, "ran\n"),
         (". echo ran", 0, "ran\n"),
         ("./ echo ran", 0, "ran\n"),
@@ -177,3 +179,15 @@ def test_verbose_names_the_holder(directory):
 def test_descriptors_are_refused_with_the_cure(scratch, line):
     result = joblock("flock", *line.split(), cwd=scratch)
     assert (result.returncode, "joblock held" in result.stderr) == (64, True)
+
+
+def test_a_misplaced_line_gets_the_cure(scratch):
+    assert (
+        "-c goes after the file" in joblock("flock", "-c", "true", "job.lock", cwd=scratch).stderr
+    )
+
+
+def test_warnings_have_to_be_asked_for(scratch):
+    (scratch / "data.lock").write_text("somebody's data")
+    assert joblock("flock", scratch / "data.lock", "true").stderr == ""
+    assert "not recorded" in joblock("flock", "--verbose", scratch / "data.lock", "true").stderr

@@ -77,3 +77,4 @@ def test_moving_from_flock(guide, scratch):
     script = page.install("script", page.blocks[3] + 'echo "in $1"; cat')
     assert Process([script, "script"], env=page.env).hear() == "in script"
     assert run([script, "second"], env=page.env).stdout == ""
+    assert run(["flock", "-n", scratch / "var/lock/backup.lock", "true"]).returncode == 1

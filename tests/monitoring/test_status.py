@@ -242,7 +242,8 @@ def test_hand_written_stamps(directory, stamp, when_free, when_held):
 
 def test_forget(store):
     forget = lambda: joblock("forget", "job", "--store", store)  # noqa: E731
-    assert (forget().returncode, forget().stderr) == (0, 'joblock: "job" has no record\n')
+    assert forget().returncode == 0
+    assert forget().stderr.startswith('joblock: "job" has no record in ')
     holder = C.hold("job", store=store)
     assert (forget().returncode, SHELL.status("job", store=store)["pid"]) == (125, holder.pid)
     holder.finish("exit 1")

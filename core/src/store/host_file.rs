@@ -18,6 +18,10 @@ pub fn read(file: &Path) -> Result<Option<String>> {
     let lines: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
     let is_url = |line: &str| line.split_once("://").is_some_and(|(start, _)| !start.contains('='));
     match lines[..] {
+        [line] if line.contains(" #") || line.contains("\t#") => Err(Error::invalid(format_args!(
+            "{} must have its comment on a line of its own",
+            file.display()
+        ))),
         [line] if line.starts_with('/') || is_url(line) => Ok(Some(line.to_owned())),
         _ => Err(Error::invalid(format_args!(
             "{} must hold one line, with nothing but an absolute directory or a database URL",
@@ -49,5 +53,6 @@ mod tests {
             let error = read_text(text).unwrap_err().to_string();
             assert!(error.contains("one line") && !error.contains("s3cret"), "{error}");
         }
+        assert!(read_text("/srv/locks # Ours.").unwrap_err().to_string().contains("comment"));
     }
 }
