@@ -13,7 +13,8 @@ trap 'rm -r "$work"' EXIT
 # compile TARGET PACKAGE-OPTION...
 compile() {
     need_target "${1%.2.17}"
-    cargo zigbuild --locked --profile dist -p joblock-cli -p joblock-python --target "$@"
+    # Zig names its headers by relative paths if they are beneath it, and bindgen cannot follow those.
+    env -C packaging cargo zigbuild --locked --profile dist -p joblock-cli -p joblock-python --target "$@"
 }
 
 # pack_wheel BUILT TAG
