@@ -38,7 +38,9 @@ build_for_musl() (
 build_for_glibc() (
     # The extension is compiled against the headers of this machine's PHP.
     extension=$([ "$1" != "$(uname -m)" ] || echo --package=joblock-php)
-    compile "$1-unknown-linux-gnu.2.17" -p joblock-ffi ${extension:+"$extension"}
+    # The system's libclang crashes on the newer compiler headers that Zig has.
+    BINDGEN_EXTRA_CLANG_ARGS="-I$(clang -print-resource-dir)/include" \
+        compile "$1-unknown-linux-gnu.2.17" -p joblock-ffi ${extension:+"$extension"}
     built=$targets/$1-unknown-linux-gnu/dist
     use_binutils_for "$1"
     pack_wheel "$built" "manylinux_2_17_$1.manylinux2014_$1"

@@ -18,7 +18,9 @@ pub struct Place {
 impl Place {
     pub fn new(directory: &Path, file_name: OsString) -> Self {
         let target = if has_suffix(&file_name) { Target::LockFile } else { Target::OtherFile };
-        Self { path: directory.join(&file_name), file_name, target }
+        let mut path = PathBuf::with_capacity(directory.as_os_str().len() + 1 + file_name.len());
+        path.extend([directory, file_name.as_ref()]);
+        Self { path, file_name, target }
     }
 
     /// What the `path` option names. A directory called `x.lock` is not taken for one to lock: it
