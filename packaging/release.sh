@@ -13,8 +13,7 @@ trap 'rm -r "$work"' EXIT
 # compile TARGET PACKAGE-OPTION...
 compile() {
     need_target "${1%.2.17}"
-    # Zig names its headers by relative paths if they are beneath it, and bindgen cannot follow those.
-    env -C packaging cargo zigbuild --locked --profile dist -p joblock-cli -p joblock-python --target "$@"
+    cargo zigbuild --locked --profile dist -p joblock-cli -p joblock-python --target "$@"
 }
 
 # pack_wheel BUILT TAG
@@ -38,9 +37,9 @@ build_for_musl() (
 build_for_glibc() (
     # The extension is compiled against the headers of this machine's PHP.
     extension=$([ "$1" != "$(uname -m)" ] || echo --package=joblock-php)
-    # The system's libclang crashes on the newer compiler headers that Zig has.
-    BINDGEN_EXTRA_CLANG_ARGS="-I$(clang -print-resource-dir)/include" \
-        compile "$1-unknown-linux-gnu.2.17" -p joblock-ffi ${extension:+"$extension"}
+    # So bindgen reads the system's other headers too. Zig's are too new for its libclang.
+    headers="-I$(clang -print-resource-dir)/include -I/usr/include/$1-linux-gnu -I/usr/include"
+    BINDGEN_EXTRA_CLANG_ARGS=$headers compile "$1-unknown-linux-gnu.2.17" -p joblock-ffi ${extension:+"$extension"}
     built=$targets/$1-unknown-linux-gnu/dist
     use_binutils_for "$1"
     pack_wheel "$built" "manylinux_2_17_$1.manylinux2014_$1"
