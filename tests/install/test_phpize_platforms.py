@@ -32,12 +32,12 @@ def test_cargo_refuses_thread_safe_php(sh, thread_safe_php):
 
 
 def test_cargo_can_make_a_shared_library_for_musl(sh):
-    """Cargo refuses before it compiles anything, so an empty library with that setting shows it."""
+    """Rust decides by the target alone, so an empty library with that setting shows it."""
     sh("""
         cargo init --lib --name empty --vcs none
         printf '[lib]\\ncrate-type = ["cdylib"]\\n' >>Cargo.toml
         cd "$ROOT"; . scripts/cross.sh; need_target x86_64-unknown-linux-musl
     """)
     check = "cargo check --target x86_64-unknown-linux-musl --target-dir target 2>&1"
-    assert "does not support these crate types" in sh(f"! {check}")
-    sh(f'cp -R "$ROOT/bindings-php/.cargo" .; {check}')
+    assert "unsupported crate type" in sh(check)
+    assert "unsupported crate type" not in sh(f'cp -R "$ROOT/bindings-php/.cargo" .; {check}')

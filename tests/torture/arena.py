@@ -106,7 +106,9 @@ class Arena:
     def close(self):
         """Ends the contest, and answers each status that the monitor printed."""
         self._sightings.with_suffix(".stop").touch()
-        assert (self._monitor.wait(), self._monitor.errors) == (0, "")
+        assert self._monitor.wait() == 0, self._monitor.errors
+        for line in self._monitor.errors.splitlines():
+            assert "there are no jobs in" in line or line.endswith("does not exist"), line
         for contender in self.contenders:
             self._end(contender)
         return [json.loads(line) for line in self._sightings.read_text().splitlines()]

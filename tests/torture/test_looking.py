@@ -28,9 +28,9 @@ while True:
 """
 
 
-def run_all(directory, scratch):
+def run_all(directory, scratch, runs=RUNS):
     log = Log(scratch / "log")
-    assert C.start("job", how="cycles", count=RUNS, log=log.path, store=directory).popen.wait() == 0
+    assert C.start("job", how="cycles", count=runs, log=log.path, store=directory).popen.wait() == 0
     return log.read().entries
 
 
@@ -45,15 +45,9 @@ def test_polling_in_a_tight_loop(directory, scratch):
         assert seen.keys() <= {"never", "running", "complete"}
 
 
-def test_probing_with_flock_does_make_runs_skip(directory, scratch):
-    Process(["sh", "-c", 'while :; do flock -sn "$0" true; done', directory / "job.lock"])
-    log = Log(scratch / "log")
-    options = {"how": "cycles", "count": 200, "log": log.path, "store": directory}
-    for batch in range(1, 1000):
-        C.attempt("job", **options)
-        if log.read().entries < batch * 200:
-            break
-    assert log.read().entries < batch * 200
+def test_the_count_shows_a_monitor_that_takes_the_lock(directory, scratch):
+    assert Process(["flock", "-s", directory / "job.lock", "sh", "-c", "echo in it; cat"]).entered()
+    assert run_all(directory, scratch, runs=3) == 0
 
 
 def test_a_foreign_holder_is_seen_while_other_locks_come_and_go(directory, scratch):
