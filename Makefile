@@ -19,6 +19,8 @@ VENV := $(CURDIR)/build/venv
 PYTEST = $(VENV)/bin/pytest --numprocesses $(WORKERS) --dist worksteal
 NEED := @scripts/need.sh
 PHP_TOOLS := build-essential clang libclang-dev $(if $(PHP_CONFIG),,php-cli php-dev)
+# Without the preloader, one start in thousands finds Wine's fixed addresses taken by the heap.
+WINE := wine wine64 wine64-preloader
 C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 
 # Some of these packages would wait for each other's apt lock.
@@ -89,7 +91,7 @@ windows: $(VENV)/ready
 	PATH="$(VENV)/bin:$$PATH" scripts/windows/build.sh $(PROFILE)
 
 test-windows: windows
-	$(NEED) mariadb-server openssl postgresql util-linux wine wine64
+	$(NEED) mariadb-server openssl postgresql util-linux $(WINE)
 	PATH="$(VENV)/bin:$$PATH" scripts/windows/test.sh $(TESTS)
 
 check-platforms:

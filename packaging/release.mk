@@ -17,7 +17,7 @@ release-files: release-tools
 	$(RELEASE_PATH) packaging/release.sh dist/release $(TARGETS) $(if $(filter x86_64,$(TARGETS)),windows)
 
 test-release: build test-tools $(VENV)/ready-to-release
-	$(NEED) autoconf debootstrap libc6-arm64-cross lintian musl qemu-user-static wine wine64
+	$(NEED) autoconf debootstrap libc6-arm64-cross lintian musl qemu-user-static $(WINE)
 	$(RELEASE_PATH) TARGETS="$(TARGETS)" pytest --verbose tests/release $(TESTS)
 
 # The release files of this architecture, with the wheel in a virtual environment that has only the

@@ -23,4 +23,5 @@ done
 CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine cargo test --locked --target $target \
     --workspace --exclude joblock-php --tests -- --skip simulation
 [ $# -gt 0 ] || set -- tests/windows
-PYTHONPATH=tests pytest -p windows.wine --numprocesses 2 --dist worksteal "$@"
+PYTHONPATH=tests pytest -p windows.wine --numprocesses 2 --dist worksteal \
+    --reruns 2 --only-rerun ExitCodeLost "$@"

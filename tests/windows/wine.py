@@ -5,6 +5,7 @@ scripts/windows/test.sh sets Wine up and loads this.
 
 import os
 import re
+import signal
 from pathlib import Path
 
 from harness import fronts
@@ -21,8 +22,17 @@ def spell(value):
     return "Z:" + str(value).replace("/", "\\") if isinstance(value, Path) else value
 
 
+class ExitCodeLost(Exception):
+    """Wine's server kills a Unix process that outlives its Windows process by half a second.
+
+    That can happen on a busy machine. It is the one failure for which a test is run again.
+    """
+
+
 class WineProcess(Process):
     """Once it has entered its work, `pid` is the holder's Windows pid."""
+
+    _killed_by_the_test = False
 
     def __init__(self, arguments, *, env=None, prefix=(), **popen):
         env = {"PYTHONPATH": STAGE, "PYTHONUTF8": 1, **(env or {})}
@@ -46,6 +56,28 @@ class WineProcess(Process):
     def reported(self, code):
         """Wine lets no failure be cut down to 0."""
         return super().reported(code) or int(code != 0)
+
+    def wait(self):
+        code = super().wait()
+        self._insist_on_an_exit_code()
+        return code
+
+    def result(self):
+        result = super().result()
+        self._insist_on_an_exit_code()
+        return result
+
+    def _insist_on_an_exit_code(self):
+        if self.popen.returncode == -signal.SIGKILL and not self._killed_by_the_test:
+            raise ExitCodeLost(self.errors)
+
+    def kill_alone(self):
+        self._killed_by_the_test = True
+        super().kill_alone()
+
+    def kill(self):
+        self._killed_by_the_test = True
+        super().kill()
 
     def close(self):
         super().close()
