@@ -65,6 +65,9 @@ done
 
 rm -rf "$out"
 mkdir -p "$out"
+# The wheels and the Debian packages each get a copy.
+export THIRD_PARTY_LICENSES="$out/THIRD-PARTY-LICENSES"
+python packaging/licenses.py >"$THIRD_PARTY_LICENSES"
 for wanted; do
     if [ "$wanted" = windows ]; then
         build_for_windows

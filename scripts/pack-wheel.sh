@@ -24,6 +24,7 @@ fi
 rmdir bindings-python/joblock.data
 information=$(echo "$work"/*.dist-info)
 sed -i "s/^\(Tag: .*-\).*/\1$platform/" "$information/WHEEL"
+[ -z "${THIRD_PARTY_LICENSES:-}" ] || cp "$THIRD_PARTY_LICENSES" "$information/licenses"
 
 tar -C bindings-python/python --exclude __pycache__ -c . | tar -C "$work" -x
 scripts=${information%.dist-info}.data/scripts

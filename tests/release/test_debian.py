@@ -26,6 +26,8 @@ def test_what_is_in_them_runs(sh, architecture):
     sh(f"touch log; LD_LIBRARY_PATH={libraries} $EMULATE ./shared log")
     sh("touch log; $EMULATE ./static log")
     assert sh("$EMULATE usr/bin/joblock run rotate -- printenv JOBLOCK_RUN") == "3\n"
+    for package in sh("ls usr/share/doc").split():
+        assert "rustls" in sh(f"zcat usr/share/doc/{package}/THIRD-PARTY-LICENSES.gz")
     # Their exit handlers must outlive `dlclose`.
     for library in sh("find usr -type f -name '*.so*'").split():
         assert "NODELETE" in sh(f"readelf --dynamic {library}")
@@ -66,7 +68,7 @@ def test_install_run_and_purge(inside):
     php = r"""php -r 'echo Joblock\with_lock("job", fn () => "ran") ?? "busy";'"""
     inside(f"runuser -u member -- {store} joblock run job -- true")
     assert inside(f"runuser -u www-data -- {store} {php}") == "ran"
-    assert inside(f"{store} joblock run job -- {php}") != "ran"
+    assert "own wrapper" in inside(f"! {store} joblock run job -- {php} 2>&1")
     assert inside(f"runuser -u nobody -- {store} joblock run job -- true || echo $?") == "125\n"
 
     # An upgrade keeps the records, and rights that the administrator has changed.

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import zipfile
 
 import pytest
 
@@ -15,6 +16,14 @@ TEST_TOOLS = '--requirement "$ROOT/tests/requirements.txt"'
 def test_auditwheel_agrees_with_the_tag(sh, architecture, policy):
     verdict = " ".join(sh(f'auditwheel show "$RELEASE"/*{policy}_$ARCH*.whl').split())
     assert f'consistent with the following platform tag: "{policy}_{architecture}"' in verdict
+
+
+def test_every_wheel_has_the_licences_of_what_is_in_it(release):
+    licences = (release / "THIRD-PARTY-LICENSES").read_bytes()
+    assert b"\nring " in licences and b"\nmusl\n" in licences
+    for wheel in map(zipfile.ZipFile, release.glob("*.whl")):
+        (name,) = [it for it in wheel.namelist() if it.endswith("/THIRD-PARTY-LICENSES")]
+        assert wheel.read(name) == licences
 
 
 @pytest.mark.parametrize(("name", "package"), [("3.9", "python=3.9"), ("newest", "python-gil")])
