@@ -150,7 +150,7 @@ function statuses(
  *
  * @param int|string|null $key
  * @return list<array{
- *     run: int, status: 'complete'|'failed'|'crashed', started?: string, finished?: string,
+ *     run?: int, status: 'complete'|'failed'|'crashed', started?: string, finished?: string,
  *     host?: string, pid?: int, exit_code?: int, error?: string, skipped: int, slot?: int
  * }>
  * @throws LockException

@@ -45,6 +45,13 @@ def test_every_front_end_keeps_and_reads_it(front, directory):
     assert_history_is_kept(front, directory)
 
 
+def test_a_run_may_have_no_number(front, directory):
+    assert C.runs("job", store=directory)
+    (directory / "job.lock").write_text('{"joblock":1,"name":"job","status":"failed"}\n')
+    runs = front.history("job", store=directory)
+    assert [(run.get("run"), run["status"]) for run in runs] == [(None, "failed"), (1, "complete")]
+
+
 def test_every_store_keeps_it(store):
     assert_history_is_kept(C, store)
 

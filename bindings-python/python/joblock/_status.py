@@ -55,8 +55,8 @@ class Status:
 class PastRun:
     """A run that has ended. `skipped` counts the runs that were refused as busy while it ran."""
 
-    run: int
     status: Literal["complete", "failed", "crashed"]
+    run: int | None = None
     started: datetime | None = None
     finished: datetime | None = None
     host: str | None = None
