@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,8 +30,10 @@ def build_wheel(
     metadata_directory: str | None = None,
 ) -> str:
     profile = os.environ.get("JOBLOCK_PROFILE", "release")
-    # Left to itself under pip, maturin tags the wheel for this machine alone.
-    arguments = ["--profile", profile, "--compatibility", "pypi"]
+    arguments = ["--profile", profile]
+    if sys.platform == "linux":
+        # Left to itself under pip, maturin tags the wheel for this machine alone.
+        arguments += ["--compatibility", "pypi"]
     settings = {"maturin.build-args": arguments, **(config_settings or {})}
     with data_directory():
         shutil.copy(build_command(profile), DATA / "scripts")
