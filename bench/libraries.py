@@ -43,22 +43,24 @@ def cycles(store: Path, line: Line, *ways: str) -> list[float]:
 def python(store: Path) -> Iterator[Result]:
     peers = ["filelock", "portalocker", "fasteners"]
     line = [sys.executable, HERE / "cycle.py", store]
-    recorded, unrecorded, *theirs, bare, bare_unrecorded = cycles(
-        store, line, "joblock", "unrecorded", *peers
+    recorded, many, unrecorded, *theirs, bare, bare_unrecorded = cycles(
+        store, line, "joblock", "many", "unrecorded", *peers
     )
     fastest, peer = min(zip(theirs, peers))
     yield Result("Python: take, record, release", recorded, peer, fastest, 0.8)
     yield Result("its system calls alone", bare, peer, fastest)
+    yield Result("Python: with every run in the history", many, peer, fastest)
     yield Result("Python: `record=False`", unrecorded, peer, fastest, 0.5)
     yield Result("its system calls alone", bare_unrecorded, peer, fastest)
 
 
 def php(store: Path) -> Iterator[Result]:
     line = [*PHP, HERE / "cycle.php", store]
-    recorded, unrecorded, recipe, symfony, _, bare_unrecorded = cycles(
-        store, line, "joblock", "unrecorded", "recipe", "symfony"
+    recorded, many, unrecorded, recipe, symfony, _, bare_unrecorded = cycles(
+        store, line, "joblock", "many", "unrecorded", "recipe", "symfony"
     )
     yield Result("PHP: take, record, release", recorded, "the truncating recipe", recipe, 0.2)
+    yield Result("PHP: with every run in the history", many, "the truncating recipe", recipe)
     yield Result("PHP: `record: false`", unrecorded, "Symfony's FlockStore", symfony, 1.3)
     yield Result("its system calls alone", bare_unrecorded, "Symfony's FlockStore", symfony)
 
