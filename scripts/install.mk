@@ -1,5 +1,5 @@
 # `make install`, and a target for each part. They build only what is missing or stale in dist/, so
-# that `make build && sudo make install` does not need Cargo as root.
+# that `make command && sudo make install-command` does not need Cargo as root.
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin

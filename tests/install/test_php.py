@@ -19,10 +19,9 @@ def tools(request, sh):
         return "/usr/bin"
     if not shutil.which("micromamba"):
         pytest.skip("other versions of PHP come from conda-forge, through micromamba")
-    prefix = stage.ROOT / f"build/php-{request.param}"
-    if not (prefix / "bin/php").exists():
-        sh(f"micromamba create -qy -p {prefix} -c conda-forge 'php={request.param}'")
-    return prefix / "bin"
+    prefix = f"build/php-{request.param}"
+    sh(f'cd "$ROOT"; . scripts/cross.sh; conda_create {prefix} php={request.param}')
+    return stage.ROOT / prefix / "bin"
 
 
 def test_phpize(sh, scratch, tools):
