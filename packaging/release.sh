@@ -31,6 +31,8 @@ build_for_musl() (
     built=$targets/$1-unknown-linux-musl/dist
     cp "$built/joblock" "$out/joblock-$1-linux"
     use_binutils_for "$1"
+    # Zig links to `libc.so`, and the musllinux policy allows only Alpine's name for it.
+    export MUSL_NAME="libc.musl-$1.so.1"
     pack_wheel "$built" "musllinux_1_2_$1"
 )
 

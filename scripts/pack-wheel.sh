@@ -30,5 +30,7 @@ tar -C bindings-python/python --exclude __pycache__ -c . | tar -C "$work" -x
 scripts=${information%.dist-info}.data/scripts
 mkdir -p "$scripts"
 $strip --strip-debug "$1" -o "$work/joblock/$module"
+# Only now, since strip can damage a file that patchelf has changed.
+[ -z "${MUSL_NAME:-}" ] || patchelf --replace-needed libc.so "$MUSL_NAME" "$work/joblock/$module"
 $strip --strip-debug "$2" -o "$scripts/${2##*/}"
 $tools/wheel pack "$work" --dest-dir "$3" >/dev/null
