@@ -43,7 +43,8 @@ def test_a_short_set_under_emulation(sh, suite, dist, architecture):
     sh('cp "$RELEASE/joblock-$ARCH-linux" dist/bin/emulated')
     (dist / "bin/joblock").write_text(f'#!/bin/sh\nexec {line} "$@"\n')
     files = [f"tests/conformance/test_{name}.py" for name in ("endings", "status", "wait")]
-    suite(f"--quick {' '.join(files)} -k shell")
+    # That test counts threads, and QEMU has one of its own.
+    suite(f"--quick {' '.join(files)} -k 'shell and not a_waiter_sleeps'")
 
 
 def test_a_database(sh, architecture, store):

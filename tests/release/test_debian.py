@@ -58,7 +58,7 @@ def test_install_run_and_purge(inside):
     assert inside("stat -c '%a %U %G' /var/lib/joblock") == "770 root joblock\n"
     assert inside("ldconfig -p | grep -c libjoblock.so.0") == "1\n"
     assert inside("/usr/sbin/php-fpm* -m | grep joblock") == "joblock\n"
-    assert inside("ls /usr/share/bash-completion/completions | grep joblock") == "joblock\n"
+    assert inside("ls /usr/share/bash-completion/completions | grep joblock") == "joblock.bash\n"
 
     # No store is chosen for the host.
     inside("joblock run plain -- true; test -e /tmp/plain.lock; rm /tmp/plain.*")
