@@ -89,11 +89,15 @@ print(*seen)
 """
     run = """
 import joblock, sys
-print(sum(joblock.with_lock("job", lambda: 1, store=sys.argv[1]) or 0 for _ in range(1000)))
+for batch in range(20):
+    print(sum(joblock.with_lock("job", lambda: 1, store=sys.argv[1]) or 0 for _ in range(50)))
 """
     monitors = [python(look, directory) for _ in range(2)]
     assert [monitor.hear() for monitor in monitors] == ["looking"] * 2
-    assert python(run, directory).result().stdout.strip() == "1000"
+    # Each batch has its own deadline, so only a hang fails, and a slow machine does not.
+    runner = python(run, directory)
+    assert [runner.hear() for _ in range(20)] == ["50"] * 20
+    assert runner.wait() == 0
     seen = {state for monitor in monitors for state in monitor.result().stdout.split()}
     assert seen - {"never"} == {"running", "complete"}
 
