@@ -35,9 +35,11 @@ def fight(store, scratch, long):
     """Runs a contest, checks what every contest must show, and answers the arena."""
     is_directory = isinstance(store, Path)
     rounds = (1000 if long else 16) if is_directory else (200 if long else 8)
-    entries = (1000 if long else 100) if is_directory else (100 if long else 5)
 
-    def run(contenders, groups_of_victims, *, delete=True):
+    def run(contenders, groups_of_victims, *, delete=True, runs_between_kills=100):
+        entries = runs_between_kills if long else 100
+        if not is_directory:
+            entries //= 10 if long else 20
         arena = Arena(scratch, store, contenders * (2 if long else 1))
         for number in range(rounds):
             arena.advance(entries)
@@ -79,7 +81,8 @@ def assert_true_to_life(arena):
 
 def test_one_at_a_time(fight):
     cast = roles() + OLD + roles(LIBRARIES[:1], record=0)
-    arena = fight(cast, lambda random: [random.choice(victims_among(cast))])
+    victims = victims_among(cast)
+    arena = fight(cast, lambda random: [random.choice(victims)], runs_between_kills=1000)
     assert (arena.log.read().overlaps, arena.log.peak()) == (0, 1)
     assert "running" in {status["status"] for status in arena.sightings}
 
