@@ -11,7 +11,7 @@ release: release-files test-release
 release-files test-release bench: PROFILE = dev
 
 release-tools: build $(VENV)/ready-to-release
-	$(NEED) binutils-aarch64-linux-gnu debhelper dh-php gcc-mingw-w64-x86-64 git patchelf
+	$(NEED) binutils-aarch64-linux-gnu debhelper dh-php gcc-mingw-w64-x86-64 git libgcc-s1-arm64-cross patchelf
 
 release-files: release-tools
 	$(RELEASE_PATH) packaging/release.sh dist/release $(TARGETS) $(if $(filter x86_64,$(TARGETS)),windows)

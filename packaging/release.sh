@@ -37,6 +37,9 @@ build_for_musl() (
 )
 
 build_for_glibc() (
+    export RUSTC_WORKSPACE_WRAPPER="$PWD/packaging/system-unwinder.sh"
+    export LIBGCC="/usr/$1-linux-gnu/lib/libgcc_s.so.1"
+    [ "$1" != "$(uname -m)" ] || LIBGCC=$(cc -print-file-name=libgcc_s.so.1)
     # The extension is compiled against the headers of this machine's PHP.
     extension=$([ "$1" != "$(uname -m)" ] || echo --package=joblock-php)
     # So bindgen reads the system's other headers too. Zig's are too new for its libclang.
