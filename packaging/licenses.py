@@ -34,7 +34,7 @@ def crates() -> Iterator[tuple[str, str]]:
 def c_libraries() -> Iterator[tuple[str, str]]:
     for title, path in [("musl", "musl/COPYRIGHT"), ("MinGW-w64", "mingw/COPYING")]:
         notice = distribution("ziglang").locate_file(f"ziglang/lib/libc/{path}")
-        yield title, notice.read_text(encoding="utf-8")
+        yield title, Path(str(notice)).read_text(encoding="utf-8")
 
 
 titles_by_text = defaultdict(list)
