@@ -27,12 +27,18 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(params=SETUPS.values(), ids=SETUPS)
 def green_script(request, script):
     """Answers the first line that the source prints."""
+    setup = "import warnings; warnings.simplefilter('ignore')\n" + textwrap.dedent(request.param)
+    complaints = ""
+    if "joblock, " in setup:
+        # On some versions of Python, eventlet complains even without joblock.
+        alone = script(setup.replace("joblock, ", ""))
+        assert alone.finish() == 0
+        complaints = alone.errors
 
     def run(source):
-        quiet = "import warnings; warnings.simplefilter('ignore')"
-        process = script("\n".join(map(textwrap.dedent, [quiet, request.param, source])))
+        process = script(f"{setup}\n{textwrap.dedent(source)}")
         line = process.hear()
-        assert (process.finish(), process.errors) == (0, "")
+        assert (process.finish(), process.errors) == (0, complaints)
         return line
 
     return run

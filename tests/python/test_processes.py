@@ -126,7 +126,8 @@ def test_ctrl_c_ends_a_single_instance_as_failed(script, directory):
     holder = script("""
         import time, joblock
         print(joblock.single_instance("job"), flush=True)
-        time.sleep(600)
+        while True:  # Python would sleep through a signal that came just before one long sleep.
+            time.sleep(0.05)
     """)
     assert holder.hear() == "True"
     os.kill(holder.pid, signal.SIGINT)
@@ -151,12 +152,13 @@ def test_a_single_instance_lasts_through_exit_handlers(script, directory):
     ("source", "error"),
     [
         ("held = joblock.lock('job').__enter__(); raise SystemExit(3)", "exit code 3"),
-        ("joblock.single_instance('job'); pool = multiprocessing.Pool(1); [][0]", "IndexError"),
+        ("joblock.single_instance('job'); pool = forking.Pool(1); [][0]", "IndexError"),
     ],
     ids=["never-left", "workers-alive"],
 )
 def test_a_failure_is_recorded_at_the_very_end(script, directory, source, error):
-    assert script(f"import multiprocessing.pool, joblock; {source}").finish() != 0
+    imports = "import multiprocessing.pool, joblock; forking = multiprocessing.get_context('fork')"
+    assert script(f"{imports}; {source}").finish() != 0
     assert error in record(directory)["error"]
 
 
