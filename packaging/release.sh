@@ -2,6 +2,7 @@
 # Builds the release files for the given targets. Usage: release.sh DIRECTORY x86_64|aarch64|windows...
 #
 # Zig does the linking, since it carries every version of glibc and musl for every architecture.
+# shellcheck disable=SC2030,SC2031 # Each kind of build keeps its settings in its own subshell.
 set -eu
 . scripts/cross.sh
 out=$1

@@ -80,7 +80,7 @@ def test_the_windows_wheel(sh, scratch):
     install(sh, "win_amd64")
     (scratch / "site/job.py").write_text(JOB)
     said = sh(f"""
-        cd "$ROOT"; . scripts/windows/wine.sh
+        cd "$ROOT"; . scripts/windows/wine.sh >&2
         export JOBLOCK_STORE=Z:{scratch}/locks
         wine {scratch}/site/bin/joblock.exe run outer -- \\
             "Z:$ROOT/build/windows/python/python.exe" Z:{scratch}/site/job.py
