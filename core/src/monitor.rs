@@ -269,6 +269,6 @@ fn runs_of(session: &mut dyn Session, name: &str) -> Result<Vec<PastRun>> {
     };
     let tally = sides.readable::<Tally>().unwrap_or_default();
     let latest = latest.filter(|record| record.status != State::Running);
-    let latest = latest.map(|record| PastRun::of(&record, tally.skipped_by(record.started)));
+    let latest = latest.map(|record| PastRun::of(&record, tally.skipped_by(&record)));
     Ok(history::read(sides.bytes(Part::History)?, latest))
 }

@@ -165,7 +165,7 @@ pub fn add_to_history(
     output: &[u8],
 ) -> Result<()> {
     let tally = session.load(name, &[Part::Tally]).readable::<Tally>().unwrap_or_default();
-    let run = PastRun::of(ending, tally.skipped_by(ending.started));
+    let run = PastRun::of(ending, tally.skipped_by(ending));
     history::add(session, name, &run)?;
     if output.is_empty() { Ok(()) } else { output::add(session, name, &run, output) }
 }

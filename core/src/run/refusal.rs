@@ -97,7 +97,7 @@ fn stalled_slot(job: &Job, session: &mut dyn Session) -> Option<Status> {
 /// A run that may not write to the store goes uncounted.
 fn count_skip(session: &mut dyn Session, look: &mut Look) {
     let Content::Record(record) = &look.content else { return };
-    let holder = record.started.filter(|_| look.holder == Holder::Recorded);
+    let holder = (look.holder == Holder::Recorded).then_some(record);
     let counted = side::update(session, &look.name, |tally: Option<Tally>| {
         let mut tally = tally.unwrap_or_default();
         tally.count_skip(holder);

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Note, Part, Sides};
+use crate::Record;
 use crate::record::json;
 use crate::{Record, State};
 
@@ -81,6 +82,9 @@ pub struct Tally {
     /// The start of the latest run that was in their way, and how many it made skip.
     #[serde(skip_serializing_if = "Option::is_none")]
     skipped_by: Option<(Timestamp, u64)>,
+    /// That run's number, since two runs can start in one millisecond.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped_by_run: Option<u64>,
     /// When somebody was told of the job's failures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alerted_of_failure: Option<Timestamp>,
@@ -97,16 +101,20 @@ impl Note for Tally {
 }
 
 impl Tally {
-    /// Counts a run that was refused by the one that `started` then, if that is known.
-    pub fn count_skip(&mut self, started: Option<Timestamp>) {
+    /// Counts a refused run, and against the `holder` too if that is known.
+    pub fn count_skip(&mut self, holder: Option<&Record>) {
         self.skipped = self.skipped.saturating_add(1);
-        if let Some(holder) = started {
-            self.skipped_by = Some((holder, self.skipped_by(started).saturating_add(1)));
+        if let Some(holder) = holder {
+            let count = self.skipped_by(holder).saturating_add(1);
+            self.skipped_by = holder.started.map(|started| (started, count));
+            self.skipped_by_run = holder.run;
         }
     }
 
-    pub fn skipped_by(&self, started: Option<Timestamp>) -> u64 {
-        self.skipped_by.filter(|(holder, _)| Some(*holder) == started).map_or(0, |(_, count)| count)
+    pub fn skipped_by(&self, holder: &Record) -> u64 {
+        let Some((started, count)) = self.skipped_by else { return 0 };
+        let is_another = self.skipped_by_run.is_some_and(|run| Some(run) != holder.run);
+        if holder.started == Some(started) && !is_another { count } else { 0 }
     }
 }
 
@@ -161,4 +169,22 @@ pub struct Stop {
 
 impl Note for Stop {
     const PART: Part = Part::Stop;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Options;
+
+    #[test]
+    fn two_runs_that_start_in_one_millisecond_have_their_own_skips() {
+        let start = |last: Record| last.next("job", &Options::new(), 7, Timestamp::UNIX_EPOCH);
+        let first = start(Record::default());
+        let second = start(first.clone());
+        let mut tally = Tally::default();
+        tally.count_skip(Some(&first));
+        assert_eq!((tally.skipped_by(&first), tally.skipped_by(&second)), (1, 0));
+        tally.count_skip(Some(&second));
+        assert_eq!((tally.skipped_by(&second), tally.skipped), (1, 2));
+    }
 }
