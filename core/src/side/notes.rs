@@ -10,7 +10,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Note, Part, Sides};
-use crate::Record;
 use crate::record::json;
 use crate::{Record, State};
 
