@@ -98,6 +98,12 @@ impl Probes {
 
     fn end(&mut self) -> [Option<i32>; 2] {
         self.line = None;
+        // Both, before either is waited for: one that was stopped at birth still has the line open.
+        for probe in [self.outside, self.inside] {
+            if let Probe::Waiting(pid) = probe {
+                let _ = process::kill_process(pid, Signal::CONT);
+            }
+        }
         [self.outside.end(), self.inside.end()]
     }
 }
@@ -115,7 +121,6 @@ impl Probe {
             Self::Absent => None,
             Self::Ended(code) => code,
             Self::Waiting(pid) => {
-                let _ = process::kill_process(pid, Signal::CONT);
                 process::waitpid(Some(pid), WaitOptions::empty()).ok()??.1.exit_status()
             }
         }
