@@ -4,6 +4,8 @@ import os
 import re
 import signal
 import socket
+import time
+from pathlib import Path
 
 import pytest
 
@@ -84,6 +86,23 @@ def test_a_suspended_run(stop, store):
     wrapper = SHELL.hold("job", store=store)
     until(lambda: "job_pid" in SHELL.status("job", store=store))
     os.killpg(wrapper.pid, signal.SIGSTOP)
+    assert (stop().wait(), wrapper.wait()) == (0, 124)
+
+
+@in_a_directory
+def test_a_run_that_is_suspended_as_its_helpers_are_born(wrap, stop, store):
+    cores = os.sched_getaffinity(0)
+    # On one core, and behind this process, a helper can be stopped before it has run at all.
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        wrapper = wrap("sleep", "600")
+        os.setpriority(os.PRIO_PROCESS, wrapper.pid, 19)
+        children = Path(f"/proc/{wrapper.pid}/task/{wrapper.pid}/children")
+        while len(children.read_text().split()) < 3:
+            time.sleep(0.00003)
+        os.killpg(wrapper.pid, signal.SIGSTOP)
+    finally:
+        os.sched_setaffinity(0, cores)
     assert (stop().wait(), wrapper.wait()) == (0, 124)
 
 
