@@ -168,7 +168,9 @@ class MariaDB(Server):
         return self.directory / "socket"
 
     def basics(self):
-        return ["--no-defaults", f"--datadir={self.directory}/data", "--innodb-log-file-size=8M"]
+        # A server that starts deletes every temporary table in its tmpdir, another server's too.
+        places = [f"--datadir={self.directory}/data", f"--tmpdir={self.directory}"]
+        return ["--no-defaults", *places, "--innodb-log-file-size=8M"]
 
     def install(self):
         output(
