@@ -5,11 +5,11 @@ import re
 import signal
 import socket
 import time
-from pathlib import Path
 
 import pytest
 
 from harness import stage
+from harness.family import children
 from harness.fronts import ERROR, PYTHON, SHELL, joblock
 from harness.marks import in_a_directory
 from harness.process import Process, is_alive, until
@@ -97,8 +97,7 @@ def test_a_run_that_is_suspended_as_its_helpers_are_born(wrap, stop, store):
     try:
         wrapper = wrap("sleep", "600")
         os.setpriority(os.PRIO_PROCESS, wrapper.pid, 19)
-        children = Path(f"/proc/{wrapper.pid}/task/{wrapper.pid}/children")
-        while len(children.read_text().split()) < 3:
+        while len(children(wrapper.pid)) < 3:
             time.sleep(0.00003)
         os.killpg(wrapper.pid, signal.SIGSTOP)
     finally:
