@@ -36,10 +36,10 @@ def fight(store, scratch, long):
     is_directory = isinstance(store, Path)
     rounds = (1000 if long else 16) if is_directory else (200 if long else 8)
 
-    def run(contenders, groups_of_victims, *, delete=True, runs_between_kills=100):
-        entries = runs_between_kills if long else 100
-        if not is_directory:
-            entries //= 10 if long else 20
+    def run(contenders, groups_of_victims, *, delete=True, spacing=100):
+        """At full length, `spacing` runs in a directory come between two rounds of kills."""
+        in_directory, in_database = (spacing, spacing // 10) if long else (100, 5)
+        entries = in_directory if is_directory else in_database
         arena = Arena(scratch, store, contenders * (2 if long else 1))
         for number in range(rounds):
             arena.advance(entries)
@@ -82,7 +82,7 @@ def assert_true_to_life(arena):
 def test_one_at_a_time(fight):
     cast = roles() + OLD + roles(LIBRARIES[:1], record=0)
     victims = victims_among(cast)
-    arena = fight(cast, lambda random: [random.choice(victims)], runs_between_kills=1000)
+    arena = fight(cast, lambda random: [random.choice(victims)], spacing=1000)
     assert (arena.log.read().overlaps, arena.log.peak()) == (0, 1)
     assert "running" in {status["status"] for status in arena.sightings}
 
