@@ -18,7 +18,9 @@ def test_a_file_lock_starts_no_thread(front, directory):
 
 
 def test_the_thread_takes_no_signals(front, store):
-    _, thread = threads(front.hold("job", store=store).pid)
+    pid = front.hold("job", store=store).pid
+    # For a moment the command has a third, which records the job's pid.
+    _, thread = until(lambda: len(found := threads(pid)) == 2 and found)
     blocked = int((thread / "status").read_text().split("SigBlk:")[1].split()[0], 16)
     catchable = set(range(1, 32)) - {signal.SIGKILL, signal.SIGSTOP}
     assert all(blocked >> (number - 1) & 1 for number in catchable)
