@@ -125,7 +125,7 @@ def test_the_job_and_its_output_outlive_a_killed_wrapper(wrap, store, flag):
         assert wrapper.hear() == "first"
     else:
         until(lambda: any(b"first" in held for held in unnamed_files(wrapper.pid)))
-    (helper,) = children(wrapper.pid, named="job-output")
+    (helper,) = until(lambda: children(wrapper.pid, named="job-output"))
     wrapper.kill_alone()
     if flag == QUIET:
         assert wrapper.hear() == "first"
