@@ -4,7 +4,7 @@ import json
 import os
 
 from harness import stage
-from harness.process import Process, run, until
+from harness.process import Process, run, run_to_end, until
 
 BUSY, ERROR = 75, 125
 
@@ -32,7 +32,7 @@ class Front:
 
     def attempt(self, name, **options):
         """One whole run with empty work. The result's `ran` says whether the work did."""
-        result = self.start(name, **options).result()
+        result = run_to_end(self.start(name, **options))
         result.ran = result.stdout.startswith("in ")
         return result
 
@@ -53,7 +53,7 @@ class Front:
         return self._look("history", name, options)
 
     def _look(self, how, name, options):
-        result = self.start(name, how=how, **options).result()
+        result = run_to_end(self.start(name, how=how, **options))
         assert result.returncode == 0, result
         return [json.loads(line) for line in result.stdout.splitlines()]
 

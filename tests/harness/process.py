@@ -98,7 +98,11 @@ class Process:
 
 
 def run(arguments, **how):
-    process = Process(arguments, **how)
+    return run_to_end(Process(arguments, **how))
+
+
+def run_to_end(process):
+    """Its result. Its descriptors are closed at once, unless it has left children running."""
     result = process.result()
     if not living_members(process.pid):
         process.close()

@@ -153,6 +153,8 @@ def test_once_in_each_period(store, long):
 
         retries = winners(period, retry_failed=1)
         assert [retry.finish() for retry in retries] == ([] if ending is succeed else [0])
+        for retry in retries:
+            retry.close()
         await_server(store)
 
 
