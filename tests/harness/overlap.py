@@ -6,6 +6,7 @@ is about to be killed will never write that, and so shows that it is still insid
 """
 
 import itertools
+from array import array
 from dataclasses import dataclass
 
 
@@ -45,13 +46,14 @@ class Log:
 
     def peak(self, weight=lambda pid: 1):
         """The most work that was inside at once, each piece from its first line to its last."""
-        lines = self.path.read_bytes().split()
-        changes = [0] * (len(lines) + 1)
+        # A full-length contest writes about 100 million lines.
+        changes = array("i", [0])
         last_line_of = {}
-        for number, line in enumerate(lines):
-            pid = int(line[1:])
-            since = number if line.startswith(b"+") else last_line_of[pid] + 1
-            changes[since] += weight(pid)
-            changes[number + 1] -= weight(pid)
-            last_line_of[pid] = number
+        with self.path.open("rb") as log:
+            for number, line in enumerate(log):
+                pid = int(line[1:])
+                since = number if line.startswith(b"+") else last_line_of[pid] + 1
+                changes[since] += weight(pid)
+                changes.append(-weight(pid))
+                last_line_of[pid] = number
         return max(itertools.accumulate(changes))
