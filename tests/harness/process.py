@@ -85,6 +85,9 @@ class Process:
 
     def kill(self):
         """kill -9 for it and its children. Returns when all have died."""
+        if self.popen.returncode is not None and _stat(self.popen.pid):
+            # Its pid has gone to another process, which happens only once its group is empty.
+            return
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.popen.pid, signal.SIGKILL)
         self.wait()
