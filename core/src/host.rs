@@ -1,20 +1,20 @@
 //! For the front ends in this repository: what they need beyond the lock itself. Like everything
 //! that is hidden from the reference, it may change in any release.
 
-pub use crate::control::alert::{clear_alerts, raise_alert};
-pub use crate::control::pause::all_holders;
-pub use crate::control::stop::{announce_signals, record_stop, request_stop};
-pub use crate::handle::current_in;
-pub use crate::instance::{Claim, Denial, claim_adoption, claim_instance};
-pub use crate::monitor::{Survey, nearest_name, readable_statuses, survey, survey_every_slot};
-pub use crate::name::{check as check_name, name_from_bytes, of_file as name_of_file};
-pub use crate::options::table::{OPTIONS, OptionKind, OptionSpec, Value, set_option};
+pub use crate::api::control::alert::{clear_alerts, raise_alert};
+pub use crate::api::control::pause::all_holders;
+pub use crate::api::control::stop::{announce_signals, record_stop, request_stop};
+pub use crate::api::handle::current_in;
+pub use crate::api::instance::{Claim, Denial, claim_adoption, claim_instance};
+pub use crate::api::monitor::{Survey, nearest_name, readable_statuses, survey, survey_every_slot};
+pub use crate::api::request::Request;
+pub use crate::model::name::{check as check_name, name_from_bytes, of_file as name_of_file};
+pub use crate::model::options::table::{OPTIONS, OptionKind, OptionSpec, Value, set_option};
+pub use crate::model::status::fields::{Field, fields};
 pub use crate::process::Scope;
 pub use crate::process::exit::{end_request, record_exit, report_exit};
-pub use crate::request::Request;
 pub use crate::run::Outcome;
 pub use crate::side::notes::Stop;
-pub use crate::status::fields::{Field, fields};
 pub use crate::store::Timing;
 pub use crate::sys::{SEES_EXIT_CODE, processes_holding};
 pub use crate::text::{

@@ -27,25 +27,14 @@
 
 #![deny(unsafe_code)]
 
-mod clock;
-mod control;
+mod api;
 mod error;
-mod handle;
 #[doc(hidden)]
 pub mod host;
-mod instance;
-mod lock;
-mod monitor;
-mod mutex;
-mod name;
-mod options;
-mod period;
+mod model;
 mod process;
-mod record;
-mod request;
 mod run;
 mod side;
-mod status;
 mod store;
 #[allow(unsafe_code)]
 mod sys;
@@ -53,19 +42,19 @@ mod text;
 mod warning;
 mod wrapper;
 
-pub use control::forget::forget;
-pub use control::pause::{Pause, pause, pause_all, resume, resume_all};
+pub use api::control::forget::forget;
+pub use api::control::pause::{Pause, pause, pause_all, resume, resume_all};
+pub use api::handle::{Handle, current};
+pub use api::instance::{adopt, single_instance};
+pub use api::lock::{Attempt, Lock, with_lock};
+pub use api::monitor::{history, output, status, status_of_each, statuses};
 pub use error::{Error, ErrorKind, Result};
-pub use handle::{Handle, current};
-pub use instance::{adopt, single_instance};
 pub use jiff::Timestamp;
-pub use lock::{Attempt, Lock, with_lock};
-pub use monitor::{history, output, status, status_of_each, statuses};
-pub use options::Options;
-pub use period::Period;
-pub use record::{Record, State};
+pub use model::options::Options;
+pub use model::period::Period;
+pub use model::record::{Record, State};
+pub use model::status::{Alert, Refusal, Status};
 pub use side::history::PastRun;
-pub use status::{Alert, Refusal, Status};
 pub use warning::set_warning_handler;
 
 /// Property tests draw the same cases on every run.

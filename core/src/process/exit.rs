@@ -5,9 +5,9 @@
 use std::sync::Arc;
 
 use super::registry::{self, Entry};
-use crate::mutex;
 use crate::run::{Outcome, Run};
 use crate::sys::Exit;
+use crate::sys::mutex;
 use crate::warning::warn;
 
 /// Says why the process is about to exit, for a runtime that knows more than the exit code.

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once};
 
 use super::{Scope, exit};
-use crate::mutex::lock;
 use crate::run::{Job, Run};
+use crate::sys::mutex::lock;
 use crate::sys::{self, Process};
 
 static ENTRIES: Mutex<Vec<Arc<Entry>>> = Mutex::new(Vec::new());

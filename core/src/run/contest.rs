@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::start::{self, Decision};
 use super::{Held, Job, Recorded, Run, refusal};
-use crate::clock::Stopwatch;
-use crate::period::Due;
+use crate::model::clock::Stopwatch;
+use crate::model::period::Due;
 use crate::store::{Session, Wanted};
 use crate::warning::warn;
 use crate::{Attempt, Error, ErrorKind, Refusal, Result, Status, wrapper};
@@ -47,7 +47,7 @@ impl Contest {
             }
             _ => None,
         };
-        let (waited, wait) = (job.options.clock.stopwatch(), job.options.wait);
+        let (waited, wait) = (job.options.clock.stopwatch(), job.options.wait_limit());
         Ok(Self {
             job,
             purpose,
@@ -110,7 +110,7 @@ impl Contest {
 
     /// A run that has been refused has seen that the job must not start, so it is never forgiven.
     fn may_forgive(&self) -> bool {
-        self.job.options.fail_open
+        self.job.options.fails_open()
             && self.refusal.is_none()
             && !matches!(self.purpose, Purpose::Maintain)
     }

@@ -1,7 +1,7 @@
 //! The end of a run: its record, its history, and the release.
 
 use super::{Held, Outcome, Recorded, Run};
-use crate::record::{Content, Failure};
+use crate::model::record::{Content, Failure};
 use crate::side::history::{self, PastRun};
 use crate::side::notes::Tally;
 use crate::side::{self, Part, output};

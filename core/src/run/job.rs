@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::model::name;
 use crate::store::{self, Store, Wanted};
-use crate::{Options, Result, name};
+use crate::{Options, Result};
 
 #[derive(Clone)]
 pub struct Job(Arc<Parts>);
@@ -27,7 +28,7 @@ impl Job {
         if let [_, .., last] = &names[..] {
             name::check(last).map_err(|error| error.explaining("with its slot's number"))?;
         }
-        let wanted = Wanted { names, shared: options.shared };
+        let wanted = Wanted { names, shared: options.is_shared() };
         Ok(Self(Arc::new(Parts { options, store, wanted })))
     }
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::Job;
-use crate::period::{Due, UsedPeriod};
-use crate::record::Content;
+use crate::model::period::{Due, UsedPeriod};
+use crate::model::record::Content;
 use crate::side::notes::{Paused, Tally};
 use crate::side::{self, Part};
 use crate::store::{Holder, Look, Session};
@@ -54,7 +54,7 @@ pub fn time_to_explain(job: &Job, look: &Look, session: &dyn Session) -> Duratio
             .is_some_and(|time| look.now.duration_since(time).unsigned_abs() < PERIOD_TIME)
     };
     match (look.holder, &look.content) {
-        _ if job.options.unrecorded => Duration::ZERO,
+        _ if job.options.only_locks() => Duration::ZERO,
         (Holder::Unknown | Holder::Starting, _) if has_period => PERIOD_TIME,
         (Holder::Starting, _) => session.recording_time().max(STARTING_TIME),
         (Holder::Unknown, _) => session.recording_time(),
@@ -73,7 +73,7 @@ pub fn refuse_run(
     session: &mut dyn Session,
 ) -> Result<Status> {
     wrapper::refuse_own_lock(job, session, &look)?;
-    if refusal == Refusal::Busy && !job.options.unrecorded {
+    if refusal == Refusal::Busy && !job.options.only_locks() {
         count_skip(session, &mut look);
     }
     let first = Status::of_refusal(look, refusal, &job.options)?;
@@ -86,7 +86,7 @@ pub fn refuse_run(
 /// Of the holders of a job's other slots, one that is stalled is the one to name.
 fn stalled_slot(job: &Job, session: &mut dyn Session) -> Option<Status> {
     let others: Vec<_> = job.wanted.names.iter().skip(1).map(String::as_str).collect();
-    if others.is_empty() || job.options.unrecorded {
+    if others.is_empty() || job.options.only_locks() {
         return None;
     }
     let looks = session.look(&others, &Part::OF_A_STATUS).ok()?.into_iter().flatten();

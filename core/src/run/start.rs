@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Held, Job, Purpose, Recorded, Run, add_to_history};
-use crate::period::{Due, UsedPeriod};
+use crate::model::period::{Due, UsedPeriod};
 use crate::side::notes::{Details, Failing, Paused};
 use crate::side::{self, Part};
 use crate::store::{Loaded, Session};

@@ -6,12 +6,13 @@ use std::time::Duration;
 use jiff::{Timestamp, ToSpan};
 
 use super::{Contest, Job, Purpose, Run};
-use crate::clock::Clock;
+use crate::api::monitor;
+use crate::model::clock::Clock;
 use crate::side::notes::Paused;
 use crate::side::{self, Part, history, output};
 use crate::store::Session;
 use crate::store::memory::MemoryStore;
-use crate::{Alert, Attempt, ErrorKind, Options, PastRun, Refusal, Result, State, Status, monitor};
+use crate::{Alert, Attempt, ErrorKind, Options, PastRun, Refusal, Result, State, Status};
 
 const MINUTE: Duration = Duration::from_secs(60);
 

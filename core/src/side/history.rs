@@ -9,9 +9,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Part;
 use super::log::{self, Line};
-use crate::record::json;
+use crate::model::record::json;
 use crate::store::Session;
-use crate::{Record, Result, State, mutex, sys};
+use crate::sys::mutex;
+use crate::{Record, Result, State, sys};
 
 const LAST_RUNS: usize = 100;
 const OLDER_FAILURES: usize = 20;

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::record::{self, json};
+use crate::model::record::{self, json};
 use crate::store::Session;
 use crate::warning::{hint, warn};
 use crate::{Error, ErrorKind, Result};

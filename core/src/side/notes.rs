@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Note, Part, Sides};
-use crate::record::json;
+use crate::model::record::json;
 use crate::{Record, State};
 
 /// What the holder has to say that the record has no key for.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Part;
 use super::history::{self, PastRun};
 use super::log::{self, Line};
-use crate::record::json;
+use crate::model::record::json;
 use crate::store::Session;
 use crate::{Result, State};
 

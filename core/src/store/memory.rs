@@ -8,8 +8,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Carrier, Change, Hold, Holder, Loaded, Look, Session, Store, Timing, Wanted};
-use crate::clock::Clock;
-use crate::record::Content;
+use crate::model::clock::Clock;
+use crate::model::record::Content;
 use crate::side::{Part, Sides};
 use crate::{Error, Record, Result, State};
 

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 
 pub use self::choice::choose;
 pub use self::file::FileStore;
-use crate::record::Content;
+use crate::model::record::Content;
 use crate::side::{Part, Sides};
 use crate::{Record, Result};
 

@@ -4,6 +4,7 @@
 //! [`LockFile`] is locked, a [`Watch`] sleeps until one may be free, and an [`Exit`] says what an
 //! exit handler knows and may do.
 
+pub mod mutex;
 #[cfg(not(target_os = "linux"))]
 mod plain;
 #[cfg(unix)]

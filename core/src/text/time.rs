@@ -3,7 +3,7 @@
 use jiff::fmt::temporal::DateTimePrinter;
 use jiff::{Timestamp, civil};
 
-use crate::clock::Clock;
+use crate::model::clock::Clock;
 use crate::{Error, Result};
 
 /// A time as records spell it: UTC, to the millisecond.

@@ -16,11 +16,13 @@ use jiff::Timestamp;
 use tempfile::TempDir;
 
 use super::{Asker, Token};
-use crate::record::{Content, Failure};
+use crate::api::monitor;
+use crate::model::name;
+use crate::model::record::{Content, Failure};
 use crate::run::{Contest, Decision, Job, Purpose, Run};
 use crate::store::{FileStore, Session, Store};
 use crate::sys::{Dir, LockFile, Target};
-use crate::{Attempt, Error, Options, PastRun, Refusal, Result, State, monitor, name};
+use crate::{Attempt, Error, Options, PastRun, Refusal, Result, State};
 
 const NAME: &str = "loan";
 const POLLING_TIME: Duration = Duration::from_millis(50);

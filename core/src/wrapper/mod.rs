@@ -11,12 +11,13 @@ use std::sync::Arc;
 
 pub use self::loan::{Lender, Loan};
 pub use self::token::Token;
-use crate::record::Content;
+use crate::model::name;
+use crate::model::record::Content;
 use crate::run::{Decision, Job};
 use crate::side::notes::Details;
 use crate::store::{self, FileStore, Holder, Look, Session, Store};
 use crate::sys::{self, LockTable};
-use crate::{Error, Options, Refusal, Result, name};
+use crate::{Error, Options, Refusal, Result};
 
 /// What `joblock run` asks for beyond the public options.
 #[derive(Debug, Clone, Copy, Default)]

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Content, json};
+use crate::model::record::{Content, json};
 use crate::run::{Job, Run};
 use crate::store::{Holder, Session, Store};
 use crate::{Result, sys};

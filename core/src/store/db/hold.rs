@@ -6,8 +6,8 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::link::Link;
-use super::server::{Answer, Fault};
 use super::table::{self, Row};
+use crate::store::db::fault::{Answer, Fault};
 use crate::store::{Carrier, Hold, Loaded, Timing};
 use crate::sys::Children;
 use crate::warning::warn;

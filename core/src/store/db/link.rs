@@ -13,8 +13,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::address::Address;
-use super::server::stream::Traffic;
-use super::server::{Answer, Dialect, Fault, Server, SessionId, Timing};
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::server::{Dialect, Server, SessionId};
+use crate::store::db::stream::Traffic;
+use crate::store::db::timing::Timing;
 use crate::sys::{self, Process};
 
 type Request = Box<dyn FnOnce(&mut dyn Server) + Send>;

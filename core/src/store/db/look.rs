@@ -3,11 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::link::Link;
-use super::server::{Answer, SessionId, Value};
 use super::side::SideTables;
 use super::table::{self, Row};
-use crate::record::Content;
+use crate::model::record::Content;
 use crate::side::Part;
+use crate::store::db::fault::Answer;
+use crate::store::db::server::SessionId;
+use crate::store::db::value::Value;
 use crate::store::{Holder, Look, Visitor};
 use crate::{Error, Result, State};
 

@@ -4,6 +4,7 @@
 //! differently is behind [`Server`](server::Server); everything else is written once.
 
 mod address;
+mod fault;
 mod hold;
 mod link;
 mod look;
@@ -13,7 +14,11 @@ pub mod mysql;
 pub mod postgres;
 mod server;
 mod side;
+mod stream;
 mod table;
+mod timing;
+mod tls;
+mod value;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,10 +30,11 @@ use self::address::Address;
 use self::hold::DatabaseHold;
 use self::link::Link;
 use self::look::Looker;
-use self::server::{Answer, Dialect, Fault};
 use self::side::SideTables;
 use super::{Change, Hold, Holder, Look, Session, Store, Visitor, Wanted};
 use crate::side::{Part, Sides};
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::server::Dialect;
 use crate::{Error, Options, Result};
 
 const RECORDING_TIME: Duration = Duration::from_millis(500);
@@ -43,9 +49,9 @@ struct Database {
 }
 
 pub fn store(dialect: &'static Dialect, url: &str, options: &Options) -> Result<Arc<dyn Store>> {
-    let address = Address::parse(url, dialect)
+    let address = address::parse(url, dialect.kind)
         .map_err(|problem| Error::invalid(format_args!("the store URL {problem}")))?;
-    if options.shared && !dialect.has_shared_locks {
+    if options.is_shared() && !dialect.has_shared_locks {
         return Err(Error::invalid(
             "MySQL and MariaDB have no shared lock: use slots, a directory or PostgreSQL",
         ));
@@ -58,7 +64,7 @@ impl Store for Database {
     fn address(&self, name: &str) -> String {
         format!(
             "{} {} {:?}",
-            self.dialect.name,
+            self.dialect.kind.scheme(),
             self.address.identity(),
             self.key.as_deref().ok_or(name)
         )

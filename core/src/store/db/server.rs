@@ -1,35 +1,26 @@
 //! What joblock asks of a database server, whichever it is.
 
-mod fault;
-pub mod stream;
-mod timing;
-pub mod tls;
-mod value;
-
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use self::fault::{Answer, Fault};
-use self::stream::Traffic;
-pub use self::timing::Timing;
-pub use self::value::Value;
-use super::address::Address;
+use super::address::{Address, Kind};
+use super::fault::{Answer, Fault};
+use super::stream::Traffic;
+use super::value::Value;
 use crate::{Result, sys};
 
 /// One kind of server.
 pub struct Dialect {
-    /// `mysql` or `postgres`.
-    pub name: &'static str,
+    pub kind: Kind,
     /// The statements that create `joblock_runs` and `joblock_state`.
     pub runs_table: &'static str,
     pub state_table: &'static str,
     /// The server's time, as an expression.
     pub now: &'static str,
     pub has_shared_locks: bool,
-    pub port: u16,
     /// The `key` option in its one spelling, or why it is not a key.
     pub check_key: fn(&str) -> Result<String>,
     /// A job's key, from the database's name and the job's. It is format: it never changes.

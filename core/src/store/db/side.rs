@@ -8,9 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::link::Link;
-use super::server::{Answer, Fault, Server, Value, creating_table};
 use crate::side::{Part, Sides};
 use crate::store::Change;
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::server::{Server, creating_table};
+use crate::store::db::value::Value;
 use crate::{Error, Result};
 
 const STATE: &str = "joblock_state";

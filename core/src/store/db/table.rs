@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
-use super::server::{Answer, Dialect, Fault, Server, SessionId, Value, creating_table};
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::server::{Dialect, Server, SessionId, creating_table};
+use crate::store::db::value::Value;
 use crate::{Record, State};
 
 /// How a column's value is spelled in the record's JSON.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::time::{Duration, Instant};
 
-use crate::record::{Content, LIMIT};
+use crate::model::record::{Content, LIMIT};
 use crate::sys;
 
 /// The start of a file: no more than a record's limit, whatever its size.

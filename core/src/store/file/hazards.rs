@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::Place;
-use crate::mutex;
+use crate::sys::mutex;
 use crate::sys::{self, Dir, FileSystem, LockFile};
 use crate::warning::{hint, warn};
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::Place;
 use super::bytes::{Head, retry};
 use super::take::Opened;
-use crate::record::Content;
+use crate::model::record::Content;
 use crate::store::{Carrier, Hold, Loaded, Timing};
 use crate::sys::{Dir, LockFile, Marking, Probe, Target, Watch};
 use crate::warning::warn;

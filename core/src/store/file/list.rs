@@ -7,11 +7,12 @@ use std::path::Path;
 use super::Place;
 use super::look::{self, Sighting};
 use super::side::{self, SideFile};
-use crate::record::Content;
+use crate::model::name;
+use crate::model::record::Content;
 use crate::side::{Part, Sides};
 use crate::store::{Look, Visitor};
 use crate::sys::Dir;
-use crate::{Error, Result, name};
+use crate::{Error, Result};
 
 /// Every record and stamp, and every job with a mark or a pause; but not other programs' `.lock`
 /// files.

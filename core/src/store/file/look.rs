@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::bytes::Head;
 use super::{Place, side};
-use crate::record::Content;
+use crate::model::record::Content;
 use crate::side::Part;
 use crate::store::{Holder, Look};
 use crate::sys::{self, Dir, FileId, FileSystem, LockTable, Probe, Target};

@@ -18,8 +18,9 @@ use self::place::Place;
 use self::side::SideFile;
 use self::take::Contender;
 use super::{Change, Hold, Look, Session, Store, Visitor, Wanted};
+use crate::model::name;
 use crate::side::{Part, Sides};
-use crate::{Error, Result, name};
+use crate::{Error, Result};
 
 /// On Windows the winner has monitors to outwait first, and a virus scanner may look at what it
 /// writes.

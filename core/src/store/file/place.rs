@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::model::name;
 use crate::sys::{Dir, Target};
-use crate::{Error, Result, name};
+use crate::{Error, Result};
 
 #[derive(Clone)]
 pub struct Place {

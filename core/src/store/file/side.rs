@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::Place;
 use super::bytes::{Head, retry};
-use crate::record::{self, SIGNATURE};
+use crate::model::record::{self, SIGNATURE};
 use crate::side::{Part, Sides};
 use crate::store::Change;
 use crate::sys::{self, Dir, LockFile, Side};

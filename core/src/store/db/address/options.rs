@@ -3,9 +3,9 @@
 //! One that could change which lock is taken, or how safely, is honoured or refused. Only those
 //! that are known to be harmless are ignored.
 
-use super::super::server::Timing;
-use super::super::server::tls::Mode;
-use super::{Address, ChannelBinding, decode};
+use super::{Address, ChannelBinding, Kind, decode};
+use crate::store::db::timing::Timing;
+use crate::store::db::tls::Mode;
 use crate::text::parse_duration;
 
 /// They tune a client's own pool, timeouts or conversions, or label the connection.
@@ -69,7 +69,7 @@ fn set(name: &str, value: String, address: &mut Address) -> Result<bool, String>
         "sslcert" => address.tls.client_certificate = Some(value.into()),
         "sslkey" => address.tls.client_key = Some(value.into()),
         _ if IGNORED.split(' ').any(|ignored| ignored == name) => {}
-        _ if address.is_postgres => return set_for_postgres(name, value, address),
+        _ if address.kind == Kind::Postgres => return set_for_postgres(name, value, address),
         _ => return Ok(false),
     }
     Ok(true)
@@ -151,15 +151,15 @@ fn unknown(name: &str, whole: &str) -> String {
     )
 }
 
-#[cfg(all(test, feature = "mysql", feature = "postgres"))]
+#[cfg(test)]
 mod tests {
     use std::time::Duration;
 
-    use super::super::super::{mysql, postgres};
+    use super::super::parse;
     use super::*;
 
     fn postgres(options: &str) -> Result<Address, String> {
-        Address::parse(&format!("postgres://db/shop?{options}"), &postgres::DIALECT)
+        parse(&format!("postgres://db/shop?{options}"), Kind::Postgres)
     }
 
     #[test]
@@ -215,6 +215,6 @@ mod tests {
             let problem = postgres(options).err().unwrap();
             assert!(problem.contains(cause), "{options}: {problem}");
         }
-        assert!(Address::parse("mysql://db/shop?schema=blog", &mysql::DIALECT).is_err());
+        assert!(parse("mysql://db/shop?schema=blog", Kind::Mysql).is_err());
     }
 }

@@ -6,9 +6,11 @@ use mysql_common::constants::Command;
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::Column;
 
-use super::super::server::stream::Stream;
-use super::super::server::{Answer, Fault, Reply, Value};
 use super::value;
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::server::Reply;
+use crate::store::db::stream::Stream;
+use crate::store::db::value::Value;
 
 // The first byte of a packet, or of a cell.
 pub const OK: u8 = 0x00;

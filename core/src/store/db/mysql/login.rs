@@ -8,10 +8,10 @@ use mysql_common::io::ParseBuf;
 use mysql_common::packets::{AuthPlugin, HandshakePacket, HandshakeResponse, SslRequest};
 use mysql_common::proto::MySerialize;
 
-use super::super::address::Address;
-use super::super::server::stream::{self, Encryption, Stream, Traffic};
-use super::super::server::{Answer, Fault};
 use super::client::{Client, LARGEST_PACKET, OK};
+use crate::store::db::address::Address;
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::stream::{self, Encryption, Stream, Traffic};
 
 /// `FOUND_ROWS` makes an update count the rows that it matched, changed or not.
 const CAPABILITIES: Can = Can::CLIENT_PROTOCOL_41

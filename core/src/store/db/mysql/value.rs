@@ -5,7 +5,7 @@ use jiff::tz::Offset;
 use mysql_common::constants::ColumnType::*;
 use mysql_common::packets::Column;
 
-use super::super::server::Value;
+use crate::store::db::value::Value;
 
 const BINARY_CHARACTER_SET: u16 = 63;
 

@@ -8,9 +8,11 @@ use fallible_iterator::FallibleIterator;
 use postgres_protocol::message::backend::{DataRowBody, ErrorFields, Message};
 use postgres_protocol::message::frontend;
 
-use super::super::server::stream::Stream;
-use super::super::server::{Answer, Fault, Reply, Value};
 use super::value::{self, Column};
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::server::Reply;
+use crate::store::db::stream::Stream;
+use crate::store::db::value::Value;
 
 const BINARY: i16 = 1;
 const UNIQUE_VIOLATION: &str = "23505";

@@ -13,10 +13,10 @@ use x509_cert::Certificate;
 use x509_cert::der::Decode;
 use x509_cert::der::oid::db::rfc5912 as oid;
 
-use super::super::address::{Address, ChannelBinding};
-use super::super::server::stream::{self, Encryption, Stream, Traffic};
-use super::super::server::{Answer, Fault};
 use super::client::{Client, fault_of};
+use crate::store::db::address::{Address, ChannelBinding};
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::stream::{self, Encryption, Stream, Traffic};
 use crate::sys;
 
 pub const APPLICATION_NAME: &str = "joblock";

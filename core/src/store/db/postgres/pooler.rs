@@ -5,11 +5,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::super::address::Address;
-use super::super::server::stream::Traffic;
-use super::super::server::{Answer, Fault, SessionId, Value};
 use super::client::Client;
 use super::login::{self, APPLICATION_NAME};
+use crate::store::db::address::Address;
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::server::SessionId;
+use crate::store::db::stream::Traffic;
+use crate::store::db::value::Value;
 
 const ROUNDS: u32 = 5;
 const SESSION: &str = "SELECT pg_backend_pid()";

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use postgres_protocol::message::backend::Field;
 use postgres_protocol::{IsNull, Oid};
 
-use super::super::server::{Answer, Fault, Value};
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::value::Value;
 
 const BOOL: Oid = 16;
 const BYTEA: Oid = 17;

@@ -5,8 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Edges;
-use crate::clock::to_the_millisecond;
-use crate::record::json;
+use crate::model::clock::to_the_millisecond;
+use crate::model::record::json;
 use crate::side::{Note, Part};
 use crate::text::format_time;
 use crate::{Error, Options, Record, Result, State, sys};
@@ -56,7 +56,7 @@ impl Due {
                 format_time(instant)
             )));
         }
-        let (zone, retry_failed) = (options.clock.zone(), options.retry_failed);
+        let (zone, retry_failed) = (options.clock.zone(), options.retries_failed());
         Ok(Some(Self { edges, zone, instant, arrival, retry_failed }))
     }
 

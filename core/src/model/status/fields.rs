@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 
-use crate::record::json;
+use crate::model::record::json;
 
 const TIMES: [&str; 6] =
     ["started", "finished", "last_success", "first_started", "failing_since", "paused_until"];

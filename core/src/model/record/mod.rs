@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use self::content::{Content, SIGNATURE, trim};
-use crate::clock::to_the_millisecond;
+use crate::model::clock::to_the_millisecond;
 use crate::text::format_time;
 use crate::{Options, sys};
 

@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::api::request::Request;
+use crate::model::name;
 use crate::process::Scope;
 use crate::process::registry::{self, Entry};
-use crate::request::Request;
 use crate::run::{Contest, Job, Purpose, Run};
 use crate::warning::{hint, warn};
-use crate::{Attempt, Lock, Options, Refusal, Result, Status, name};
+use crate::{Attempt, Lock, Options, Refusal, Result, Status};
 
 /// How long `adopt` waits when it has to retake the lock: the parent may be still on its way out.
 const PARENT_EXIT_TIME: Duration = Duration::from_secs(1);

@@ -2,8 +2,9 @@
 
 use std::mem::replace;
 
+use crate::api::monitor;
 use crate::side::notes::Tally;
-use crate::{Alert, Options, Result, Status, monitor, side};
+use crate::{Alert, Options, Result, Status, side};
 
 /// True for the first caller since the last success. For [`Alert::Stalled`] and [`Alert::Crashed`],
 /// true for the first caller about that very run.

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::clock::Clock;
+use crate::model::clock::Clock;
 use crate::wrapper::Asker;
 use crate::{Error, Period, Result};
 
@@ -34,16 +34,16 @@ pub struct Options {
     pub(crate) store: Option<OsString>,
     pub(crate) path: Option<PathBuf>,
     pub(crate) key: Option<String>,
-    pub(crate) wait: Duration,
-    pub(crate) fail_open: bool,
+    pub(crate) wait: Option<Duration>,
+    pub(crate) fail_open: Option<bool>,
     pub(crate) stalled_after: Option<Duration>,
     pub(crate) overdue_after: Option<Duration>,
     pub(crate) once_per: Option<Period>,
     pub(crate) at: Option<Timestamp>,
-    pub(crate) retry_failed: bool,
+    pub(crate) retry_failed: Option<bool>,
     pub(crate) slots: Option<u32>,
-    pub(crate) shared: bool,
-    pub(crate) unrecorded: bool,
+    pub(crate) shared: Option<bool>,
+    pub(crate) record: Option<bool>,
     pub(crate) cancel: Option<Arc<Cancel>>,
     pub(crate) wrapper: Asker,
     pub(crate) clock: Clock,
@@ -81,13 +81,13 @@ impl Options {
     /// How long to wait for the holder, or for a pause to end. Zero never blocks, and
     /// [`Duration::MAX`] never gives up.
     pub fn wait(mut self, wait: Duration) -> Self {
-        self.wait = wait;
+        self.wait = Some(wait);
         self
     }
 
     /// If the store cannot be used, warns and runs the work unlocked. Busy is still busy.
     pub fn fail_open(mut self, fail_open: bool) -> Self {
-        self.fail_open = fail_open;
+        self.fail_open = Some(fail_open);
         self
     }
 
@@ -125,7 +125,7 @@ impl Options {
 
     /// Starts again in a period whose own run failed or crashed, so the work may be done twice.
     pub fn retry_failed(mut self, retry_failed: bool) -> Self {
-        self.retry_failed = retry_failed;
+        self.retry_failed = Some(retry_failed);
         self
     }
 
@@ -137,13 +137,13 @@ impl Options {
 
     /// Runs beside other shared holders, but never beside an ordinary one. It writes no record.
     pub fn shared(mut self, shared: bool) -> Self {
-        self.shared = shared;
+        self.shared = Some(shared);
         self
     }
 
     /// With `false`, only locks: nothing is written or listed.
     pub fn record(mut self, record: bool) -> Self {
-        self.unrecorded = !record;
+        self.record = Some(record);
         self
     }
 
@@ -158,8 +158,29 @@ impl Options {
         self.slots.unwrap_or(1)
     }
 
+    pub(crate) fn wait_limit(&self) -> Duration {
+        self.wait.unwrap_or_default()
+    }
+
+    pub(crate) fn fails_open(&self) -> bool {
+        self.fail_open.unwrap_or(false)
+    }
+
+    pub(crate) fn retries_failed(&self) -> bool {
+        self.retry_failed.unwrap_or(false)
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.shared.unwrap_or(false)
+    }
+
+    /// Whether nothing at all is to be stored, not even that the run was refused.
+    pub(crate) fn only_locks(&self) -> bool {
+        !self.record.unwrap_or(true)
+    }
+
     pub(crate) fn writes_record(&self) -> bool {
-        !self.unrecorded && !self.shared
+        !self.only_locks() && !self.is_shared()
     }
 
     /// Refuses the mixes that mean nothing for a run.
@@ -169,16 +190,16 @@ impl Options {
             0 => "slots must be at least 1",
             _ if slots > MOST_SLOTS => "slots must be at most 1,000",
             2.. if periodic => "once_per cannot be used with slots: a period has one run",
-            2.. if self.shared => "slots cannot be used with shared, which has no limit",
+            2.. if self.is_shared() => "slots cannot be used with shared, which has no limit",
             2.. if self.path.is_some() => "slots cannot be used with path, which is one lock",
             2.. if self.key.is_some() => "slots cannot be used with key, which is one lock",
             2.. if self.wrapper.lend => "slots cannot be used with --lend",
-            _ if periodic && self.shared => {
+            _ if periodic && self.is_shared() => {
                 "once_per cannot be used with shared: it needs a record"
             }
-            _ if periodic && self.unrecorded => "once_per cannot be used without a record",
+            _ if periodic && self.only_locks() => "once_per cannot be used without a record",
             _ if !periodic && self.at.is_some() => "at picks a period, so it needs once_per",
-            _ if !periodic && self.retry_failed => "retry_failed needs once_per",
+            _ if !periodic && self.retries_failed() => "retry_failed needs once_per",
             _ => return Ok(()),
         };
         Err(Error::invalid(problem))
@@ -201,7 +222,7 @@ impl fmt::Debug for Options {
             .field("retry_failed", &self.retry_failed)
             .field("slots", &self.slot_count())
             .field("shared", &self.shared)
-            .field("record", &!self.unrecorded)
+            .field("record", &self.record)
             .finish_non_exhaustive()
     }
 }

@@ -13,7 +13,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{CertificateError, ClientConfig, ClientConnection, RootCertStore};
 
 use self::verifier::{Trust, Verifier};
-use super::{Answer, Fault};
+use crate::store::db::fault::{Answer, Fault};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Mode {

@@ -5,12 +5,13 @@
 
 use std::time::Duration;
 
-use crate::clock::to_the_millisecond;
+use crate::api::monitor;
+use crate::model::clock::to_the_millisecond;
 use crate::side::notes::{AllPaused, Paused};
 use crate::side::{self, Note, Part};
 use crate::store::Session;
 use crate::warning::warn;
-use crate::{Error, Options, Result, State, Status, monitor, text};
+use crate::{Error, Options, Result, State, Status, text};
 
 const LONGEST_REASON: usize = 500;
 

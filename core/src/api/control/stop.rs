@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::{operator, take_to_maintain};
-use crate::record::Failure;
+use crate::api::monitor;
+use crate::model::record::Failure;
 use crate::run::add_to_history;
 use crate::side::notes::Stop;
 use crate::warning::hint;
-use crate::{Attempt, Options, Result, State, Status, monitor, side};
+use crate::{Attempt, Options, Result, State, Status, side};
 
 /// Leaves a request that the run in `status` should stop, for its wrapper to find.
 pub fn request_stop(

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp, ToSpan};
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use crate::clock::Clock;
+use crate::model::clock::Clock;
 use crate::run::{Contest, Job, Purpose, Run};
 use crate::store::memory::MemoryStore;
 use crate::{Attempt, Options};

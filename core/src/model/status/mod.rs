@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::words::{Alert, Refusal};
-use crate::record::{Content, json};
+use crate::model::record::{Content, json};
 use crate::side::Sides;
 use crate::side::notes::{Details, Paused, Tally};
 use crate::store::{Holder, Look};

@@ -10,7 +10,7 @@ use crate::{Attempt, Options, Result, store, sys};
 
 /// Takes one slot's lock, to change what is stored.
 fn take_to_maintain(name: &str, options: &Options) -> Result<Attempt<Run>> {
-    let options = Options { slots: None, shared: false, once_per: None, ..options.clone() };
+    let options = Options { slots: None, shared: None, once_per: None, ..options.clone() };
     let store = store::choose(&options)?;
     Contest::new(Job::in_store(name, options, store)?, Purpose::Maintain)?.run()
 }

@@ -16,18 +16,20 @@ use postgres_protocol::escape::escape_identifier;
 use sha2::{Digest, Sha256};
 
 use self::client::Client;
-use super::address::Address;
-use super::server::stream::Traffic;
-use super::server::{Answer, Dialect, Fault, Heartbeat, Server, SessionId, Timing, Value};
+use super::address::{Address, Kind};
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::server::{Dialect, Heartbeat, Server, SessionId};
+use crate::store::db::stream::Traffic;
+use crate::store::db::timing::Timing;
+use crate::store::db::value::Value;
 use crate::{Error, Result, sys};
 
 pub const DIALECT: Dialect = Dialect {
-    name: "postgres",
-    runs_table: include_str!("sql/postgres_runs.sql"),
-    state_table: include_str!("sql/postgres_state.sql"),
+    kind: Kind::Postgres,
+    runs_table: include_str!("../sql/postgres_runs.sql"),
+    state_table: include_str!("../sql/postgres_state.sql"),
     now: "clock_timestamp()",
     has_shared_locks: true,
-    port: 5432,
     check_key,
     key_of,
     connect,

@@ -14,18 +14,20 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use self::client::Client;
-use super::address::Address;
-use super::server::stream::Traffic;
-use super::server::{Answer, Dialect, Fault, Heartbeat, Server, SessionId, Timing, Value};
+use super::address::{Address, Kind};
+use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::server::{Dialect, Heartbeat, Server, SessionId};
+use crate::store::db::stream::Traffic;
+use crate::store::db::timing::Timing;
+use crate::store::db::value::Value;
 use crate::{Error, Result, sys};
 
 pub const DIALECT: Dialect = Dialect {
-    name: "mysql",
-    runs_table: include_str!("sql/mysql_runs.sql"),
-    state_table: include_str!("sql/mysql_state.sql"),
+    kind: Kind::Mysql,
+    runs_table: include_str!("../sql/mysql_runs.sql"),
+    state_table: include_str!("../sql/mysql_state.sql"),
     now: "UTC_TIMESTAMP(3)",
     has_shared_locks: false,
-    port: 3306,
     check_key,
     key_of,
     connect,

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use crate::record::Content;
+use crate::model::name;
+use crate::model::record::Content;
+use crate::model::status::slots;
 use crate::side::history::{self, PastRun};
 use crate::side::notes::{Details, Paused, Tally};
 use crate::side::{Part, output};
-use crate::status::slots;
 use crate::store::{self, Holder, Look, Session};
 use crate::warning::warn;
-use crate::{Options, Result, State, Status, name};
+use crate::{Options, Result, State, Status};
 
 const MOST_SLOTS: u32 = 1000;
 /// How alike two names must be, from 0 to 1, for one to be a likely slip for the other.
@@ -147,7 +148,7 @@ pub(crate) fn open(names: &[&str], options: &Options) -> Result<Box<dyn Session>
     for name in names {
         name::check(name)?;
     }
-    store::choose(&Options { shared: false, ..options.clone() })?.open()
+    store::choose(&Options { shared: None, ..options.clone() })?.open()
 }
 
 /// A job that has only ever been locked is not listed, even while it is held.

@@ -4,9 +4,9 @@ use std::fmt::{self, Display};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, OnceLock};
 
+use crate::api::request::Request;
 use crate::process::Scope;
 use crate::process::registry::Entry;
-use crate::request::Request;
 use crate::run::{Outcome, Run};
 use crate::warning::warn;
 use crate::{Handle, Options, Result, Status};

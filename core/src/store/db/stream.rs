@@ -10,9 +10,9 @@ use rustls::ClientConnection;
 use rustls::pki_types::CertificateDer;
 use socket2::SockAddr;
 
-use super::super::address::Address;
 use super::tls::{self, Mode};
-use super::{Answer, Fault};
+use crate::store::db::address::Address;
+use crate::store::db::fault::{Answer, Fault};
 use crate::sys;
 
 /// Every answer shows that the server is there. So a slow network, or a long listing, is not

@@ -1,9 +1,10 @@
 //! Blanking what is kept about a job.
 
 use super::take_to_maintain;
-use crate::record::Content;
+use crate::api::monitor;
+use crate::model::record::Content;
 use crate::side::{self, Part};
-use crate::{Attempt, Error, Options, Record, Refusal, Result, Status, monitor};
+use crate::{Attempt, Error, Options, Record, Refusal, Result, Status};
 
 /// Blanks a retired job's record, history, output and period, in every slot and under each slot's
 /// lock. A pause stays. Answers whether there was anything to blank.
@@ -13,7 +14,7 @@ pub fn forget(name: &str, options: &Options) -> Result<Attempt<bool>> {
     for (_, name) in monitor::slot_names(&mut *session, name, options)? {
         let look = session.look(&[&name], &Part::OF_RUNS)?.remove(0)?;
         let is_kept = |part| look.sides.bytes(part).is_ok_and(|it| !it.trim_ascii().is_empty());
-        if look.holder.exists() && options.wait.is_zero() {
+        if look.holder.exists() && options.wait_limit().is_zero() {
             let status = Status::of_refusal(look, Refusal::Busy, options)?;
             return Ok(Attempt::Busy(Box::new(status)));
         }

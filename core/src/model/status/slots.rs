@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::{Alert, Status};
-use crate::{State, name};
+use crate::State;
+use crate::model::name;
 
 impl Status {
     /// The job that this is a slot of, or else its own name.

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use crate::api::instance;
 use crate::process::Scope;
 use crate::process::registry::{self, Entry};
 use crate::run::{Contest, Job, Purpose};
-use crate::{Attempt, Lock, Options, Result, instance};
+use crate::{Attempt, Lock, Options, Result};
 
 /// A lock that is being asked for. A binding that must run its own code during a wait alternates
 /// [`step`](Self::step) and [`sleep`](Self::sleep), on any thread. Dropping it gives up.
@@ -55,7 +56,7 @@ impl Request {
             }
             Some(Attempt::Busy(holder)) => Ok(Some(Attempt::Busy(holder))),
             None => {
-                let may_wait = is_first && !job.options.wait.is_zero();
+                let may_wait = is_first && !job.options.wait_limit().is_zero();
                 if may_wait && registry::would_wait_for_itself(&job, self.scope) {
                     self.contest.set_wait(Duration::ZERO);
                 }
