@@ -20,6 +20,8 @@ const CAPABILITIES: Can = Can::CLIENT_PROTOCOL_41
     .union(Can::CLIENT_TRANSACTIONS)
     .union(Can::CLIENT_PLUGIN_AUTH)
     .union(Can::CLIENT_CONNECT_WITH_DB)
+    .union(Can::CLIENT_MULTI_STATEMENTS)
+    .union(Can::CLIENT_MULTI_RESULTS)
     .union(Can::CLIENT_FOUND_ROWS);
 /// The first version with utf8mb4, which the library is told of so that it asks for that.
 const VERSION: (u16, u16, u16) = (5, 5, 3);
