@@ -11,7 +11,7 @@ multiarch=$1-linux-gnu
 
 mkdir "$source"
 cp -R packaging/debian dist/share include/joblock.h bindings-php/stubs/joblock.stub.php "$source"
-cp "$built/joblock" "$THIRD_PARTY_LICENSES" "$source"
+cp "$built/joblock" CHANGELOG.md "$THIRD_PARTY_LICENSES" "$source"
 cp "$built/libjoblock_ffi.so" "$source/libjoblock.so.$version"
 scripts/seal-archive.sh "$built/libjoblock_ffi.a" "$source/libjoblock.a"
 [ "$1" != "$(uname -m)" ] || cp "$built/libjoblock_php.so" "$source/joblock.so"
@@ -23,7 +23,7 @@ sed -i "s|@MAINTAINER@|$maintainer|; s|@NATIVE@|$(dpkg --print-architecture)|" "
 cat >"$source/debian/changelog" <<END
 joblock ($version) unstable; urgency=medium
 
-  * Version $version.
+  * Version $version. CHANGELOG.md has the changes and the upgrade steps.
 
  -- $maintainer  $(git log -1 --format=%cD)
 END

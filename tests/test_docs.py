@@ -8,7 +8,7 @@ from harness import stage
 from harness.fronts import SHELL, C
 from harness.process import run
 
-PAGES = [stage.ROOT / "README.md", *sorted((stage.ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(stage.ROOT.glob("*.md")), *sorted((stage.ROOT / "docs").rglob("*.md"))]
 
 
 def examples(*pages):
