@@ -25,7 +25,7 @@ C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 
 # Some of these packages would wait for each other's apt lock.
 .NOTPARALLEL:
-.PHONY: build command library extension wheel demo check test released test-tools test-install torture
+.PHONY: build command library extension wheel demo check test test-tools test-install torture
 .PHONY: windows test-windows check-platforms lint header build/joblock.h clean
 
 build: $(VENV)/ready
@@ -63,15 +63,9 @@ check: build
 	cargo test --locked --quiet --workspace --tests -- --skip simulation
 	$(PYTEST) --quiet --quick $(TESTS)
 
-test: build released test-tools
+test: build test-tools
 	cargo test --locked --workspace
 	$(PYTEST) --ignore=tests/install --ignore=tests/release $(TESTS)
-
-released: build/0.1/ready
-
-build/0.1/ready: scripts/build-released.sh tests/compat/released
-	$(NEED) git $(PHP_TOOLS)
-	scripts/build-released.sh
 
 test-tools:
 	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
@@ -79,7 +73,7 @@ test-tools:
 	$(NEED) composer php-laravel-framework php-symfony-dotenv php-symfony-framework-bundle php-symfony-lock php-symfony-yaml phpunit
 	$(NEED) binutils python3-dev systemd tzdata
 
-torture: build released test-tools
+torture: build test-tools
 	$(VENV)/bin/pytest --long -s tests/torture
 
 test-install: build test-tools

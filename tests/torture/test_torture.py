@@ -1,4 +1,4 @@
-"""Every front end contends, beside 0.1, while holders are killed, files deleted and status polled.
+"""Every front end contends while holders are killed, files deleted and status polled.
 
 Of every five kills, four are of a holder that is inside its work.
 """
@@ -10,14 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import released
-from harness.fronts import BUSY, FRONTS, LIBRARIES, SHELL, await_server
+from harness.fronts import BUSY, FRONTS, LIBRARIES, SHELL, C, await_server
 from harness.overlap import Log
 from torture.arena import SEED, Arena, Role
 
 pytestmark = pytest.mark.timeout(7200)
-
-OLD = [Role(front) for front in released.FRONTS]
 
 
 def roles(fronts=FRONTS, **options):
@@ -36,7 +33,7 @@ def fight(store, scratch, long):
     is_directory = isinstance(store, Path)
     rounds = (1000 if long else 16) if is_directory else (200 if long else 8)
 
-    def run(contenders, groups_of_victims, *, delete=True, spacing=100):
+    def run(contenders, groups_of_victims, *, spacing=100):
         """At full length, `spacing` runs in a directory come between two rounds of kills."""
         in_directory, in_database = (spacing, spacing // 10) if long else (100, 5)
         entries = in_directory if is_directory else in_database
@@ -49,7 +46,7 @@ def fight(store, scratch, long):
                     # There is room for this victim, so the contenders must be using it.
                     arena.advance(2)
                 victims.append(arena.enter(role))
-            if is_directory and delete and arena.random.random() < 0.5:
+            if is_directory and arena.random.random() < 0.5:
                 arena.delete_a_lock_file()
             for victim in victims:
                 arena.kill(victim)
@@ -80,7 +77,7 @@ def assert_true_to_life(arena):
 
 
 def test_one_at_a_time(fight):
-    cast = roles() + OLD + roles(LIBRARIES[:1], record=0)
+    cast = roles() + roles(LIBRARIES[:1], record=0)
     victims = victims_among(cast)
     arena = fight(cast, lambda random: [random.choice(victims)], spacing=1000)
     assert (arena.log.read().overlaps, arena.log.peak()) == (0, 1)
@@ -95,28 +92,25 @@ def test_unrecorded(fight, store):
 
 
 def test_slots(fight):
-    new = roles(slots=3)
+    slotted = roles(slots=3)
 
     def fill_every_slot(random):
-        # 0.1 can have only the first slot, so it has to come first.
-        return [random.choice(new + OLD), *random.choices(victims_among(new), k=2)]
+        # A run without slots can have only the first, so it has to come first.
+        return [random.choice(slotted + roles()), *random.choices(victims_among(slotted), k=2)]
 
-    assert fight(new + OLD[2:], fill_every_slot).log.peak() == 3
+    assert fight(slotted + roles([C, SHELL]), fill_every_slot).log.peak() == 3
 
 
-@pytest.mark.parametrize(
-    ("store", "delete"), [("file", True), ("file", False), ("postgres", False)], indirect=["store"]
-)
-def test_shared(fight, delete):
-    # Once the file is deleted, 0.1 cannot see a shared holder.
-    writers = roles() + ([] if delete else OLD[2:])
+@pytest.mark.parametrize("store", ["file", "postgres"], indirect=True)
+def test_shared(fight):
+    writers = roles()
 
     def a_writer_or_two_readers(random):
         if random.random() < 0.5:
             return [random.choice(victims_among(writers))]
         return random.choices(victims_among(roles(shared=1)), k=2)
 
-    arena = fight(writers + roles(LIBRARIES, shared=1), a_writer_or_two_readers, delete=delete)
+    arena = fight(writers + roles(LIBRARIES, shared=1), a_writer_or_two_readers)
     whole_lock = 1000
     assert arena.log.peak(lambda pid: 1 if pid in arena.sharers else whole_lock) == whole_lock
 
@@ -146,7 +140,7 @@ def test_once_in_each_period(store, long):
         winner.close()
         await_server(store)
         if choose.random() < 0.5:
-            assert released.SHELL.runs("job", store=store)
+            assert SHELL.runs("job", store=store)
         if isinstance(store, Path) and choose.random() < 0.5:
             (store / "job.lock").unlink()
         assert winners(period) == []
