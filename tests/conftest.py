@@ -8,6 +8,7 @@ import pytest
 
 from harness import fronts, process, stage
 from harness.servers import SERVERS
+from harness.stored import OldStore
 
 QUICK_DIRECTORIES = {"command", "conformance", "monitoring", "php", "python"}
 
@@ -98,6 +99,14 @@ def store(request, new_database):
     if request.param == "file":
         return request.getfixturevalue("directory")
     return new_database(request.param).url()
+
+
+@pytest.fixture(params=["file", *SERVERS])
+def old_store(request, new_database):
+    """Each kind of store, with what 0.2 left in it."""
+    if request.param == "file":
+        return OldStore(request.getfixturevalue("directory"))
+    return OldStore(new_database(request.param))
 
 
 @pytest.fixture(params=fronts.FRONTS, ids=repr)

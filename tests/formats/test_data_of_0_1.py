@@ -1,4 +1,4 @@
-"""Lock files and rows that earlier releases wrote open whole, and their history goes on."""
+"""Lock files and rows that 0.1 wrote open whole, and their counts go on."""
 
 import json
 import shutil
