@@ -104,11 +104,35 @@ def test_a_signal_from_systemd(wrap, mode):
     assert_heard_once(wrapper, stop, signal.SIGTERM)
 
 
-def test_a_job_that_traps_term_and_exits_zero_is_complete(wrap, store):
-    wrapper = wrap("sh", "-c", "trap 'exit 0' TERM; sleep 600 & echo in job; wait")
+TRAPPER = ["sh", "-c", "trap 'exit 0' TERM INT HUP QUIT; sleep 600 & echo in job; wait"]
+
+
+@in_a_directory
+@pytest.mark.parametrize("number", SIGNALS, ids=lambda number: number.name)
+def test_a_job_that_traps_the_signal_and_exits_zero_was_cut_short(wrap, store, number):
+    wrapper = wrap(*TRAPPER)
+    assert wrapper.entered()
+    os.kill(wrapper.pid, number)
+    assert wrapper.wait() == 0
+    status = SHELL.status("job", store=store)
+    assert status["error"] == f'"job" was cut short by signal {number}'
+    assert status["status"] == "failed"
+
+
+def test_a_daemon_that_stops_cleanly_is_complete(wrap, store):
+    wrapper = wrap(*TRAPPER, options=["--healthy-after=1h"])
     assert wrapper.entered()
     os.kill(wrapper.pid, signal.SIGTERM)
     assert wrapper.wait() == 0
+    assert SHELL.status("job", store=store)["status"] == "complete"
+
+
+@in_a_directory
+def test_a_hang_up_under_nohup_changes_nothing(wrap, store):
+    wrapper = wrap("sh", "-c", "echo in job; read _", prefix=["nohup"])
+    assert wrapper.entered()
+    os.kill(wrapper.pid, signal.SIGHUP)
+    assert wrapper.finish("go") == 0
     assert SHELL.status("job", store=store)["status"] == "complete"
 
 

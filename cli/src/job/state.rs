@@ -5,11 +5,12 @@
 
 #![cfg_attr(windows, allow(dead_code, reason = "Windows has neither signals nor a keeper"))]
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 // POSIX fixes these numbers.
 const HUP: i32 = 1;
-const INT: i32 = 2;
+pub const INT: i32 = 2;
 const QUIT: i32 = 3;
 const KILL: i32 = 9;
 const TERM: i32 = 15;
@@ -51,6 +52,8 @@ pub struct Arrival {
     pub signal: i32,
     pub reach: Reach,
     pub from_terminal: bool,
+    /// The job was started with this signal ignored, as under `nohup`. It may have set a handler since.
+    pub is_ignored: bool,
 }
 
 /// Who is known to have received a signal already. They are not sent it again.
@@ -92,6 +95,11 @@ pub enum Order {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ending {
     Exited(i32),
+    /// It exited after the wrapper was told to stop, so even a code of 0 is no sign of finished work.
+    ExitedOnSignal {
+        code: i32,
+        signal: i32,
+    },
     Signalled(i32),
     /// It died of Ctrl-C.
     Interrupted,
@@ -119,6 +127,8 @@ pub struct State {
     /// When HUP, INT or QUIT last came. A job may take those as something other than "stop".
     last_disturbed: Option<Duration>,
     exit_follows_a_signal: bool,
+    /// The signals that ask the job to stop, each with the last time at which an exit is its doing.
+    stop_signals: BTreeMap<i32, Duration>,
     ctrl_c: bool,
 }
 
@@ -141,6 +151,7 @@ impl State {
         if let Some(ending) = &news.job_ended {
             self.exit_follows_a_signal = self.follows_a_signal(now, ending);
             self.job = Some(ending.clone());
+            self.stop_signals.retain(|_, until| now <= *until);
         }
         self.tree_is_gone |= news.tree_is_gone;
 
@@ -199,7 +210,20 @@ impl State {
         if matches!(arrival.signal, HUP | INT | QUIT) {
             self.last_disturbed = Some(now);
         }
+        if let Some(time) = self.time_to_obey(arrival) {
+            self.stop_signals.insert(arrival.signal, now.saturating_add(time));
+        }
         self.ctrl_c |= arrival.signal == INT && arrival.from_terminal;
+    }
+
+    /// How long after a signal an exit is put down to it. A shell runs its trap only when its
+    /// present command has ended, which may be hours later. But HUP may also mean "reload".
+    fn time_to_obey(&self, arrival: &Arrival) -> Option<Duration> {
+        match (arrival.signal, arrival.is_ignored) {
+            (TERM, _) | (INT | QUIT, false) => Some(Duration::MAX),
+            (HUP, false) | (INT | QUIT, true) => Some(self.limits.kill_after),
+            _ => None,
+        }
     }
 
     /// A signal is for the job, or once that has gone, for whatever still keeps the lock.
@@ -257,6 +281,10 @@ impl State {
     fn ending(&self) -> Ending {
         match self.cause.as_ref().or(self.job.as_ref()) {
             Some(Ending::Signalled(INT)) if self.ctrl_c => Ending::Interrupted,
+            Some(&Ending::Exited(code)) => match self.stop_signals.keys().next_back() {
+                Some(&signal) => Ending::ExitedOnSignal { code, signal },
+                None => Ending::Exited(code),
+            },
             Some(ending) => ending.clone(),
             None => Ending::Unwatched,
         }

@@ -29,21 +29,22 @@ impl Verdict {
         write_error: Option<&io::Error>,
     ) -> Self {
         let name = &run.name;
+        let is_ok = |code: &i32| *code == 0 || run.ok_exit.contains(&code.cast_unsigned());
+        let is_a_daemon = run.healthy_after.is_some();
         match ending {
-            Ok(Ending::Exited(code))
-                if *code == 0 || run.ok_exit.contains(&code.cast_unsigned()) =>
-            {
-                // Under `> dump.sql` on a full disk, the job would have failed.
-                match write_error {
-                    Some(cause) => {
-                        Self::ours(OWN_ERROR, format!("cannot write the job's output: {cause}"))
-                    }
-                    None => Self::default(),
+            Ok(Ending::ExitedOnSignal { code, signal }) if is_ok(code) && !is_a_daemon => {
+                Self::ours(0, format!("\"{name}\" was cut short by signal {signal}"))
+            }
+            Ok(Ending::Exited(code) | Ending::ExitedOnSignal { code, .. }) => match write_error {
+                _ if !is_ok(code) => {
+                    Self::jobs(*code, format!("exit code {}", code.cast_unsigned()))
                 }
-            }
-            Ok(Ending::Exited(code)) => {
-                Self::jobs(*code, format!("exit code {}", code.cast_unsigned()))
-            }
+                // Under `> dump.sql` on a full disk, the job would have failed.
+                Some(cause) => {
+                    Self::ours(OWN_ERROR, format!("cannot write the job's output: {cause}"))
+                }
+                None => Self::default(),
+            },
             Ok(Ending::Signalled(signal)) => Self::killed(*signal),
             Ok(Ending::Interrupted) => Self::killed(SIGINT),
             Ok(Ending::TimedOut) => {

@@ -53,7 +53,8 @@ fn lent(news: News) -> News {
 }
 
 fn signal(signal: i32, reach: Reach) -> News {
-    News { signals: vec![Arrival { signal, reach, from_terminal: false }], ..nothing() }
+    let arrival = Arrival { signal, reach, from_terminal: false, is_ignored: false };
+    News { signals: vec![arrival], ..nothing() }
 }
 
 fn stop(kill_after: Option<u64>) -> News {
@@ -64,7 +65,7 @@ fn stop(kill_after: Option<u64>) -> News {
 fn a_job_that_exits_by_itself_leaves_its_descendants_alone() {
     tell(TIMED, [(59, nothing(), &[]), (61, ended(Exited(3)), &[Finish(Exited(3))])]);
     tell(PLAIN, [(1, News { unwatched: true, ..ended(Exited(0)) }, &[Finish(Exited(0))])]);
-    for (number, code) in [(USR1, 1), (HUP, 0), (INT, 0)] {
+    for (number, code) in [(USR1, 1), (HUP, 0)] {
         tell(
             PLAIN,
             [
@@ -98,9 +99,31 @@ fn so_does_an_exit_that_a_signal_brought_about() {
             [
                 (1, signal(number, Wrapper), &[Send(SignalJob(number, Wrapper))]),
                 (2, ended(Exited(code)), &[Send(Terminate(Wrapper))]),
-                (3, gone(), &[Finish(Exited(code))]),
+                (3, gone(), &[Finish(ExitedOnSignal { code, signal: number })]),
             ],
         );
+    }
+}
+
+#[test]
+fn whether_an_exit_with_zero_is_put_down_to_a_signal() {
+    for (number, is_ignored, soon, late) in [
+        (TERM, false, true, true),
+        (INT, false, true, true),
+        (QUIT, false, true, true),
+        (INT, true, true, false),
+        (HUP, false, true, false),
+        (HUP, true, false, false),
+        (USR1, false, false, false),
+    ] {
+        for (second, expected) in [(11, soon), (12, late)] {
+            let mut news = signal(number, Wrapper);
+            news.signals[0].is_ignored = is_ignored;
+            let mut state = State::new(PLAIN);
+            state.step(seconds(1), news);
+            state.step(seconds(second), ended(Exited(0)));
+            assert_eq!(state.ending() != Exited(0), expected, "{number} {is_ignored} {second}");
+        }
     }
 }
 
@@ -133,7 +156,7 @@ fn a_signal_goes_to_the_tree_once_the_job_has_gone() {
 #[test]
 fn only_the_terminal_interrupts() {
     for (from_terminal, ending) in [(true, Interrupted), (false, Signalled(INT))] {
-        let signals = vec![Arrival { signal: INT, reach: Group, from_terminal }];
+        let signals = vec![Arrival { signal: INT, reach: Group, from_terminal, is_ignored: false }];
         tell(
             PLAIN,
             [

@@ -142,13 +142,13 @@ fn bit(signal: i32) -> i32 {
 pub fn in_doubt(caught: &Caught) -> Arrival {
     let from_terminal = caught.sender == Sender::Terminal;
     let reach = if from_terminal { Reach::Group } else { Reach::Wrapper };
-    Arrival { signal: caught.signal, reach, from_terminal }
+    Arrival { signal: caught.signal, reach, from_terminal, is_ignored: caught.is_ignored }
 }
 
 /// macOS names a sender even for Ctrl-C, so outside Linux an INT for the group is taken to be that.
 fn sent_to_the_group(caught: &Caught) -> Arrival {
     let from_terminal = caught.sender == Sender::Terminal || !cfg!(target_os = "linux");
-    Arrival { signal: caught.signal, reach: Reach::Group, from_terminal }
+    Arrival { reach: Reach::Group, from_terminal, ..in_doubt(caught) }
 }
 
 /// systemd signals either a service's first process or all of them. It sets these variables.

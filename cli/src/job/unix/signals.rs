@@ -27,6 +27,8 @@ type Disposition = (c_int, sigaction);
 pub struct Caught {
     pub signal: c_int,
     pub sender: Sender,
+    /// Whether we were started with it ignored.
+    pub is_ignored: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,13 +99,18 @@ impl Signals {
         self.handle_pending();
         let mut caught = Vec::new();
         for (signal, sender) in RELAYED.into_iter().zip(&SENDERS) {
-            match sender.swap(NOBODY, Relaxed) {
-                NOBODY => {}
-                TERMINAL => caught.push(Caught { signal, sender: Sender::Terminal }),
-                pid => caught.push(Caught { signal, sender: Sender::Process(pid) }),
-            }
+            let sender = match sender.swap(NOBODY, Relaxed) {
+                NOBODY => continue,
+                TERMINAL => Sender::Terminal,
+                pid => Sender::Process(pid),
+            };
+            caught.push(Caught { signal, sender, is_ignored: self.was_ignored(signal) });
         }
         caught
+    }
+
+    fn was_ignored(&self, signal: c_int) -> bool {
+        self.original.iter().any(|(it, action)| *it == signal && action.sa_sigaction == SIG_IGN)
     }
 
     /// SIGCHLD stays pending, to end the next sleep.

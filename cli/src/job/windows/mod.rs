@@ -15,7 +15,7 @@ use windows_sys::Win32::Foundation::WAIT_TIMEOUT;
 use windows_sys::Win32::System::Threading::WaitForSingleObject;
 
 use self::tree::Tree;
-use super::state::{News, Order};
+use super::state::{Arrival, INT, News, Order, Reach};
 use super::{Ending, Job, StartError};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
@@ -55,7 +55,10 @@ impl Processes {
             let code = job.wait().ok().and_then(|status| status.code());
             Ending::Exited(code.unwrap_or(crate::OWN_ERROR))
         });
-        News { job_ended, tree_is_gone, ..News::default() }
+        let ctrl_c =
+            Arrival { signal: INT, reach: Reach::Everyone, from_terminal: true, is_ignored: false };
+        let signals = console::was_interrupted().then_some(ctrl_c).into_iter().collect();
+        News { signals, job_ended, tree_is_gone, ..News::default() }
     }
 
     /// The tree is killed at once, since Windows has no way to ask one program on a shared console
