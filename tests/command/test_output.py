@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,9 @@ def store(directory):
 def piped(redirection):
     """A prefix that sends the wrapper's output elsewhere, and keeps its exit code."""
     return ["bash", "-c", f'"$@" {redirection}; exit $PIPESTATUS', "-"]
+
+
+AS_UNDER_CRON = ["sh", "-c", 'exec "$@" 2>&1', "-"]
 
 
 def test_both_streams_pass_through_as_they_come(wrap):
@@ -53,6 +57,32 @@ def test_the_error_ends_with_the_last_line_of_standard_error(wrap, store, flag, 
     assert record(store)["error"] == error
 
 
+@pytest.mark.parametrize("prefix", [[], AS_UNDER_CRON], ids=["apart", "together"])
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (["php", "-n", "-r", "throw new Exception('no rate');"], "Exception: no rate"),
+        (
+            [
+                "php",
+                "-n",
+                "-dlog_errors=1",
+                "-ddisplay_errors=0",
+                "-r",
+                "throw new Error('no rate');",
+            ],
+            "Error: no rate",
+        ),
+        ([sys.executable, "-c", "print('reading'); {}['rate']"], "KeyError: 'rate'"),
+        (["tar", "cf", "/dev/null", "/no/such/file"], "No such file or directory"),
+    ],
+    ids=["php", "php-log", "python", "tar"],
+)
+def test_the_error_names_the_cause_and_not_what_follows_it(wrap, store, prefix, command, cause):
+    wrap(*command, options=KEEP, prefix=prefix, env={"LC_ALL": "C"}).wait()
+    assert cause in record(store)["error"]
+
+
 @either_flag
 def test_the_end_of_the_output_is_kept(wrap, store, flag):
     assert wrap("seq", "100000", options=flag).result().returncode == 0
@@ -65,8 +95,33 @@ def test_so_is_the_output_of_a_job_whose_reader_has_stopped(wrap, store):
 
 
 def test_a_quiet_success_prints_nothing(wrap):
-    result = wrap("sh", "-c", "seq 100000; echo warning >&2", options=QUIET).result()
-    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+    result = wrap(
+        "sh", "-c", "seq 100000; echo warning >&2", options=QUIET, prefix=AS_UNDER_CRON
+    ).result()
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_a_quiet_success_still_writes_a_redirected_output(wrap, scratch):
+    job = ["sh", "-c", "echo rows; echo warning >&2"]
+    result = wrap(*job, options=QUIET, prefix=piped(f">{scratch}/dump")).result()
+    assert (result.returncode, result.stderr, (scratch / "dump").read_text()) == (0, "", "rows\n")
+
+
+@either_flag
+def test_streams_that_are_one_file_keep_their_order(wrap, store, flag):
+    job = ["sh", "-c", "for i in $(seq 500); do echo step $i; echo note $i >&2; done; exit 1"]
+    plain = run([*AS_UNDER_CRON, *job]).stdout
+    assert wrap(*job, options=flag, prefix=AS_UNDER_CRON).result().stdout == plain
+    assert joblock("log", "job", "--store", store).stdout == plain
+
+
+@pytest.mark.root
+@either_flag
+def test_a_job_that_changes_user_can_open_its_streams_by_name(wrap, flag):
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    script = "echo out >/dev/stdout; echo why >/dev/stderr; exit 3"
+    result = wrap(*nobody, "sh", "-ec", script, options=flag).result()
+    assert (result.returncode, result.stdout, result.stderr) == (3, "out\n", "why\n")
 
 
 def test_a_quiet_failure_prints_everything(wrap):
@@ -83,7 +138,7 @@ def test_our_own_message_follows_the_output(wrap):
 
 def test_with_no_room_to_hold_output_its_end_is_printed(wrap):
     job = ["sh", "-c", "seq 100000; exit 1"]
-    result = wrap(*job, options=QUIET, env={"TMPDIR": "/no/such/directory"}).result()
+    result = wrap(*job, options=QUIET, prefix=AS_UNDER_CRON, env={"TMPDIR": "/gone"}).result()
     everything = run(["seq", "100000"]).stdout
     left_out = len(everything) - 65536
     assert result.stdout == f"\njoblock: {left_out} bytes left out\n{everything[left_out:]}"
@@ -98,9 +153,9 @@ def test_binary_data_is_not_changed(wrap, scratch, flag):
 
 @either_flag
 def test_a_flood_takes_no_memory(wrap, flag):
-    peak = "grep VmHWM /proc/$PPID/status | tr -dc 0-9 >&2; echo >&2"
+    peak = "grep VmHWM /proc/$PPID/status | tr -dc 0-9 >&3; echo >&3"
     script = f"{peak}; head -c 200M /dev/zero; {peak}; exit 1"
-    result = wrap("sh", "-c", script, options=flag, prefix=piped("| wc -c")).result()
+    result = wrap("sh", "-c", script, options=flag, prefix=piped("3>&2 2>&1 | wc -c")).result()
     before, after = map(int, result.stderr.split())
     assert after - before < 4096
     assert int(result.stdout) == 200 << 20 if flag == KEEP else int(result.stdout) < 33 << 20
@@ -110,7 +165,9 @@ def test_a_flood_takes_no_memory(wrap, flag):
 def test_a_child_that_holds_the_pipe_keeps_nothing_waiting_and_is_not_harmed(wrap, store, flag):
     child = "read _ <&9; echo late; echo later; echo done >&8"
     script = f"exec 9<&0; ({child}) & exit"
-    wrapper = wrap("sh", "-c", script, options=flag, prefix=["sh", "-c", 'exec "$@" 8>&1', "-"])
+    wrapper = wrap(
+        "sh", "-c", script, options=flag, prefix=["sh", "-c", 'exec "$@" 8>&1 2>&1', "-"]
+    )
     assert wrapper.wait() == 0
     assert SHELL.runs("job", store=store)
     wrapper.tell("go")
@@ -120,7 +177,9 @@ def test_a_child_that_holds_the_pipe_keeps_nothing_waiting_and_is_not_harmed(wra
 
 @either_flag
 def test_the_job_and_its_output_outlive_a_killed_wrapper(wrap, store, flag):
-    wrapper = wrap("sh", "-c", "echo first; read _; echo second; read _", options=flag)
+    wrapper = wrap(
+        "sh", "-c", "echo first; read _; echo second; read _", options=flag, prefix=AS_UNDER_CRON
+    )
     if flag == KEEP:
         assert wrapper.hear() == "first"
     else:
@@ -145,6 +204,14 @@ def unnamed_files(pid):
 def test_a_reader_that_leaves_is_felt_by_the_job(wrap):
     result = wrap("yes", options=KEEP, prefix=piped("| head -1")).result()
     assert (result.returncode, result.stdout) == (128 + signal.SIGPIPE, "y\n")
+
+
+@either_flag
+def test_output_that_its_reader_never_took_is_not_a_success(wrap, store, flag):
+    wrapper = wrap("sh", "-c", "read _; echo the report", options=flag)
+    wrapper.popen.stdout.close()
+    assert wrapper.finish("go") == 125
+    assert "cannot write the job's output: Broken pipe" in record(store)["error"]
 
 
 @pytest.mark.slow

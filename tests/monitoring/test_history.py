@@ -100,7 +100,7 @@ def test_the_log_of_the_latest_run_and_of_a_failure(store):
 
 def test_the_log_is_exact_in_a_pipe_and_safe_on_a_terminal(ask, on_terminal, directory):
     output = r"a\tb\r\n\033[2J\302\233\342\200\256\377 50%%\r100%%"
-    ask("run", "job", "--quiet-success", "--", "printf", output)
+    ask("run", "job", "--quiet-success", "--", "sh", "-c", 'printf "$0" >&2', output)
     piped = subprocess.check_output([stage.command(), "log", "job", "--store", directory])
     assert piped == b"a\tb\r\n\033[2J\302\233\342\200\256\377 50%\r100%"
     shown = on_terminal("log", "job").split("\r\n")

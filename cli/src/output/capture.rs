@@ -2,6 +2,10 @@
 //!
 //! Each stream has a thread. One that cannot write stops reading, so a slow reader slows the job as
 //! it would without us, and memory stays bounded. The supervisor never waits for these threads.
+//!
+//! If our two streams are one file, the job gets one pipe for both, since nothing else keeps the
+//! order of its writes. All of it then counts as standard error, which is all that is ever held back:
+//! a standard output that goes elsewhere is somebody's data.
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -12,11 +16,11 @@ use super::stream::{self, Stream};
 use super::tail::Tail;
 #[cfg(unix)]
 use super::takeover::Takeover;
-use super::{CHUNK, STALL_TIME, pipe};
+use super::{CHUNK, STALL_TIME, cause, pipe};
 use crate::job::{self, Processes};
 
 const KEPT: usize = 64 * 1024;
-const KEPT_FOR_THE_LAST_LINE: usize = 16 * 1024;
+const KEPT_FOR_THE_CAUSE: usize = 32 * 1024;
 /// How long after the job's end its last output may take, as through `exec > >(tee log)`.
 const LAST_WRITES: Duration = Duration::from_millis(200);
 /// No pipe holds more, so anything beyond this was written after the job's end.
@@ -28,7 +32,7 @@ pub struct Kept {
     /// The end of both streams, as they came.
     pub tail: Vec<u8>,
     pub last_error_line: Option<String>,
-    /// Why standard output could not be written. The job never saw this error.
+    /// Why some of it could not be written. The job may never have seen this error.
     pub write_error: Option<io::Error>,
 }
 
@@ -36,6 +40,7 @@ pub struct Capture {
     shared: Arc<Shared>,
     /// Closing this wakes the threads.
     alarm: Option<PipeWriter>,
+    is_one_stream: bool,
 }
 
 struct Shared {
@@ -52,7 +57,7 @@ struct State {
     last_output: [Option<Vec<u8>>; 2],
     tail: Tail,
     error_tail: Tail,
-    /// Set if the output is held back.
+    /// Set if standard error is held back.
     spool: Option<Spool>,
     write_error: Option<io::Error>,
     threads: usize,
@@ -69,19 +74,25 @@ impl Capture {
         holds_back: bool,
         processes: &mut Processes,
     ) -> io::Result<(Self, [PipeWriter; 2])> {
-        let ((output, jobs_output), (errors, jobs_errors)) = (pipe::new()?, pipe::new()?);
+        let is_one_stream = stream::are_one_file();
+        let (errors, jobs_errors) = pipe::new()?;
+        let (output, jobs_output) = if is_one_stream {
+            (None, jobs_errors.try_clone()?)
+        } else {
+            pipe::new().map(|(reader, writer)| (Some(reader), writer))?
+        };
         let (alarm, alarms_end) = io::pipe()?;
-        let pipes = [output, errors];
+        let pipes = [output, Some(errors)];
         let spool = holds_back.then(Spool::new);
         #[cfg(unix)]
         let takeover = Takeover::start(&pipes, spool.as_ref().and_then(Spool::file))?;
         #[cfg(unix)]
         processes.spare(takeover.pid);
         let state = Mutex::new(State {
-            pipes: pipes.map(|pipe| Some(Arc::new(pipe))),
+            pipes: pipes.map(|pipe| pipe.map(Arc::new)),
             last_output: [None, None],
             tail: Tail::new(KEPT),
-            error_tail: Tail::new(KEPT_FOR_THE_LAST_LINE),
+            error_tail: Tail::new(KEPT_FOR_THE_CAUSE),
             spool,
             write_error: None,
             threads: 0,
@@ -91,7 +102,7 @@ impl Capture {
             writers_are_left: false,
         });
         let shared = Arc::new(Shared { state, thread_ended: Condvar::new(), alarm });
-        let capture = Self { shared, alarm: Some(alarms_end) };
+        let capture = Self { shared, alarm: Some(alarms_end), is_one_stream };
         for stream in Stream::BOTH {
             capture.spawn(move |shared| shared.copy(stream))?;
         }
@@ -110,7 +121,7 @@ impl Capture {
                 last.extend(&buffer[..count]);
             }
             state.last_output[stream as usize] =
-                Some(if state.spool.is_some() { Vec::new() } else { last });
+                Some(if state.holds_back(stream) { Vec::new() } else { last });
         }
         #[cfg(unix)]
         {
@@ -120,7 +131,8 @@ impl Capture {
         self.alarm = None;
         Kept {
             tail: state.tail.bytes().to_vec(),
-            last_error_line: state.error_tail.last_line(),
+            last_error_line: cause::in_errors(state.error_tail.bytes(), self.is_one_stream)
+                .or_else(|| cause::in_output(state.tail.bytes())),
             write_error: state.write_error.take(),
         }
     }
@@ -187,7 +199,7 @@ impl Shared {
             let mut state = self.state();
             let Some(pipe) = state.pipes[stream as usize].clone() else { break };
             let count = state.read(stream, &mut buffer);
-            let is_held_back = state.spool.is_some();
+            let is_held_back = state.holds_back(stream);
             drop(state);
             match count {
                 None => pipe::wait_for_any(&[&pipe, &self.alarm]),
@@ -209,9 +221,8 @@ impl Shared {
             if let Some(takeover) = &state.takeover {
                 takeover.close(stream);
             }
-        } else if stream == Stream::Output {
-            state.write_error = Some(cause);
         }
+        state.write_error.get_or_insert(cause);
     }
 
     fn wait_for_threads(&self, timeout: Duration) -> MutexGuard<'_, State> {
@@ -226,6 +237,10 @@ impl Shared {
 }
 
 impl State {
+    fn holds_back(&self, stream: Stream) -> bool {
+        stream == Stream::Errors && self.spool.is_some()
+    }
+
     /// Reads and keeps what is in the stream's pipe. Answers 0 at its end, and nothing if it is empty.
     fn read(&mut self, stream: Stream, buffer: &mut [u8]) -> Option<usize> {
         let pipe = &mut self.pipes[stream as usize];
@@ -240,9 +255,9 @@ impl State {
         self.tail.push(&buffer[..count]);
         if stream == Stream::Errors {
             self.error_tail.push(&buffer[..count]);
-        }
-        if let Some(spool) = &mut self.spool {
-            spool.push(stream, &buffer[..count]);
+            if let Some(spool) = &mut self.spool {
+                spool.push(&buffer[..count]);
+            }
         }
         Some(count)
     }

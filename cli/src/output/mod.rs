@@ -1,6 +1,7 @@
 //! What `joblock run` prints: its own messages, and the job's output when that passes through it.
 
 mod capture;
+mod cause;
 pub mod messages;
 mod pipe;
 mod spool;

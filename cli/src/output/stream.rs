@@ -56,6 +56,27 @@ impl Stream {
     }
 }
 
+/// Whether both streams go to one place, as under cron or systemd, on a terminal, or after `2>&1`.
+#[cfg(unix)]
+pub fn are_one_file() -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |stream: Stream| stream.file().metadata().map(|it| (it.dev(), it.ino()));
+    matches!(Stream::BOTH.map(identity), [Ok(output), Ok(errors)] if output == errors)
+}
+
+#[cfg(windows)]
+pub fn are_one_file() -> bool {
+    use std::io::IsTerminal;
+    use std::os::windows::io::AsRawHandle;
+
+    use windows_sys::Win32::Foundation::{CompareObjectHandles, FALSE};
+
+    let (output, errors) = (io::stdout(), io::stderr());
+    // SAFETY: this only compares two handles, and answers false for one that is not open.
+    let is_a_copy = unsafe { CompareObjectHandles(output.as_raw_handle(), errors.as_raw_handle()) };
+    is_a_copy != FALSE || (output.is_terminal() && errors.is_terminal())
+}
+
 /// A number that changes whenever either stream takes something.
 pub fn progress() -> usize {
     WRITTEN.load(Relaxed)

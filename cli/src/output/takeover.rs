@@ -25,10 +25,10 @@ pub struct Takeover {
 }
 
 impl Takeover {
-    pub fn start(pipes: &[PipeReader; 2], spool: Option<&File>) -> io::Result<Self> {
+    pub fn start(pipes: &[Option<PipeReader>; 2], spool: Option<&File>) -> io::Result<Self> {
         let (helpers_end, line) = io::pipe()?;
         let pid = helper::fork(c"job-output", || {
-            let pipes = pipes.each_ref().map(|pipe| pipe.try_clone().ok());
+            let pipes = pipes.each_ref().map(|pipe| pipe.as_ref()?.try_clone().ok());
             let mut kept = vec![1, 2, helpers_end.as_raw_fd()];
             kept.extend(pipes.iter().flatten().map(AsRawFd::as_raw_fd));
             kept.extend(spool.map(AsRawFd::as_raw_fd));
@@ -77,10 +77,11 @@ fn take_over(mut line: &PipeReader, mut pipes: [Option<PipeReader>; 2], mut spoo
     if let Some(spool) = spool {
         spool::print_file(spool);
     }
-    if discards {
-        // Cron waits for every process that holds its pipe.
-        let kept: Vec<_> = pipes.iter().flatten().map(AsRawFd::as_raw_fd).collect();
-        helper::close_all_but(&kept);
+    let is_discarded = |stream| discards && stream == Stream::Errors;
+    for (stream, pipe) in Stream::BOTH.into_iter().zip(&pipes) {
+        if pipe.is_none() || is_discarded(stream) {
+            close(stream);
+        }
     }
 
     let mut buffer = vec![0; CHUNK];
@@ -90,17 +91,22 @@ fn take_over(mut line: &PipeReader, mut pipes: [Option<PipeReader>; 2], mut spoo
             let Some(pipe) = slot else { continue };
             let goes_on = match pipe::read_now(pipe, &mut buffer) {
                 Ok(0) => false,
-                Ok(_) if discards => true,
+                Ok(_) if is_discarded(stream) => true,
                 Ok(count) => !stream.write(&buffer[..count]).is_err_and(|cause| is_broken(&cause)),
                 Err(cause) => cause.kind() == ErrorKind::WouldBlock,
             };
             if !goes_on {
                 *slot = None;
-                // SAFETY: a helper uses the stream for nothing else.
-                unsafe { libc::close(stream as i32 + 1) };
+                close(stream);
             }
         }
     }
+}
+
+/// Cron, like any reader of a pipe, waits for every process that holds it.
+fn close(stream: Stream) {
+    // SAFETY: a helper uses the stream for nothing else, and opens nothing that could take its number.
+    unsafe { libc::close(stream as i32 + 1) };
 }
 
 fn is_broken(cause: &io::Error) -> bool {

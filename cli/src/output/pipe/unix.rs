@@ -5,6 +5,10 @@ use rustix::event::{PollFd, PollFlags, poll};
 pub fn new() -> io::Result<(PipeReader, PipeWriter)> {
     let (reader, writer) = io::pipe()?;
     rustix::io::ioctl_fionbio(&reader, true)?;
+    // Linux checks the pipe's owner and mode when a job that has changed user opens /dev/stderr.
+    // The only paths to a pipe are in /proc, where only its processes' users can follow them.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fchmod(&writer, rustix::fs::Mode::from(0o666));
     Ok((reader, writer))
 }
 
