@@ -5,8 +5,8 @@
 # make test      the tests; test-install, test-windows and torture are the slow ones
 # make release   the files that need no Rust, in dist/release/: see packaging/release.mk
 # make bench     those files beside their peers
-# make lint      the linters, and the check that include/joblock.h is fresh
-# make header    regenerate include/joblock.h
+# make lint      the linters, and the check that the generated files are fresh
+# make generate  rewrite the C header and setters, and the options in the Python and PHP stubs
 #
 # Each installs the Debian and Python packages that it needs. PROFILE=dev builds faster.
 
@@ -26,7 +26,7 @@ C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 # Some of these packages would wait for each other's apt lock.
 .NOTPARALLEL:
 .PHONY: build command library extension wheel demo check test test-tools test-install torture
-.PHONY: windows test-windows check-platforms lint header build/joblock.h clean
+.PHONY: windows test-windows check-platforms lint generate check-generated generators clean
 
 build: $(VENV)/ready
 	$(NEED) $(PHP_TOOLS)
@@ -92,11 +92,10 @@ check-platforms:
 	$(NEED) build-essential
 	scripts/check-platforms.sh
 
-lint: $(VENV)/ready build/joblock.h
+lint: $(VENV)/ready check-generated
 	$(NEED) shellcheck
 	cargo fmt --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
-	diff include/joblock.h build/joblock.h || { echo "include/joblock.h is stale: run make header"; exit 1; }
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
@@ -104,15 +103,29 @@ lint: $(VENV)/ready build/joblock.h
 	git ls-files '*.sh' .ci/run | xargs shellcheck
 	git ls-files '*.c' | grep -v windows/ | xargs $(CC) $(C_FLAGS) -fsyntax-only
 
-header: build/joblock.h
-	cp $< include/joblock.h
+# Each is FILE:EXAMPLE, where the Cargo example prints the file. The header is made from the setters.
+GENERATED := ffi/src/setters.rs:setters include/joblock.h:header \
+	bindings-python/python/joblock/_option_types.py:option_types \
+	bindings-php/stubs/joblock.stub.php:stub
+GENERATORS := $(or $(CARGO_TARGET_DIR),target)/debug/examples
+
+generate: generators
+	@for pair in $(GENERATED); do \
+		$(GENERATORS)/$${pair#*:} > build/generated || exit; \
+		cmp -s build/generated $${pair%:*} || cp -v build/generated $${pair%:*}; \
+	done
+
+check-generated: generators
+	@for pair in $(GENERATED); do \
+		$(GENERATORS)/$${pair#*:} | diff $${pair%:*} - || \
+			{ echo "$${pair%:*} is stale: run make generate"; exit 1; }; \
+	done
 
 # With the whole workspace, the dependencies are those that `make check` has compiled.
-build/joblock.h:
+generators:
 	$(NEED) $(PHP_TOOLS)
-	cargo build --locked --quiet --workspace --example header
-	mkdir -p build
-	$(or $(CARGO_TARGET_DIR),target)/debug/examples/header > $@
+	cargo build --locked --quiet --workspace $(foreach pair,$(GENERATED),--example $(lastword $(subst :, ,$(pair))))
+	@mkdir -p build
 
 clean:
 	rm -rf build dist target

@@ -4,9 +4,10 @@
  * Strings are NUL-terminated UTF-8 (on Unix a path may be any bytes), and are copied.
  * NULL options mean the defaults. Any other NULL is JOBLOCK_INVALID unless a function allows it.
  * Whatever a function gives you through a pointer is yours to free or release, and is NULL on failure.
+ * A later version may add values to any enum or set of constants, so give each switch a default.
  * Warnings go to standard error. The library installs no signal handlers.
  *
- * Generated from ffi/ by `make header`: do not edit.
+ * Generated from ffi/ by `make generate`: do not edit.
  */
 
 #ifndef JOBLOCK_H
@@ -277,89 +278,6 @@ struct joblock_options *joblock_options_new(void);
 void joblock_options_free(struct joblock_options *options);
 
 /**
- * A directory, or a mysql://, mariadb://, postgres:// or postgresql:// URL. The default is a
- * non-empty JOBLOCK_STORE, else the line in /etc/joblock/store, else /tmp (Windows:
- * %ProgramData%\joblock).
- */
-enum joblock_result joblock_options_set_store(struct joblock_options *options, const char *store);
-
-/**
- * Locks exactly this file or directory. Unless its name ends in ".lock" it is never written.
- */
-enum joblock_result joblock_options_set_path(struct joblock_options *options, const char *path);
-
-/**
- * In a database, uses exactly this lock name (MySQL) or decimal integer (PostgreSQL).
- */
-enum joblock_result joblock_options_set_key(struct joblock_options *options, const char *key);
-
-/**
- * How many seconds to wait for the holder, or for a pause to end. The default, 0, never blocks;
- * INFINITY is allowed.
- */
-enum joblock_result joblock_options_set_wait(struct joblock_options *options, double wait);
-
-/**
- * If the store cannot be used, warns and runs the work unlocked. Busy is still busy.
- */
-enum joblock_result joblock_options_set_fail_open(struct joblock_options *options, bool fail_open);
-
-/**
- * A run older than this many seconds is stalled. A run records it for later runs too, until one
- * gives INFINITY. A status uses it over the record's.
- */
-enum joblock_result joblock_options_set_stalled_after(struct joblock_options *options,
-                                                      double limit);
-
-/**
- * No success for this many seconds is overdue. A run records it for later runs too, until one
- * gives INFINITY. A status uses it over the record's.
- */
-enum joblock_result joblock_options_set_overdue_after(struct joblock_options *options,
-                                                      double limit);
-
-/**
- * Starts at most one run in each period of this many seconds, which must divide a day. Periods
- * follow this host's clock and time zone.
- */
-enum joblock_result joblock_options_set_once_per(struct joblock_options *options, double period);
-
-/**
- * Like `joblock_options_set_once_per`, with a duration such as "15m" or a cron expression such as
- * "30 2 * * MON" or "@weekly".
- */
-enum joblock_result joblock_options_set_once_per_text(struct joblock_options *options,
-                                                      const char *period);
-
-/**
- * The time that this run was scheduled for, in Unix seconds, which picks its `once_per` period.
- * It may be at most five minutes ahead. The default is the moment of the call.
- */
-enum joblock_result joblock_options_set_at(struct joblock_options *options, double time);
-
-/**
- * Starts again in a `once_per` period whose own run failed or crashed, so the work may be done
- * twice.
- */
-enum joblock_result joblock_options_set_retry_failed(struct joblock_options *options,
-                                                     bool retry_failed);
-
-/**
- * Lets up to this many runs go on at once, from 1 (the default) to 1,000.
- */
-enum joblock_result joblock_options_set_slots(struct joblock_options *options, uint32_t slots);
-
-/**
- * Runs beside other shared holders, but never beside an ordinary one. It writes no record.
- */
-enum joblock_result joblock_options_set_shared(struct joblock_options *options, bool shared);
-
-/**
- * With false, only locks: nothing is written or listed.
- */
-enum joblock_result joblock_options_set_record(struct joblock_options *options, bool record);
-
-/**
  * Has new runs of the job refused for this many seconds. INFINITY has no end, and `reason` may
  * be NULL. Unless `running` is NULL, it gets a report on the runs that are still under way.
  */
@@ -389,6 +307,103 @@ enum joblock_result joblock_resume(const char *name,
  * Like `joblock_resume`, for the pause that `joblock_pause_all` began.
  */
 enum joblock_result joblock_resume_all(const struct joblock_options *options, bool *was_paused);
+
+/**
+ * Keep the lock in this directory, or in the database at this URL.
+ * A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ * The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ * else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ */
+enum joblock_result joblock_options_set_store(struct joblock_options *options, const char *store);
+
+/**
+ * Lock exactly this file or directory, to share it with flock(1) or an older script.
+ * Unless its name ends in `.lock` it may be somebody's data, so it is never written.
+ */
+enum joblock_result joblock_options_set_path(struct joblock_options *options, const char *path);
+
+/**
+ * In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
+ */
+enum joblock_result joblock_options_set_key(struct joblock_options *options, const char *key);
+
+/**
+ * Wait this long for the holder, or for a pause to end.
+ * Zero never blocks, and INFINITY never gives up.
+ * The default is 0.
+ */
+enum joblock_result joblock_options_set_wait(struct joblock_options *options, double seconds);
+
+/**
+ * If the store cannot be used, warn and run the work unlocked.
+ * Busy is still busy.
+ * The default is false.
+ */
+enum joblock_result joblock_options_set_fail_open(struct joblock_options *options, bool fail_open);
+
+/**
+ * A run older than this is stalled.
+ * A run records it for later runs too, until one gives INFINITY.
+ * A status uses it over the record's.
+ */
+enum joblock_result joblock_options_set_stalled_after(struct joblock_options *options,
+                                                      double seconds);
+
+/**
+ * No success for this long is overdue.
+ * A run records it for later runs too, until one gives INFINITY.
+ * A status uses it over the record's.
+ */
+enum joblock_result joblock_options_set_overdue_after(struct joblock_options *options,
+                                                      double seconds);
+
+/**
+ * Run at most once in each period: a duration that divides a day, or a cron expression.
+ * Periods follow this host's clock and time zone.
+ * For a cron expression, use `joblock_options_set_once_per_text`.
+ */
+enum joblock_result joblock_options_set_once_per(struct joblock_options *options, double seconds);
+
+/**
+ * Like `joblock_options_set_once_per`, with a duration such as "15m" or a cron
+ * expression such as "30 2 * * MON" or "@weekly".
+ */
+enum joblock_result joblock_options_set_once_per_text(struct joblock_options *options,
+                                                      const char *period);
+
+/**
+ * The time that this run was scheduled for, which picks its period.
+ * It may be at most five minutes ahead. The default is now.
+ */
+enum joblock_result joblock_options_set_at(struct joblock_options *options, double unix_seconds);
+
+/**
+ * Run again in a period whose own run failed or crashed.
+ * The work may then be done twice.
+ * The default is false.
+ */
+enum joblock_result joblock_options_set_retry_failed(struct joblock_options *options,
+                                                     bool retry_failed);
+
+/**
+ * Let up to this many runs go on at once, from 1 to 1,000.
+ * The default is 1.
+ */
+enum joblock_result joblock_options_set_slots(struct joblock_options *options, uint32_t slots);
+
+/**
+ * Run beside other shared holders, but never beside an ordinary one.
+ * A shared run writes no record.
+ * The default is false.
+ */
+enum joblock_result joblock_options_set_shared(struct joblock_options *options, bool shared);
+
+/**
+ * Write a record of the run.
+ * Without one it only locks: nothing is written or listed.
+ * The default is true.
+ */
+enum joblock_result joblock_options_set_record(struct joblock_options *options, bool record);
 
 /**
  * Puts a report on one job in `report`. Looking takes no lock, so it never makes a real run skip.

@@ -60,7 +60,7 @@ impl<'a> Argument<'a> {
             OptionKind::Count => Ok(Value::Integer(self.parse(c"l", 0 as ZendLong)?)),
             OptionKind::Key => self.key(),
             OptionKind::Time => self.time(),
-            OptionKind::Duration | OptionKind::Limit | OptionKind::Period => self.length_of_time(),
+            OptionKind::Duration | OptionKind::Period => self.length_of_time(),
         }
     }
 

@@ -12,6 +12,7 @@ mod functions;
 mod lock;
 mod parameters;
 mod request;
+mod spelling;
 mod stack;
 mod trace;
 

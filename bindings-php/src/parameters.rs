@@ -6,11 +6,12 @@ use ext_php_rs::flags::DataType;
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::{self, ExecuteData};
-use joblock::host::{self, OptionKind, OptionSpec};
+use joblock::host::{self, OptionSpec};
 use joblock::{Options, Pause};
 
 use crate::argument::{Argument, already_thrown};
 use crate::errors::throw;
+use crate::spelling::{self, Declared};
 
 unsafe extern "C" {
     fn zend_wrong_parameters_count_error(least: u32, most: u32);
@@ -34,11 +35,11 @@ impl Parameter {
             Self::OnBusy => "onBusy".into(),
             Self::For => "for".into(),
             Self::Reason => "reason".into(),
-            Self::Option(option) => camel_case(option.name),
+            Self::Option(option) => spelling::name(option),
         }
     }
 
-    /// Its type, and its default as PHP source. ext-php-rs cannot declare a union, so one is `mixed`.
+    /// Its type, and its default as PHP source.
     fn declaration(self) -> (DataType, Option<&'static str>) {
         match self {
             Self::Name => (DataType::String, None),
@@ -46,26 +47,17 @@ impl Parameter {
             Self::OnBusy => (DataType::Callable, Some("null")),
             Self::For => (DataType::Mixed, Some("null")),
             Self::Reason => (DataType::String, Some("null")),
-            Self::Option(option) => match option.kind {
-                OptionKind::Path => (DataType::String, Some("null")),
-                OptionKind::Flag if option.name == "record" => (DataType::Bool, Some("true")),
-                OptionKind::Flag => (DataType::Bool, Some("false")),
-                OptionKind::Count => (DataType::Long, Some("1")),
-                OptionKind::Duration => (DataType::Mixed, Some("0")),
-                OptionKind::Key | OptionKind::Limit | OptionKind::Period | OptionKind::Time => {
-                    (DataType::Mixed, Some("null"))
-                }
-            },
+            Self::Option(option) => (data_type(option), Some(spelling::default(option))),
         }
     }
 }
 
-fn camel_case(name: &str) -> String {
-    match name.split_once('_') {
-        Some((word, rest)) => {
-            format!("{word}{}{}", rest[..1].to_uppercase(), &camel_case(rest)[1..])
-        }
-        None => name.to_owned(),
+fn data_type(option: &OptionSpec) -> DataType {
+    match spelling::declared_type(option) {
+        Declared::String => DataType::String,
+        Declared::Bool => DataType::Bool,
+        Declared::Int => DataType::Long,
+        Declared::Mixed => DataType::Mixed,
     }
 }
 
@@ -87,8 +79,8 @@ impl Signature {
     fn parameters(self) -> impl Iterator<Item = Parameter> {
         let options = host::OPTIONS.iter().filter(move |option| match self.1 {
             Takes::All => true,
-            Takes::ForStatus => option.for_status,
-            Takes::Address => matches!(option.kind, OptionKind::Path | OptionKind::Key),
+            Takes::ForStatus => option.is_for_status(),
+            Takes::Address => option.is_place(),
             Takes::Nothing => false,
         });
         self.0.iter().copied().chain(options.map(Parameter::Option))
@@ -156,7 +148,7 @@ impl Signature {
                 Parameter::Reason => read.pause = read.pause.reason(argument.text()?),
                 Parameter::Option(option) => {
                     let value = argument.option(option.kind)?;
-                    host::set_option(&mut read.options, option.name, value).map_err(throw)?;
+                    option.set(&mut read.options, value).map_err(throw)?;
                 }
             }
         }

@@ -3,6 +3,9 @@
 // What the joblock extension declares, for editors and static analysers. Do not include this file.
 //
 // A duration is seconds, text such as '5m', or a DateInterval. INF is for ever.
+// A time is Unix seconds, ISO 8601 text, or a DateTimeInterface.
+//
+// `make generate` writes the options' parameters and their @param tags, from the table of options.
 
 namespace Joblock;
 
@@ -13,22 +16,47 @@ namespace Joblock;
  * @template B
  * @param callable(): T $work
  * @param (callable(array<string, mixed>): B)|null $onBusy
- * @param ?string $store A directory or a database URL. The default is JOBLOCK_STORE in the process's
- *     environment, else the line in /etc/joblock/store, else /tmp.
- * @param ?string $path Lock exactly this file. Unless its name ends in .lock it is never written.
- * @param int|string|null $key In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
- * @param float|string|\DateInterval $wait How long to wait for the holder. 0 never blocks.
- * @param bool $failOpen If the store cannot be used, log a warning and run the work unlocked.
- * @param float|string|\DateInterval|null $stalledAfter A run older than this is stalled.
- * @param float|string|\DateInterval|null $overdueAfter No success for this long is overdue.
- * @param float|string|\DateInterval|null $oncePer At most one run in each period: a duration that
- *     divides a day, or a cron expression.
- * @param float|string|\DateTimeInterface|null $at The time that this run was scheduled for, which
- *     picks its period. A number is Unix seconds, and text is ISO 8601.
- * @param bool $retryFailed Start again in this period if the period's own run failed or crashed.
- * @param int $slots Let up to this many run at once.
- * @param bool $shared Run beside other shared holders, but never beside an ordinary one.
- * @param bool $record If false, only lock: nothing is written or listed.
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
+ * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
+ * @param float|string|\DateInterval $wait
+ *     Wait this long for the holder, or for a pause to end.
+ *     Zero never blocks, and INF never gives up.
+ * @param bool $failOpen
+ *     If the store cannot be used, warn and run the work unlocked.
+ *     Busy is still busy.
+ * @param float|string|\DateInterval|null $stalledAfter
+ *     A run older than this is stalled.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
+ * @param float|string|\DateInterval|null $overdueAfter
+ *     No success for this long is overdue.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
+ * @param float|string|\DateInterval|null $oncePer
+ *     Run at most once in each period: a duration that divides a day, or a cron expression.
+ *     Periods follow this host's clock and time zone.
+ * @param float|string|\DateTimeInterface|null $at
+ *     The time that this run was scheduled for, which picks its period.
+ *     It may be at most five minutes ahead. The default is now.
+ * @param bool $retryFailed
+ *     Run again in a period whose own run failed or crashed.
+ *     The work may then be done twice.
+ * @param int $slots
+ *     Let up to this many runs go on at once, from 1 to 1,000.
+ * @param bool $shared
+ *     Run beside other shared holders, but never beside an ordinary one.
+ *     A shared run writes no record.
+ * @param bool $record
+ *     Write a record of the run.
+ *     Without one it only locks: nothing is written or listed.
  * @return T|B|null
  * @throws LockException
  */
@@ -36,6 +64,7 @@ function with_lock(
     string $name,
     callable $work,
     ?callable $onBusy = null,
+    // The options of a run:
     ?string $store = null,
     ?string $path = null,
     mixed $key = null,
@@ -55,16 +84,52 @@ function with_lock(
 /**
  * Takes the job's lock until the request ends. If the run is refused, logs why and returns false.
  *
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
  * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
  * @param float|string|\DateInterval $wait
+ *     Wait this long for the holder, or for a pause to end.
+ *     Zero never blocks, and INF never gives up.
+ * @param bool $failOpen
+ *     If the store cannot be used, warn and run the work unlocked.
+ *     Busy is still busy.
  * @param float|string|\DateInterval|null $stalledAfter
+ *     A run older than this is stalled.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
  * @param float|string|\DateInterval|null $overdueAfter
+ *     No success for this long is overdue.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
  * @param float|string|\DateInterval|null $oncePer
+ *     Run at most once in each period: a duration that divides a day, or a cron expression.
+ *     Periods follow this host's clock and time zone.
  * @param float|string|\DateTimeInterface|null $at
+ *     The time that this run was scheduled for, which picks its period.
+ *     It may be at most five minutes ahead. The default is now.
+ * @param bool $retryFailed
+ *     Run again in a period whose own run failed or crashed.
+ *     The work may then be done twice.
+ * @param int $slots
+ *     Let up to this many runs go on at once, from 1 to 1,000.
+ * @param bool $shared
+ *     Run beside other shared holders, but never beside an ordinary one.
+ *     A shared run writes no record.
+ * @param bool $record
+ *     Write a record of the run.
+ *     Without one it only locks: nothing is written or listed.
  * @throws LockException
  */
 function single_instance(
     string $name,
+    // The options of a run:
     ?string $store = null,
     ?string $path = null,
     mixed $key = null,
@@ -103,9 +168,24 @@ function last_refusal(): ?array
 /**
  * The job's status. Looking takes no lock, so it never makes a real run skip.
  *
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
  * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
  * @param float|string|\DateInterval|null $stalledAfter
+ *     A run older than this is stalled.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
  * @param float|string|\DateInterval|null $overdueAfter
+ *     No success for this long is overdue.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
  * @return array{
  *     joblock?: int, name: string, status: 'running'|'complete'|'failed'|'crashed'|'never',
  *     pid?: int, job_pid?: int, holders?: list<int>, host?: string, run?: int, slot?: int,
@@ -119,6 +199,7 @@ function last_refusal(): ?array
  */
 function status(
     string $name,
+    // The options of a status:
     ?string $store = null,
     ?string $path = null,
     mixed $key = null,
@@ -130,13 +211,29 @@ function status(
 /**
  * The status of every job in the store, by name. A record that cannot be read is logged.
  *
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
  * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
  * @param float|string|\DateInterval|null $stalledAfter
+ *     A run older than this is stalled.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
  * @param float|string|\DateInterval|null $overdueAfter
+ *     No success for this long is overdue.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
  * @return list<array<string, mixed>>
  * @throws LockException
  */
 function statuses(
+    // The options of a status:
     ?string $store = null,
     ?string $path = null,
     mixed $key = null,
@@ -148,22 +245,45 @@ function statuses(
 /**
  * The job's past runs, newest first.
  *
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
  * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
  * @return list<array{
  *     run?: int, status: 'complete'|'failed'|'crashed', started?: string, finished?: string,
  *     host?: string, pid?: int, exit_code?: int, error?: string, skipped: int, slot?: int
  * }>
  * @throws LockException
  */
-function history(string $name, ?string $store = null, ?string $path = null, mixed $key = null): array
-{
+function history(
+    string $name,
+    // Where the lock is:
+    ?string $store = null,
+    ?string $path = null,
+    mixed $key = null,
+): array {
 }
 
 /**
  * Refuses new runs of the job for a while. Returns the status of each run that is still going on.
  *
  * @param float|string|\DateInterval|null $for The default is an hour.
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
  * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
  * @return list<array<string, mixed>>
  * @throws LockException
  */
@@ -171,6 +291,7 @@ function pause(
     string $name,
     mixed $for = null,
     ?string $reason = null,
+    // Where the lock is:
     ?string $store = null,
     ?string $path = null,
     mixed $key = null,
@@ -180,11 +301,25 @@ function pause(
 /**
  * Ends the job's pause, and returns whether there was one.
  *
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
  * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
  * @throws LockException
  */
-function resume(string $name, ?string $store = null, ?string $path = null, mixed $key = null): bool
-{
+function resume(
+    string $name,
+    // Where the lock is:
+    ?string $store = null,
+    ?string $path = null,
+    mixed $key = null,
+): bool {
 }
 
 /** A run's handle. One from acquire() ends with release(), its last reference, or the request. */
@@ -193,16 +328,52 @@ final class Lock
     /**
      * Takes the job's lock, or returns null if the run is refused.
      *
+     * @param string|null $store
+     *     Keep the lock in this directory, or in the database at this URL.
+     *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+     *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+     *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+     * @param string|null $path
+     *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+     *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
      * @param int|string|null $key
+     *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
      * @param float|string|\DateInterval $wait
+     *     Wait this long for the holder, or for a pause to end.
+     *     Zero never blocks, and INF never gives up.
+     * @param bool $failOpen
+     *     If the store cannot be used, warn and run the work unlocked.
+     *     Busy is still busy.
      * @param float|string|\DateInterval|null $stalledAfter
+     *     A run older than this is stalled.
+     *     A run records it for later runs too, until one gives INF.
+     *     A status uses it over the record's.
      * @param float|string|\DateInterval|null $overdueAfter
+     *     No success for this long is overdue.
+     *     A run records it for later runs too, until one gives INF.
+     *     A status uses it over the record's.
      * @param float|string|\DateInterval|null $oncePer
+     *     Run at most once in each period: a duration that divides a day, or a cron expression.
+     *     Periods follow this host's clock and time zone.
      * @param float|string|\DateTimeInterface|null $at
+     *     The time that this run was scheduled for, which picks its period.
+     *     It may be at most five minutes ahead. The default is now.
+     * @param bool $retryFailed
+     *     Run again in a period whose own run failed or crashed.
+     *     The work may then be done twice.
+     * @param int $slots
+     *     Let up to this many runs go on at once, from 1 to 1,000.
+     * @param bool $shared
+     *     Run beside other shared holders, but never beside an ordinary one.
+     *     A shared run writes no record.
+     * @param bool $record
+     *     Write a record of the run.
+     *     Without one it only locks: nothing is written or listed.
      * @throws LockException
      */
     public static function acquire(
         string $name,
+        // The options of a run:
         ?string $store = null,
         ?string $path = null,
         mixed $key = null,

@@ -11,7 +11,7 @@ pub struct Options(pub joblock::Options);
 
 /// Each option's name, its kind, and whether a status takes it.
 pub fn table() -> Vec<(&'static str, String, bool)> {
-    let row = |spec: &OptionSpec| (spec.name, format!("{:?}", spec.kind), spec.for_status);
+    let row = |spec: &OptionSpec| (spec.name, format!("{:?}", spec.kind), spec.is_for_status());
     host::OPTIONS.iter().map(row).collect()
 }
 
@@ -35,7 +35,7 @@ fn convert(keywords: &Bound<PyDict>) -> Result<Option<Options>, Problem> {
             continue;
         }
         let Some(value) = built_in(spec.kind, &value) else { return Ok(None) };
-        host::set_option(&mut options, spec.name, value)?;
+        spec.set(&mut options, value)?;
     }
     host::check_options(&options)?;
     Ok(Some(Options(options)))
@@ -48,17 +48,17 @@ fn spec_of(keyword: &Bound<PyAny>) -> Option<&'static OptionSpec> {
 
 /// `value`, if an option of this kind takes it as it is.
 pub fn built_in(kind: OptionKind, value: &Bound<PyAny>) -> Option<Value> {
-    use OptionKind::{Count, Duration, Flag, Key, Limit, Path, Period, Time};
+    use OptionKind::{Count, Duration, Flag, Key, Path, Period, Time};
 
     match kind {
         Flag if value.is_exact_instance_of::<PyBool>() => value.extract().ok().map(Value::Flag),
-        Count | Duration | Limit | Period | Time if value.is_exact_instance_of::<PyInt>() => {
+        Count | Duration | Period | Time if value.is_exact_instance_of::<PyInt>() => {
             value.extract().ok().map(Value::Integer)
         }
-        Duration | Limit | Period | Time if value.is_exact_instance_of::<PyFloat>() => {
+        Duration | Period | Time if value.is_exact_instance_of::<PyFloat>() => {
             value.extract().ok().map(Value::Seconds)
         }
-        Path | Key | Duration | Limit | Period | Time if value.is_instance_of::<PyString>() => {
+        Path | Key | Duration | Period | Time if value.is_instance_of::<PyString>() => {
             value.extract().ok().map(Value::Text)
         }
         _ => None,

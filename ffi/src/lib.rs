@@ -9,4 +9,6 @@ mod history;
 mod lock;
 mod options;
 mod pause;
+#[rustfmt::skip]
+mod setters;
 mod status;

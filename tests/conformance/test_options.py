@@ -9,8 +9,8 @@ from harness import stage
 from harness.checks import assert_error
 from harness.fronts import C
 
-TABLE = (stage.ROOT / "core/src/options/table.rs").read_text()
-OPTIONS = re.findall(r'\bof_\w+\(\s*"(\w+)"', TABLE)
+TABLE = (stage.ROOT / "core/src/model/options/table.rs").read_text()
+OPTIONS = re.findall(r"^    (\w+)\(.* -> ", TABLE, re.MULTILINE)
 
 # For each option, a call that uses it, and what shows that it got to the core.
 SIGNS = {

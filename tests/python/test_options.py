@@ -1,12 +1,10 @@
 """Options as Python values, and the refusals that they bring."""
 
-import ast
 import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 
@@ -14,18 +12,6 @@ import joblock
 from joblock import _native
 
 NOON = datetime(2024, 1, 2, 12, tzinfo=timezone.utc)
-
-
-def test_the_types_have_every_option():
-    source = ast.parse(Path(joblock.__file__).with_name("_options.py").read_text())
-    typed = {
-        (field.target.id, options.name == "LookOptions")
-        for options in ast.walk(source)
-        if isinstance(options, ast.ClassDef)
-        for field in options.body
-        if isinstance(field, ast.AnnAssign)
-    }
-    assert typed == {(name, for_status) for name, _, for_status in _native.OPTIONS}
 
 
 def test_none_is_every_options_default():

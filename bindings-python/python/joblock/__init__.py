@@ -5,8 +5,7 @@
     with joblock.lock("backup"):               # raises joblock.Busy
         run_backup()
 
-Every way to take a lock accepts the options store, path, key, wait, fail_open, stalled_after,
-overdue_after, once_per, at, retry_failed, slots, shared and record.
+Every way to take a lock accepts the same options, such as store, wait and once_per.
 """
 
 # A short job may start every minute, so this module has what an ordinary run needs, and nothing
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
     from joblock._decorator import exclusive
     from joblock._instance import adopt, single_instance
-    from joblock._options import Options
+    from joblock._option_types import Options
     from joblock._status import PastRun, Status, history, pause, resume, status, statuses
 
     _T = TypeVar("_T")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import ParamSpec, TypeVar, Unpack
 
-    from joblock._options import Options
+    from joblock._option_types import Options
     from joblock._status import Status
 
     _P = ParamSpec("_P")

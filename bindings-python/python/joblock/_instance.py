@@ -22,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from joblock._options import Options
+    from joblock._option_types import Options
 
 _handles: dict[str, _native.Handle] = {}
 

@@ -1,4 +1,4 @@
-"""The options' types, and their values turned into the built-in ones that `_native` takes."""
+"""Options' values, turned into the built-in ones that `_native` takes."""
 
 from __future__ import annotations
 
@@ -10,42 +10,7 @@ from joblock import _checked, _native
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
-    from datetime import datetime, timedelta
-    from typing import Any, TypedDict, type_check_only
-
-    _Duration = float | timedelta | str
-
-    @type_check_only
-    class LookOptions(TypedDict, total=False):
-        store: str | os.PathLike[str] | None
-        """A directory or a database URL. The default is JOBLOCK_STORE, else the host's store."""
-        path: str | os.PathLike[str] | None
-        """Lock exactly this file. Unless its name ends in .lock it is never written."""
-        key: str | int | None
-        """In a database, use exactly this lock name (MySQL) or integer (PostgreSQL)."""
-        stalled_after: _Duration | None
-        """A run that is older than this is stalled."""
-        overdue_after: _Duration | None
-        """No success for this long is overdue."""
-
-    @type_check_only
-    class Options(LookOptions, total=False):
-        wait: _Duration | None
-        """How long to wait for the holder. The default never blocks; math.inf is allowed."""
-        fail_open: bool | None
-        """If the store cannot be used, log a warning and run the work unlocked."""
-        once_per: _Duration | None
-        """At most one run in each period: a duration that divides a day, or a cron expression."""
-        at: datetime | float | str | None
-        """The time that this run was scheduled for, which picks its period."""
-        retry_failed: bool | None
-        """With once_per, start again in this period if its run failed or crashed."""
-        slots: int | None
-        """Let up to this many run at once."""
-        shared: bool | None
-        """Run beside other shared holders, but never beside an ordinary one."""
-        record: bool | None
-        """If False, only lock: nothing is written or listed."""
+    from typing import Any
 
 
 def convert(keywords: Mapping[str, object], *, for_status: bool = False) -> _native.Options:
@@ -107,12 +72,10 @@ def _time(value: Any) -> str | float | None:
     return _text_or_seconds(value.timestamp() if hasattr(value, "timestamp") else value)
 
 
-_DURATION = 'seconds (math.inf is for ever), a timedelta or text such as "5m"'
 _KINDS: dict[str, tuple[Callable[[Any], object], str]] = {
     "Path": (_path, "a str or a path"),
     "Key": (_key, "a str or an int"),
-    "Duration": (_duration, _DURATION),
-    "Limit": (_duration, _DURATION),
+    "Duration": (_duration, 'seconds (math.inf is for ever), a timedelta or text such as "5m"'),
     "Flag": (bool, "a bool"),
     "Count": (_count, "an int"),
     "Period": (_duration, 'seconds, a timedelta or text such as "1h" or "59 * * * *"'),

@@ -11,7 +11,7 @@ from joblock import _checked, _job_name, _native, _options, _text
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from joblock._options import LookOptions
+    from joblock._option_types import LookOptions
 
 
 @dataclass(frozen=True)

@@ -1,150 +1,147 @@
-//! The options by name, for the front ends whose callers name them.
+//! The one definition of each option. Every front end reads it, or is generated from it.
+//!
+//! A row is `name(what Rust's builder takes) -> what is stored, kind, for which calls`, and then
+//! perhaps `reader() or default`. Its comment is the help text in every language, so it names no
+//! type and no other option. The first line is a whole sentence, and is the command's `--help`.
+//! PHP's parameters are in this order, so a new row goes last. After a change, run `make generate`.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use self::OptionKind::*;
-use crate::{Error, Options, Period, Result, text};
+use super::define::define_options;
+pub use super::value::{OptionKind, Value};
+use crate::model::clock::Clock;
+use crate::wrapper::Asker;
+use crate::{Error, Period, Result};
 
-/// One option.
+define_options! {
+    /// Where a lock lives and how it is taken. Infinity is [`Duration::MAX`].
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let options = joblock::Options::new()
+    ///     .store("/var/lib/myapp/locks")
+    ///     .wait(Duration::from_secs(30))
+    ///     .once_per("30 2 * * MON");
+    /// ```
+    #[derive(Clone, Default)]
+    #[must_use]
+    pub struct Options {
+        pub(crate) cancel: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+        pub(crate) wrapper: Asker,
+        pub(crate) clock: Clock,
+    }
+
+    /// Keep the lock in this directory, or in the database at this URL.
+    /// A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+    /// The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+    /// else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+    store(impl Into<OsString>).into() -> OsString, Path, for Place;
+
+    /// Lock exactly this file or directory, to share it with flock(1) or an older script.
+    /// Unless its name ends in `.lock` it may be somebody's data, so it is never written.
+    path(impl Into<PathBuf>).into() -> PathBuf, Path, for Place;
+
+    /// In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
+    key(impl ToString).to_string() -> String, Key, for Place;
+
+    /// Wait this long for the holder, or for a pause to end.
+    /// Zero never blocks, and infinity never gives up.
+    wait(Duration) -> Duration, Duration, for Run, wait_limit() or 0;
+
+    /// If the store cannot be used, warn and run the work unlocked.
+    /// Busy is still busy.
+    fail_open(bool) -> bool, Flag, for Run, fails_open() or false;
+
+    /// A run older than this is stalled.
+    /// A run records it for later runs too, until one gives infinity.
+    /// A status uses it over the record's.
+    stalled_after(Duration) -> Duration, Duration, for Status;
+
+    /// No success for this long is overdue.
+    /// A run records it for later runs too, until one gives infinity.
+    /// A status uses it over the record's.
+    overdue_after(Duration) -> Duration, Duration, for Status;
+
+    /// Run at most once in each period: a duration that divides a day, or a cron expression.
+    /// Periods follow this host's clock and time zone.
+    once_per(impl Into<Period>).into() -> Period, Period, for Run;
+
+    /// The time that this run was scheduled for, which picks its period.
+    /// It may be at most five minutes ahead. The default is now.
+    at(Timestamp) -> Timestamp, Time, for Run;
+
+    /// Run again in a period whose own run failed or crashed.
+    /// The work may then be done twice.
+    retry_failed(bool) -> bool, Flag, for Run, retries_failed() or false;
+
+    /// Let up to this many runs go on at once, from 1 to 1,000.
+    slots(u32) -> u32, Count, for Run, slot_count() or 1;
+
+    /// Run beside other shared holders, but never beside an ordinary one.
+    /// A shared run writes no record.
+    shared(bool) -> bool, Flag, for Run, is_shared() or false;
+
+    /// Write a record of the run.
+    /// Without one it only locks: nothing is written or listed.
+    record(bool) -> bool, Flag, for Run, wants_record() or true;
+}
+
+/// One row of the table.
 pub struct OptionSpec {
     /// As Rust, C and Python spell it.
     pub name: &'static str,
     /// What it takes.
     pub kind: OptionKind,
+    /// `true`, `false` or a whole number, unless the option has no fixed default.
+    pub default: Option<&'static str>,
+    /// The lines of its help text.
+    pub help: &'static [&'static str],
+    applies_to: AppliesTo,
+    assign: fn(&mut Options, Value) -> Result<()>,
+}
+
+/// A run takes every option, a status the first two sorts, and any other call only the first.
+#[derive(PartialEq)]
+enum AppliesTo {
+    Place,
+    Status,
+    Run,
+}
+
+impl OptionSpec {
+    /// Whether it says where the lock is, and so matters to every call.
+    pub fn is_place(&self) -> bool {
+        self.applies_to == AppliesTo::Place
+    }
+
     /// Whether it means anything to a status.
-    pub for_status: bool,
-    set: fn(Options, Value) -> Result<Options>,
+    pub fn is_for_status(&self) -> bool {
+        self.applies_to != AppliesTo::Run
+    }
+
+    /// Sets this option. An error names it.
+    pub fn set(&self, options: &mut Options, value: Value) -> Result<()> {
+        let assigned = (self.assign)(options, value);
+        assigned.map_err(|error| error.explaining(format_args!("invalid {}", self.name)))
+    }
+
+    /// Refuses a bad value without naming the option, for a caller that spells it otherwise.
+    pub fn check(&self, value: Value) -> Result<()> {
+        (self.assign)(&mut Options::default(), value)
+    }
 }
 
-/// What an option takes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum OptionKind {
-    /// A path or a URL.
-    Path,
-    /// Text or an integer.
-    Key,
-    /// A duration, by default zero.
-    Duration,
-    /// A duration, by default none.
-    Limit,
-    /// True or false.
-    Flag,
-    /// A positive integer.
-    Count,
-    /// A duration or a cron expression.
-    Period,
-    /// A moment.
-    Time,
-}
-
-/// An option's value, as the caller's language had it.
-#[derive(Debug, Clone)]
-#[allow(missing_docs)]
-pub enum Value {
-    Text(OsString),
-    Integer(i64),
-    Seconds(f64),
-    Flag(bool),
-    Time(Timestamp),
-}
-
-/// Every option. PHP's parameters are in this order, so a new one goes last.
-pub const OPTIONS: &[OptionSpec] = &[
-    of_any_call("store", Path, |options, value| Ok(options.store(value.path()?))),
-    of_any_call("path", Path, |options, value| Ok(options.path(value.path()?))),
-    of_any_call("key", Key, |options, value| Ok(options.key(value.text()?))),
-    of_a_run("wait", OptionKind::Duration, |options, value| Ok(options.wait(value.duration()?))),
-    of_a_run("fail_open", Flag, |options, value| Ok(options.fail_open(value.flag()?))),
-    of_any_call("stalled_after", Limit, |options, it| Ok(options.stalled_after(it.duration()?))),
-    of_any_call("overdue_after", Limit, |options, it| Ok(options.overdue_after(it.duration()?))),
-    of_a_run("once_per", OptionKind::Period, |options, it| Ok(options.once_per(it.period()?))),
-    of_a_run("at", Time, |options, value| Ok(options.at(value.time()?))),
-    of_a_run("retry_failed", Flag, |options, value| Ok(options.retry_failed(value.flag()?))),
-    of_a_run("slots", Count, |options, value| Ok(options.slots(value.count()?))),
-    of_a_run("shared", Flag, |options, value| Ok(options.shared(value.flag()?))),
-    of_a_run("record", Flag, |options, value| Ok(options.record(value.flag()?))),
-];
-
-/// Sets one of [`OPTIONS`]. After an error, `options` is not to be used.
+/// Sets one of [`OPTIONS`], by its name.
 pub fn set_option(options: &mut Options, name: &str, value: Value) -> Result<()> {
-    let Some(option) = OPTIONS.iter().find(|option| option.name == name) else {
-        return Err(Error::invalid(format_args!("there is no option {name}")));
-    };
-    let changed = (option.set)(std::mem::take(options), value);
-    *options = changed.map_err(|error| error.explaining(format_args!("invalid {name}")))?;
-    Ok(())
-}
-
-const fn of_a_run(
-    name: &'static str,
-    kind: OptionKind,
-    set: fn(Options, Value) -> Result<Options>,
-) -> OptionSpec {
-    OptionSpec { name, kind, for_status: false, set }
-}
-
-const fn of_any_call(
-    name: &'static str,
-    kind: OptionKind,
-    set: fn(Options, Value) -> Result<Options>,
-) -> OptionSpec {
-    OptionSpec { for_status: true, ..of_a_run(name, kind, set) }
-}
-
-impl Value {
-    /// Seconds, or a duration's text.
-    pub fn duration(self) -> Result<Duration> {
-        match self {
-            Self::Seconds(seconds) => text::seconds("it", seconds),
-            Self::Integer(seconds) => text::seconds("it", seconds as f64),
-            other => text::parse_duration(&other.text()?),
-        }
-    }
-
-    fn path(self) -> Result<OsString> {
-        match self {
-            Self::Text(path) => Ok(path),
-            _ => Err(Error::invalid("expected text")),
-        }
-    }
-
-    fn text(self) -> Result<String> {
-        match self {
-            Self::Integer(number) => Ok(number.to_string()),
-            other => other.path()?.into_string().map_err(|_| Error::invalid("it is not UTF-8")),
-        }
-    }
-
-    fn flag(self) -> Result<bool> {
-        match self {
-            Self::Flag(flag) => Ok(flag),
-            _ => Err(Error::invalid("expected true or false")),
-        }
-    }
-
-    fn count(self) -> Result<u32> {
-        let count = self.text()?.trim().parse();
-        count.map_err(|_| Error::invalid("expected a whole number from 1 to 1,000"))
-    }
-
-    fn period(self) -> Result<Period> {
-        let period = match self {
-            Self::Text(_) => Period::from(self.text()?),
-            seconds => Period::from(seconds.duration()?),
-        };
-        period.edges()?;
-        Ok(period)
-    }
-
-    fn time(self) -> Result<Timestamp> {
-        match self {
-            Self::Time(time) => Ok(time),
-            Self::Seconds(seconds) => text::parse_time(&seconds.to_string()),
-            other => text::parse_time(&other.text()?),
-        }
+    match OPTIONS.iter().find(|option| option.name == name) {
+        Some(option) => option.set(options, value),
+        None => Err(Error::invalid(format_args!("there is no option {name}"))),
     }
 }
 
@@ -153,30 +150,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_table_has_every_option_and_each_sets_its_own() {
-        let shown = |options: &Options| format!("{options:?} {:?}", options.store);
-        let fields = shown(&Options::new()).matches(": ").count() + 1;
-        assert_eq!(OPTIONS.len(), fields);
-        for option in OPTIONS {
-            let value = match option.kind {
-                Flag => Value::Flag(option.name != "record"),
-                Time => Value::Integer(1_700_000_000),
-                _ => Value::Text("2".into()),
-            };
-            let mut options = Options::new();
-            set_option(&mut options, option.name, value).unwrap();
-            let field = |options| {
-                let all = shown(options);
-                let start = all.find(&format!(" {}: ", option.name)).unwrap_or(all.len() - 4);
-                all[start..].split(',').next().unwrap().to_owned()
-            };
-            assert_ne!(field(&options), field(&Options::new()), "{}", option.name);
-        }
-    }
-
-    #[test]
     fn an_error_names_the_option() {
         let error = set_option(&mut Options::new(), "wait", Value::Seconds(-1.0)).unwrap_err();
         assert_eq!(error.to_string(), "invalid wait: it must be zero or more seconds, not -1");
+    }
+
+    #[test]
+    fn debugging_shows_no_password() {
+        let shown = format!("{:?}", Options::new().store("mysql://app:secret@db/app").slots(2));
+        assert!(shown.contains("slots: Some(2)") && !shown.contains("secret"), "{shown}");
     }
 }

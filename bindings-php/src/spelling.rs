@@ -1,0 +1,39 @@
+//! How PHP spells an option. The extension and the generator of its stub both use this.
+
+use joblock::host::{OptionKind, OptionSpec};
+
+/// The types that an option's parameter can have. ext-php-rs cannot declare a union.
+#[derive(Clone, Copy)]
+pub enum Declared {
+    String,
+    Bool,
+    Int,
+    Mixed,
+}
+
+pub fn name(option: &OptionSpec) -> String {
+    let mut words = option.name.split('_');
+    let mut name = words.next().unwrap_or_default().to_owned();
+    for word in words {
+        let (initial, rest) = word.split_at(1);
+        name += &initial.to_uppercase();
+        name += rest;
+    }
+    name
+}
+
+pub fn declared_type(option: &OptionSpec) -> Declared {
+    match option.kind {
+        OptionKind::Path => Declared::String,
+        OptionKind::Flag => Declared::Bool,
+        OptionKind::Count => Declared::Int,
+        OptionKind::Key | OptionKind::Duration | OptionKind::Period | OptionKind::Time => {
+            Declared::Mixed
+        }
+    }
+}
+
+/// The default, as PHP source.
+pub fn default(option: &OptionSpec) -> &'static str {
+    option.default.unwrap_or("null")
+}
