@@ -11,6 +11,9 @@ from harness.servers import SERVERS
 from harness.stored import OldStore
 
 QUICK_DIRECTORIES = {"command", "conformance", "monitoring", "php", "python"}
+# No binding has code for a store, so one library stands for all of them in a database. The command
+# is tested there too, because it has to end its job when the lock is lost.
+IN_DATABASES = [fronts.RUST, fronts.SHELL]
 
 
 def pytest_addoption(parser):
@@ -36,18 +39,44 @@ def pytest_sessionstart(session):
         raise pytest.UsageError(f"dist/ is missing or older than the sources: {cure}")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    def deselect(is_unwanted):
+        config.hook.pytest_deselected(items=[item for item in items if is_unwanted(item)])
+        items[:] = [item for item in items if not is_unwanted(item)]
+
+    # A test that names its own front ends, or a case that is asked for by its id, is left alone.
+    with_rust = {item.function for item in items if fronts.RUST in fronts_of(item)}
+    deselect(lambda item: item.function in with_rust and is_one_more_language(item))
     if config.getoption("--quick"):
-        config.hook.pytest_deselected(items=[item for item in items if not is_quick(item)])
-        items[:] = filter(is_quick, items)
+        deselect(lambda item: not is_quick(item))
+
+
+def parameters_of(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
+
+
+def fronts_of(item):
+    return [value for value in parameters_of(item).values() if isinstance(value, fronts.Front)]
+
+
+def is_one_more_language(item):
+    """Whether a case only repeats in another language what is already tested in a database."""
+    parameters = parameters_of(item)
+    kinds = [parameters.get(fixture) for fixture in ("store", "old_store", "kind")]
+    if not any(server in kinds for server in SERVERS):
+        return False
+    wanted = item.get_closest_marker("every_language")
+    if wanted and wanted.kwargs.items() <= parameters.items():
+        return False
+    return any(front not in IN_DATABASES for front in fronts_of(item))
 
 
 def is_quick(item):
     """Whether a test is of the product's own behaviour on a directory, and is not marked slow."""
     if item.path.parent.name not in QUICK_DIRECTORIES or item.get_closest_marker("slow"):
         return False
-    parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return parameters.get("store") == "file" or "server_of" not in item.fixturenames
+    return parameters_of(item).get("store") == "file" or "server_of" not in item.fixturenames
 
 
 def pytest_runtest_setup(item):

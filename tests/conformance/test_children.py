@@ -7,6 +7,7 @@ from harness.fronts import PHP, SHELL, C, await_server, names_holder
 from harness.process import is_alive, until
 
 
+@pytest.mark.every_language(how="with_lock")
 def test_a_child_that_leaves_the_work_changes_nothing(library, how, store):
     holder = library.hold("job", how=how, store=store)
     before = SHELL.status("job", store=store)

@@ -53,6 +53,7 @@ def test_work_that_throws_has_failed(library, how, store):
     assert ("exit code 3" if returns_a_code else "the bank is offline") in status["error"]
 
 
+@pytest.mark.every_language(how="with_lock", code=4)
 @pytest.mark.parametrize(("code", "ending"), [(0, "complete"), (4, "failed"), (256, "failed")])
 def test_exit_inside_the_work(library, how, store, code, ending):
     holder = library.hold("job", how=how, store=store)

@@ -47,6 +47,7 @@ def assert_successor_finds_none_alive(pids, store, **options):
     assert not any(map(is_alive, pids))
 
 
+@pytest.mark.every_language
 def test_a_killed_connection_is_noticed(library, database, store):
     holder = library.hold("job", how="handle", store=store)
     assert holder.ask("held") == "true"
