@@ -58,22 +58,19 @@ def test_the_library_exports_exactly_the_header():
     assert {line.split()[-1] for line in listing.splitlines()} == declared
 
 
-@pytest.mark.parametrize(
-    ("owner", "ending"),
-    [
-        ("other-threads-call", "crashed"),
-        ("other-threads-handle", "crashed"),
-        ("handle-passed-on", "crashed"),
-        ("own-call", "complete"),
-        ("single-instance", "complete"),
-    ],
-)
-def test_exit_completes_only_work_that_was_seen_to_end(store, scratch, owner, ending):
+def test_exit_completes_only_work_that_was_seen_to_end(store, scratch):
     program = stage.compile_c(HERE / "exits.c", scratch / "exits")
-    result = run([program, owner], env={"JOBLOCK_STORE": store})
-    assert (result.returncode, result.stderr) == (0, "")
-    await_server(store)
-    assert C.status("job", store=store)["status"] == ending
+    for owner, ending in [
+        ("other-threads-call", "crashed"),
+        ("own-call", "complete"),
+        ("other-threads-handle", "crashed"),
+        ("single-instance", "complete"),
+        ("handle-passed-on", "crashed"),
+    ]:
+        result = run([program, owner], env={"JOBLOCK_STORE": store})
+        assert (result.returncode, result.stderr) == (0, ""), owner
+        await_server(store)
+        assert C.status("job", store=store)["status"] == ending, owner
 
 
 def test_a_signal_handler_may_fork(directory, scratch):

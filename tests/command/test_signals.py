@@ -1,6 +1,7 @@
 """A signal reaches the job once, however it was sent."""
 
 import fcntl
+import functools
 import os
 import pty
 import re
@@ -52,13 +53,13 @@ def assert_heard_once(wrapper, send, number):
     assert (wrapper.hear(), wrapper.wait()) == (None, 7)
 
 
-@pytest.mark.parametrize("number", SIGNALS, ids=lambda number: number.name)
 @pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["wrapper", "group"])
 @pytest.mark.parametrize("group", ["together", "apart"])
-def test_a_signal_from_a_process(wrap, store, number, kill, group):
-    wrapper = wrap(sys.executable, "-c", LISTENER, group)
-    assert_heard_once(wrapper, lambda: kill(wrapper.pid, number), number)
-    assert SHELL.status("job", store=store)["exit_code"] == 7
+def test_a_signal_from_a_process(wrap, store, kill, group):
+    for number in SIGNALS:
+        wrapper = wrap(sys.executable, "-c", LISTENER, group)
+        assert_heard_once(wrapper, functools.partial(kill, wrapper.pid, number), number)
+        assert SHELL.status("job", store=store)["exit_code"] == 7
 
 
 @in_a_directory

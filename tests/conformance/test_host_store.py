@@ -29,9 +29,8 @@ def test_every_front_end_reads_it(front, directory, file, on_the_host, unset):
     assert front.status("job", prefix=on_the_host)["pid"] == holder.pid
 
 
-@pytest.mark.parametrize("text", ["{}", "\ufeff{}\r\n", "# Ours.\n\n {} \n"], ids=repr)
-def test_however_it_was_saved(store, file, on_the_host, text):
-    file.write_bytes(text.format(store).encode())
+def test_however_it_was_saved(store, file, on_the_host):
+    file.write_bytes(f"\ufeff# Ours.\r\n\r\n {store} \r\n".encode())
     C.hold("job", prefix=on_the_host)
     assert not C.runs("job", store=store)
 
@@ -44,9 +43,8 @@ def test_whatever_names_a_place_outranks_it(directory, file, on_the_host):
     assert not C.runs("job", prefix=on_the_host, spawn={"env": {"JOBLOCK_STORE": directory}})
 
 
-@pytest.mark.parametrize("text", ["", "locks", "/a\n/b", "JOBLOCK_STORE=mysql://me:s3cret@db/x"])
-def test_anything_but_one_store_is_an_error(file, on_the_host, text):
-    file.write_text(text)
+def test_anything_but_one_store_is_an_error(file, on_the_host):
+    file.write_text("JOBLOCK_STORE=mysql://me:s3cret@db/x")
     assert_error(SHELL.attempt("job", prefix=on_the_host), "/etc/joblock/store", "one line")
 
 

@@ -8,15 +8,20 @@ import pytest
 
 from harness.files import record
 from harness.fronts import SHELL, C, joblock
+from harness.marks import cases_of_core
 from harness.process import until
 
 COMPOSER = b'{\n    "content-hash": "8b3e",\n    "packages": []\n}\n'
 
 
-@pytest.mark.parametrize(
+@cases_of_core(
     "data",
-    [COMPOSER, b"\xff\xfe\x00\x01", b" " * 5000 + b"data", b'{"status": "running"}' + b" " * 5000],
-    ids=["json", "binary", "late", "long"],
+    {
+        "json": COMPOSER,
+        "binary": b"\xff\xfe\x00\x01",
+        "late": b" " * 5000 + b"data",
+        "long": b'{"status": "running"}' + b" " * 5000,
+    },
 )
 def test_a_data_file(front, directory, data):
     file = directory / "composer.lock"
@@ -37,7 +42,7 @@ def test_data_that_the_work_itself_writes(front, directory):
     assert (directory / "composer.lock").read_bytes() == COMPOSER
 
 
-@pytest.mark.parametrize("data", [b"", b"4242\n"])
+@cases_of_core("data", {"pid": b"4242\n", "empty": b""})
 def test_a_hard_link(front, directory, scratch, data):
     (scratch / "precious").write_bytes(data)
     os.link(scratch / "precious", directory / "job.lock")
@@ -48,10 +53,14 @@ def test_a_hard_link(front, directory, scratch, data):
     assert (scratch / "precious").read_bytes() == data
 
 
-@pytest.mark.parametrize(
+@cases_of_core(
     "stamp",
-    [b"\0" * 90, b"4242\r\n", b'{"status": "complete"}', b'{"joblock":1,"na' + b"x" * 9000],
-    ids=["blank", "pid", "json", "damaged"],
+    {
+        "pid": b"4242\r\n",
+        "blank": b"\0" * 90,
+        "json": b'{"status": "complete"}',
+        "damaged": b'{"joblock":1,"na' + b"x" * 9000,
+    },
 )
 def test_what_may_be_overwritten(front, directory, stamp):
     (directory / "job.lock").write_bytes(stamp)

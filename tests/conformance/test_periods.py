@@ -13,6 +13,7 @@ import pytest
 from harness.checks import assert_error
 from harness.files import record
 from harness.fronts import BUSY, FRONTS, LIBRARIES, SHELL, C, await_server, joblock
+from harness.marks import cases_of_core
 from harness.scenes import Trace, assert_refused, race, reason_in
 
 NOON = 1_704_196_800  # On Tuesday, 2 January 2024, in UTC.
@@ -43,17 +44,22 @@ def test_every_way_of_taking_keeps_to_the_present_period(library, how, directory
     assert_refused(library, "too_soon", **options)
 
 
-@pytest.mark.parametrize(
-    ("period", "edge"),
-    [("15m", 15 * MINUTE), ("59 * * * *", 59 * MINUTE), ("@weekly", 4 * DAY + 12 * HOUR)],
+@cases_of_core(
+    "period_and_edge",
+    {
+        "cron": ("59 * * * *", 59 * MINUTE),
+        "duration": ("15m", 15 * MINUTE),
+        "weekly": ("@weekly", 4 * DAY + 12 * HOUR),
+    },
 )
-def test_a_period_as_text(front, directory, period, edge):
+def test_a_period_as_text(front, directory, period_and_edge):
+    period, edge = period_and_edge
     options = {"store": directory, "once_per": period, "spawn": in_zone("UTC")}
     ran = [front.runs("job", at=NOON + seconds, **options) for seconds in (0, edge - 1, edge)]
     assert ran == [True, False, True]
 
 
-@pytest.mark.parametrize("period", ["7m", "61 * * * *"])
+@cases_of_core("period", {"duration": "7m", "cron": "61 * * * *"})
 def test_a_bad_period_shows_a_good_one(front, directory, period):
     assert_error(front.attempt("job", store=directory, once_per=period, fail_open=1), "like 5m")
     assert os.listdir(directory) == []

@@ -121,8 +121,16 @@ mod tests {
     #[test]
     fn limits_are_in_bytes() {
         assert!(check(&"я".repeat(256)).is_ok());
-        for name in ["", "a\nb", "a\u{85}", &"я".repeat(257)] {
-            assert!(check(name).is_err(), "{name:?}");
+        assert!(check(&("я".repeat(256) + "a")).unwrap_err().to_string().contains("512"));
+    }
+
+    #[test]
+    fn a_bad_name_is_refused_with_its_cause() {
+        assert!(check("").unwrap_err().to_string().contains("empty"));
+        for name in ["a\nb", "a\r", "a\u{85}", "a\x1b[2J"] {
+            let message = check(name).unwrap_err().to_string();
+            assert!(message.contains("control"), "{message}");
+            assert!(!message.contains(char::is_control), "{message:?}");
         }
     }
 

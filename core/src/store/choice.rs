@@ -116,3 +116,30 @@ fn scheme_of(store: &str) -> Result<Option<&'static str>> {
         (None, _) => Ok(None),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn a_mistyped_store_is_refused_with_its_cause() {
+        for (store, cause) in [
+            ("redis://me:s3cret@127.0.0.1/0", "unknown store scheme \"redis\""),
+            ("mysql:/me:s3cret@127.0.0.1/db", "mysql://"),
+            ("pgsql:host=db;password=s3cret", "postgres://"),
+            ("host=db password=s3cret", "connection string"),
+            ("me:s3cret@tcp(db)/shop", "connection string"),
+            ("locks\r", "line ending"),
+            ("locks ", "space"),
+            ("\u{feff}/locks", "byte order mark"),
+            ("~/locks", "only a shell expands"),
+            ("\"postgres://me:s3cret@127.0.0.1/db\"", "quotation mark"),
+        ] {
+            let error = choose(&Options::new().store(store)).err().expect(store);
+            let message = error.to_string();
+            assert_eq!(error.kind(), ErrorKind::Invalid, "{message}");
+            assert!(message.contains(cause) && !message.contains("s3cret"), "{message}");
+        }
+    }
+}
