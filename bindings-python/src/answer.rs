@@ -1,4 +1,4 @@
-//! What a call gives to Python: a value, or a problem for Python's `_checked` to raise.
+//! What a call gives to Python: a value, or a problem for Python's `checked` to raise.
 
 use joblock::{Error, ErrorKind, Status, host};
 use pyo3::IntoPyObjectExt;

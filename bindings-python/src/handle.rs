@@ -52,12 +52,16 @@ pub struct Ending(Option<Vec<u8>>, Option<Vec<u8>>, Option<i64>);
 
 impl Ending {
     pub fn outcomes(&self) -> Vec<Outcome> {
-        let class = self.0.as_deref().map(String::from_utf8_lossy);
-        let message = self.1.as_deref().map(String::from_utf8_lossy);
-        let error = match (class, message) {
-            (Some(class), message) => Some(Outcome::thrown(&class, &message.unwrap_or_default())),
-            (None, message) => message.map(|message| Outcome::Error(message.into_owned())),
-        };
-        error.into_iter().chain(self.2.map(Outcome::Exit)).collect()
+        let Self(class, message, exit_code) = self;
+        let class = class.as_deref().map(String::from_utf8_lossy);
+        let message = message.as_deref().map(String::from_utf8_lossy);
+        let mut outcomes = Vec::new();
+        if let Some(class) = class {
+            outcomes.push(Outcome::thrown(&class, &message.unwrap_or_default()));
+        } else if let Some(message) = message {
+            outcomes.push(Outcome::Error(message.into_owned()));
+        }
+        outcomes.extend(exit_code.map(Outcome::Exit));
+        outcomes
     }
 }

@@ -10,7 +10,10 @@ use crate::options::{Options, built_in};
 
 #[pyfunction]
 pub fn status(py: Python, name: &[u8], options: &Options) -> Answer<Fields> {
-    call(py, || Ok(Fields(host::fields(&joblock::status(name_from_bytes(name)?, &options.0)?))))
+    call(py, || {
+        let status = joblock::status(name_from_bytes(name)?, &options.0)?;
+        Ok(Fields(host::fields(&status)))
+    })
 }
 
 #[pyfunction]
@@ -44,7 +47,8 @@ pub fn pause(
         if let Some(reason) = reason {
             pause = pause.reason(String::from_utf8_lossy(reason));
         }
-        Ok(fields_of(&joblock::pause(name_from_bytes(name)?, &pause, &options.0)?))
+        let running = joblock::pause(name_from_bytes(name)?, &pause, &options.0)?;
+        Ok(fields_of(&running))
     })
 }
 

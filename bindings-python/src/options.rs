@@ -17,7 +17,8 @@ pub fn table() -> Vec<(&'static str, String, bool)> {
 
 #[pyfunction]
 pub fn check_name(name: &[u8]) -> Option<Answer<()>> {
-    Answer::from(host::name_from_bytes(name).and_then(host::check_name)).if_problem()
+    let checked = host::name_from_bytes(name).and_then(host::check_name);
+    Answer::from(checked).if_problem()
 }
 
 /// The options that these keywords give. The answer is `None` if a keyword is unknown or its value

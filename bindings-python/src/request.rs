@@ -54,7 +54,9 @@ impl Request {
                     return Err(Problem::refused(status));
                 }
             };
-            Ok(Some(Handle(self.lock.insert(lock).handle())))
+            let handle = Handle(lock.handle());
+            self.lock = Some(lock);
+            Ok(Some(handle))
         })
     }
 
@@ -74,15 +76,15 @@ impl Request {
     }
 
     /// The work has returned.
-    fn finish(&self, py: Python) -> Option<Answer<()>> {
-        let lock = self.lock.as_ref()?;
-        call(py, || Ok(lock.finish()?)).if_problem()
+    fn finish(&mut self, py: Python) -> Option<Answer<()>> {
+        let lock = self.lock.take()?;
+        call(py, || Ok(lock.release()?)).if_problem()
     }
 
     /// The work is leaving by an exception.
-    fn abort(&self, py: Python, ending: Ending) {
-        if let Some(lock) = &self.lock {
-            run(py, || lock.abort(&ending.outcomes()));
+    fn abort(&mut self, py: Python, ending: Ending) {
+        if let Some(lock) = self.lock.take() {
+            run(py, move || lock.abort(&ending.outcomes()));
         }
     }
 }

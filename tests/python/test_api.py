@@ -234,7 +234,7 @@ def test_an_interruption_before_the_work_leaves_no_trace(monkeypatch):
 
     joblock.with_lock("job", int)
     before = joblock.status("job")
-    monkeypatch.setattr(joblock, "Run", interrupt)
+    monkeypatch.setattr("joblock._lock.Run", interrupt)
     with pytest.raises(KeyboardInterrupt), joblock.lock("job"):
         pytest.fail("entered")
     assert joblock.status("job") == before

@@ -202,6 +202,6 @@ def test_importing_loads_nothing_else(script):
         import sys
         before = {*sys.modules, *sys.builtin_module_names}
         import joblock
-        print(sorted(set(sys.modules) - before))
+        print({name.partition(".")[0] for name in set(sys.modules) - before})
     """
-    assert script(source).hear() == "['joblock', 'joblock._native']"
+    assert script(source).hear() == "{'joblock'}"

@@ -9,13 +9,15 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
-from joblock import _checked, _end, _tasks, _warn, _win
+from joblock import _tasks
+from joblock._calls import checked, warn, win
+from joblock._endings import end
 from joblock._native import Handle, Request
 
 T = TypeVar("T")
 
 
-async def win(request: Request) -> Handle:
+async def win_on_a_thread(request: Request) -> Handle:
     given_up = threading.Event()
 
     def wait() -> Handle:
@@ -23,19 +25,19 @@ async def win(request: Request) -> Handle:
         sleep_once = _tasks.green_sleep() or request.sleep
 
         def sleep() -> None:
-            _checked(sleep_once())
+            checked(sleep_once())
             if given_up.is_set():
                 raise asyncio.CancelledError
 
         try:
-            return _win(request, sleep)
+            return win(request, sleep)
         except BaseException:
-            _checked(request.retract())
+            checked(request.retract())
             raise
 
     def retract_if_won() -> None:
         if attempt.exception() is None:
-            _checked(request.retract())
+            checked(request.retract())
 
     attempt = _on_a_thread(wait, daemon=True)
     try:
@@ -51,8 +53,8 @@ async def win(request: Request) -> Handle:
         raise
 
 
-async def end(request: Request, handle: Handle, error: BaseException | None) -> None:
-    await _to_the_end(lambda: _end(request, handle, error))
+async def end_on_a_thread(request: Request, handle: Handle, error: BaseException | None) -> None:
+    await _to_the_end(lambda: end(request, handle, error))
 
 
 async def _to_the_end(action: Callable[[], None]) -> None:
@@ -69,7 +71,7 @@ async def _to_the_end(action: Callable[[], None]) -> None:
             with suppress(asyncio.CancelledError, Exception):
                 await asyncio.wrap_future(future)
         if error := future.exception():
-            _warn(str(error))
+            warn(str(error))
         raise
 
 

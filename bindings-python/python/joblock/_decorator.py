@@ -8,7 +8,9 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 
-from joblock import Busy, _finished, lock, with_lock
+from joblock._endings import finished
+from joblock._errors import Busy
+from joblock._lock import lock, with_lock
 
 if TYPE_CHECKING:
     from typing import Protocol, overload
@@ -65,7 +67,7 @@ def exclusive(
                 except Busy as busy:
                     answer = on_busy(busy.status) if on_busy else None
                     return await answer if inspect.isawaitable(answer) else answer
-                return _finished(await function(*args, **kwargs))
+                return finished(await function(*args, **kwargs))
 
         wrapper = call_async if inspect.iscoroutinefunction(function) else call
         return functools.wraps(function)(wrapper)

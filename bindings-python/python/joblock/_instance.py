@@ -5,18 +5,11 @@ from __future__ import annotations
 import atexit
 import sys
 
-from joblock import (
-    Busy,
-    _checked,
-    _ending,
-    _job_name,
-    _job_options,
-    _keep_trace,
-    _native,
-    _this_task,
-    _win,
-    current,
-)
+from joblock import _native
+from joblock._calls import checked, job_name, job_options, this_task, win
+from joblock._endings import ending_of, keep_trace
+from joblock._errors import Busy
+from joblock._lock import current
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,20 +22,20 @@ _handles: dict[str, _native.Handle] = {}
 
 def single_instance(name: str, **options: Unpack[Options]) -> bool:
     """Take the job's lock until the process ends. If refused, log why and return False."""
-    job, job_options = _job_name(name), _job_options(options)
-    request = _checked(_native.request_instance(job, job_options))
+    request = checked(_native.request_instance(job_name(name), job_options(options)))
+    _, sleep = this_task()
     try:
-        _watch_exit(name, _win(request, _this_task()[1]))
+        _watch_exit(name, win(request, sleep))
     except Busy:
         return False
     finally:
-        _checked(request.retract())  # This ends a wait. A lock that was won is the process's.
+        checked(request.retract())  # This ends a wait. A lock that was won is the process's.
     return True
 
 
 def adopt(name: str) -> bool:
     """After daemonising, make this process the holder of a single_instance lock, if it can be."""
-    if not _checked(_native.adopt(_job_name(name))):
+    if not checked(_native.adopt(job_name(name))):
         return False
     if run := current(name):
         _watch_exit(name, run._handle)
@@ -67,16 +60,17 @@ def _at_worker_exit() -> None:
     while frame:
         module = frame.f_globals.get("__name__")
         if module == "multiprocessing.process":  # Older Pythons: the exception is on its way out.
-            return _exiting(sys.exc_info()[1], True)
+            return _exiting(sys.exc_info()[1], is_last_chance=True)
         if module in ("multiprocessing.popen_fork", "multiprocessing.forkserver"):
-            return _exiting(SystemExit(frame.f_locals.get("code", 1)), True)
+            return _exiting(SystemExit(frame.f_locals.get("code", 1)), is_last_chance=True)
         frame = frame.f_back
 
 
 def _at_exit() -> None:
     uncaught = _uncaught()
     # After Ctrl-C, Python ends by raising SIGINT and not by calling exit().
-    _exiting(uncaught, isinstance(uncaught, KeyboardInterrupt) or not _native.SEES_EXIT_CODE)
+    is_interrupted = isinstance(uncaught, KeyboardInterrupt)
+    _exiting(uncaught, is_last_chance=is_interrupted or not _native.SEES_EXIT_CODE)
 
 
 def _uncaught() -> BaseException | None:
@@ -86,12 +80,12 @@ def _uncaught() -> BaseException | None:
     return sys.last_value if reached_the_top and not hasattr(sys, "ps1") else None
 
 
-def _exiting(uncaught: BaseException | None, last_chance: bool) -> None:
+def _exiting(uncaught: BaseException | None, *, is_last_chance: bool) -> None:
     if uncaught is not None:
-        _checked(_native.report_exit(_ending(uncaught)))
+        checked(_native.report_exit(ending_of(uncaught)))
     # To import `traceback` now would make Python forget Ctrl-C, and exit with 1 instead.
     if uncaught is not None and not isinstance(uncaught, KeyboardInterrupt):
         for handle in list(_handles.values()):
-            _keep_trace(handle, uncaught)
-    if last_chance:
-        _checked(_native.record_exit())
+            keep_trace(handle, uncaught)
+    if is_last_chance:
+        checked(_native.record_exit())

@@ -1,4 +1,4 @@
-"""The native module. Pass each answer through `joblock._checked`, which logs and raises for it."""
+"""The native module. Pass each answer through `_calls.checked`, which logs and raises for it."""
 
 from collections.abc import Mapping
 from typing import Literal, final

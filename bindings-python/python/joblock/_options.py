@@ -5,31 +5,33 @@ from __future__ import annotations
 import os
 import sys
 
-from joblock import _checked, _native
+from joblock import _native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
+_KINDS = {name: kind for name, kind, _ in _native.OPTIONS}
+_STATUS_KINDS = {name: kind for name, kind, is_for_status in _native.OPTIONS if is_for_status}
 
-def convert(keywords: Mapping[str, object], *, for_status: bool = False) -> _native.Options:
-    kinds = {name: kind for name, kind, looks in _native.OPTIONS if looks or not for_status}
+
+def convert(keywords: Mapping[str, object], *, for_status: bool = False) -> dict[str, object]:
+    kinds = _STATUS_KINDS if for_status else _KINDS
     built_in = {}
     for keyword, value in keywords.items():
         if keyword not in kinds:
             raise TypeError(f"unexpected keyword argument '{keyword}'")
         if value is not None:
             built_in[keyword] = convert_one(keyword, kinds[keyword], value)
-    options = _checked(_native.options(built_in))
-    assert options, "every value is of a built-in type by now"
-    return options
+    return built_in
 
 
 def convert_one(keyword: str, kind: str, value: object) -> object:
-    converter, wanted = _KINDS[kind]
+    converter, wanted = _CONVERTERS[kind]
     # A bool is an int to Python, but wait=True means "for ever" to its writer, not one second.
-    converted = converter(value) if _is_bool(value) == (kind == "Flag") else None
+    wants_bool = kind == "Flag"
+    converted = converter(value) if _is_bool(value) == wants_bool else None
     if converted is None:
         raise TypeError(f"argument '{keyword}': must be {wanted}, not {type(value).__name__}")
     if isinstance(converted, str):
@@ -72,7 +74,7 @@ def _time(value: Any) -> str | float | None:
     return _text_or_seconds(value.timestamp() if hasattr(value, "timestamp") else value)
 
 
-_KINDS: dict[str, tuple[Callable[[Any], object], str]] = {
+_CONVERTERS: dict[str, tuple[Callable[[Any], object], str]] = {
     "Path": (_path, "a str or a path"),
     "Key": (_key, "a str or an int"),
     "Duration": (_duration, 'seconds (math.inf is for ever), a timedelta or text such as "5m"'),

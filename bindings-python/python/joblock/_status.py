@@ -1,17 +1,12 @@
-"""Looking at jobs, and pausing them."""
+"""A job's status and its past runs, built from the native module's fields."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from joblock import _checked, _job_name, _native, _options, _text
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-    from joblock._option_types import LookOptions
+from joblock import _native
 
 
 @dataclass(frozen=True)
@@ -67,41 +62,6 @@ class PastRun:
     slot: int | None = None
 
 
-def status(name: str, **options: Unpack[LookOptions]) -> Status:
-    """The job's status. Looking takes no lock, so it never makes a real run skip."""
-    return build(Status, _checked(_native.status(_job_name(name), _look(options))))
-
-
-def statuses(**options: Unpack[LookOptions]) -> list[Status]:
-    """The status of every job in the store, by name. A record that cannot be read is logged."""
-    return [build(Status, fields) for fields in _checked(_native.statuses(_look(options)))]
-
-
-def history(name: str, **options: Unpack[LookOptions]) -> list[PastRun]:
-    """The job's past runs, newest first."""
-    runs = _checked(_native.history(_job_name(name), _look(options)))
-    return [build(PastRun, fields) for fields in runs]
-
-
-def pause(
-    name: str,
-    *,
-    duration: float | timedelta | str | None = None,
-    reason: str | None = None,
-    **options: Unpack[LookOptions],
-) -> list[Status]:
-    """Refuse the job's runs for `duration`, or an hour. Return the runs that are still going on."""
-    given = None if duration is None else _options.convert_one("duration", "Duration", duration)
-    why = None if reason is None else _text(reason)
-    running = _checked(_native.pause(_job_name(name), given, why, _look(options)))
-    return [build(Status, fields) for fields in running]
-
-
-def resume(name: str, **options: Unpack[LookOptions]) -> bool:
-    """End the job's pause. Return whether it had one."""
-    return _checked(_native.resume(_job_name(name), _look(options)))
-
-
 _Built = TypeVar("_Built", Status, PastRun)
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _EARLIEST = datetime.min.replace(tzinfo=timezone.utc) - _EPOCH
@@ -117,7 +77,3 @@ def _value(item: object) -> Any:
     if isinstance(item, _native.Time):
         return _EPOCH + max(timedelta(microseconds=item.unix_microseconds), _EARLIEST)
     return item
-
-
-def _look(options: LookOptions) -> _native.Options:
-    return _options.convert(options, for_status=True)
