@@ -118,12 +118,18 @@ impl<'a> Argument<'a> {
 fn seconds_or_text(value: &Zval) -> Option<Value> {
     if let Some(text) = value.zend_str() {
         let text = String::from_utf8_lossy(text.as_bytes());
-        return Some(
-            text.trim().parse().map_or_else(|_| Value::Text((*text).into()), Value::Seconds),
-        );
+        return Some(match text.trim().parse() {
+            Ok(seconds) => Value::Seconds(seconds),
+            Err(_) => Value::Text(text.into_owned().into()),
+        });
     }
-    let whole = if value.is_null() { Some(0) } else { value.long() };
-    whole.map(|seconds| seconds as f64).or(value.double()).map(Value::Seconds)
+    if value.is_null() {
+        return Some(Value::Seconds(0.0));
+    }
+    if let Some(seconds) = value.long() {
+        return Some(Value::Seconds(seconds as f64));
+    }
+    value.double().map(Value::Seconds)
 }
 
 fn seconds_of(interval: &ZendObject) -> PhpResult<f64> {

@@ -39,25 +39,37 @@ impl Parameter {
         }
     }
 
-    /// Its type, and its default as PHP source.
-    fn declaration(self) -> (DataType, Option<&'static str>) {
+    fn data_type(self) -> DataType {
         match self {
-            Self::Name => (DataType::String, None),
-            Self::Work => (DataType::Callable, None),
-            Self::OnBusy => (DataType::Callable, Some("null")),
-            Self::For => (DataType::Mixed, Some("null")),
-            Self::Reason => (DataType::String, Some("null")),
-            Self::Option(option) => (data_type(option), Some(spelling::default(option))),
+            Self::Name | Self::Reason => DataType::String,
+            Self::Work | Self::OnBusy => DataType::Callable,
+            Self::For => DataType::Mixed,
+            Self::Option(option) => match spelling::declared_type(option) {
+                Declared::String => DataType::String,
+                Declared::Bool => DataType::Bool,
+                Declared::Int => DataType::Long,
+                Declared::Mixed => DataType::Mixed,
+            },
         }
     }
-}
 
-fn data_type(option: &OptionSpec) -> DataType {
-    match spelling::declared_type(option) {
-        Declared::String => DataType::String,
-        Declared::Bool => DataType::Bool,
-        Declared::Int => DataType::Long,
-        Declared::Mixed => DataType::Mixed,
+    /// As PHP source. A required parameter has none.
+    fn default(self) -> Option<&'static str> {
+        match self {
+            Self::Name | Self::Work => None,
+            Self::OnBusy | Self::For | Self::Reason => Some("null"),
+            Self::Option(option) => Some(spelling::default(option)),
+        }
+    }
+
+    fn is_default(self, value: &Zval) -> bool {
+        match self.default() {
+            None => false,
+            Some("null") => value.is_null(),
+            Some("true") => value.is_true(),
+            Some("false") => value.is_false(),
+            Some(number) => value.long().is_some_and(|given| number.parse() == Ok(given)),
+        }
     }
 }
 
@@ -73,21 +85,24 @@ pub enum Takes {
 
 /// A function's own parameters, and then its options.
 #[derive(Clone, Copy)]
-pub struct Signature(pub &'static [Parameter], pub Takes);
+pub struct Signature {
+    pub own: &'static [Parameter],
+    pub takes: Takes,
+}
 
 impl Signature {
     fn parameters(self) -> impl Iterator<Item = Parameter> {
-        let options = host::OPTIONS.iter().filter(move |option| match self.1 {
+        let options = host::OPTIONS.iter().filter(move |option| match self.takes {
             Takes::All => true,
             Takes::ForStatus => option.is_for_status(),
             Takes::Address => option.is_place(),
             Takes::Nothing => false,
         });
-        self.0.iter().copied().chain(options.map(Parameter::Option))
+        self.own.iter().copied().chain(options.map(Parameter::Option))
     }
 
     fn required(self) -> usize {
-        self.parameters().take_while(|parameter| parameter.declaration().1.is_none()).count()
+        self.own.iter().filter(|parameter| parameter.default().is_none()).count()
     }
 
     pub fn declare(
@@ -97,11 +112,11 @@ impl Signature {
     ) -> FunctionBuilder<'static> {
         let mut function = FunctionBuilder::new(name, handler).required_args(self.required());
         for parameter in self.parameters() {
-            let name = parameter.name();
-            function = function.arg(match parameter.declaration() {
-                (kind, None) => Arg::new(name, kind),
-                (kind, Some("null")) => Arg::new(name, kind).allow_null().default("null"),
-                (kind, Some(default)) => Arg::new(name, kind).default(default),
+            let argument = Arg::new(parameter.name(), parameter.data_type());
+            function = function.arg(match parameter.default() {
+                None => argument,
+                Some("null") => argument.allow_null().default("null"),
+                Some(default) => argument.default(default),
             });
         }
         function
@@ -121,6 +136,7 @@ impl Signature {
     }
 
     /// The engine has matched named arguments to their places by now, and filled gaps with defaults.
+    /// So an argument that has its default counts as not given.
     fn read(self, call: &mut ExecuteData) -> PhpResult<Arguments<'_>> {
         // SAFETY: in a call frame, this member of the union is the one in use.
         let count = unsafe { call.This.u2.num_args } as usize;
@@ -134,7 +150,7 @@ impl Signature {
         for (index, parameter) in self.parameters().take(count).enumerate() {
             // SAFETY: the frame has `count` arguments, which live until the function returns.
             let value = unsafe { call.zend_call_arg(index) }.ok_or_else(already_thrown)?;
-            if value.is_null() && parameter.declaration().1 == Some("null") {
+            if parameter.is_default(value) {
                 continue;
             }
             let argument = Argument::new(value, index);
@@ -170,7 +186,7 @@ pub struct Arguments<'a> {
 macro_rules! function {
     ($name:literal, $own:expr, $options:ident, $body:expr) => {{
         use $crate::parameters::{Signature, Takes};
-        const SIGNATURE: Signature = Signature(&$own, Takes::$options);
+        const SIGNATURE: Signature = Signature { own: &$own, takes: Takes::$options };
         extern "C" fn handler(
             call: &mut ext_php_rs::zend::ExecuteData,
             result: &mut ext_php_rs::types::Zval,
