@@ -58,7 +58,8 @@
 #define JOBLOCK_ALERT_OVERDUE 8
 
 /**
- * What came of a call. Errors are negative. These numbers never change.
+ * What came of a call. Errors are negative. These numbers never change, but later versions may
+ * add more.
  */
 typedef enum joblock_result {
   /**
@@ -88,7 +89,7 @@ typedef enum joblock_result {
 } joblock_result;
 
 /**
- * Where a job stands. These numbers never change.
+ * Where a job stands. These numbers never change, but later versions may add more.
  */
 typedef enum joblock_state {
   /**
@@ -195,8 +196,7 @@ uint32_t joblock_slot(const struct joblock_lock *lock);
 enum joblock_result joblock_checkpoint(const struct joblock_lock *lock);
 
 /**
- * Puts the job's history in `runs`, newest first: its last 100 runs, and 20 older failures and
- * crashes. A run that is under way is not among them.
+ * Puts the job's history in `runs`, newest first. A run that is under way is not among them.
  */
 enum joblock_result joblock_history(const char *name,
                                     const struct joblock_options *options,
@@ -440,7 +440,7 @@ enum joblock_state joblock_report_state(const struct joblock_report *report, siz
 uint32_t joblock_report_pid(const struct joblock_report *report, size_t index);
 
 /**
- * The job's alerts, as `JOBLOCK_ALERT_` bits.
+ * The job's alerts, as `JOBLOCK_ALERT_` bits. Later versions may add bits.
  */
 uint32_t joblock_report_alerts(const struct joblock_report *report, size_t index);
 

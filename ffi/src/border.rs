@@ -8,7 +8,8 @@ use joblock::{Attempt, ErrorKind, Refusal, Status, host};
 
 use self::joblock_result::*;
 
-/// What came of a call. Errors are negative. These numbers never change.
+/// What came of a call. Errors are negative. These numbers never change, but later versions may
+/// add more.
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq)]
 pub enum joblock_result {
@@ -161,11 +162,13 @@ pub unsafe fn utf8<'a>(what: &str, value: *const c_char) -> Result<&'a str, Prob
     value.map_err(|cause| Problem::error(JOBLOCK_INVALID, format!("{what} is not UTF-8: {cause}")))
 }
 
+#[cfg(unix)]
 pub unsafe fn os_string(what: &str, value: *const c_char) -> Result<OsString, Problem> {
-    #[cfg(unix)]
-    return Ok(std::os::unix::ffi::OsStringExt::from_vec(
-        unsafe { text(what, value) }?.to_bytes().into(),
-    ));
-    #[cfg(not(unix))]
-    return Ok(unsafe { utf8(what, value) }?.into());
+    let bytes = unsafe { text(what, value) }?.to_bytes();
+    Ok(std::os::unix::ffi::OsStringExt::from_vec(bytes.into()))
+}
+
+#[cfg(not(unix))]
+pub unsafe fn os_string(what: &str, value: *const c_char) -> Result<OsString, Problem> {
+    Ok(unsafe { utf8(what, value) }?.into())
 }

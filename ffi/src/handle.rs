@@ -30,7 +30,11 @@ unsafe fn run_of<'a>(lock: *const joblock_lock) -> Option<&'a Handle> {
 /// holds nothing and does nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_current(name: *const c_char) -> *mut joblock_lock {
-    match border::answer(|| joblock::current(unsafe { border::name(name) }.ok()?)) {
+    let found = border::answer(|| {
+        let name = unsafe { border::name(name) }.ok()?;
+        joblock::current(name)
+    });
+    match found {
         Some(run) => Box::into_raw(Box::new(joblock_lock { run, owned: None })),
         None => std::ptr::null_mut(),
     }
@@ -46,7 +50,10 @@ pub unsafe extern "C" fn joblock_fail(
         let run = unsafe { run_of(lock) }.ok_or_else(|| Problem::null("lock"))?;
         // Even a bad call must not let a failed run pass for complete.
         let message = unsafe { border::text("message", message) };
-        run.fail(message.as_ref().map_or("failed".into(), |message| message.to_string_lossy()));
+        match &message {
+            Ok(message) => run.fail(message.to_string_lossy()),
+            Err(_) => run.fail("failed"),
+        }
         message.map(drop)
     })
 }
@@ -77,7 +84,8 @@ pub unsafe extern "C" fn joblock_slot(lock: *const joblock_lock) -> u32 {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_checkpoint(lock: *const joblock_lock) -> joblock_result {
     border::call(|| {
-        unsafe { run_of(lock) }.ok_or_else(|| Problem::null("lock"))?.checkpoint();
+        let run = unsafe { run_of(lock) }.ok_or_else(|| Problem::null("lock"))?;
+        run.checkpoint();
         Ok(())
     })
 }

@@ -21,8 +21,7 @@ unsafe fn entry<'a>(runs: *const joblock_runs, index: usize) -> Option<&'a Entry
     unsafe { runs.as_ref() }?.0.get(index)
 }
 
-/// Puts the job's history in `runs`, newest first: its last 100 runs, and 20 older failures and
-/// crashes. A run that is under way is not among them.
+/// Puts the job's history in `runs`, newest first. A run that is under way is not among them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_history(
     name: *const c_char,
@@ -32,7 +31,8 @@ pub unsafe extern "C" fn joblock_history(
     let entry_of = |run: PastRun| Entry { json: border::c_string(&run.to_json()), run };
     unsafe {
         border::create(runs, || {
-            let history = joblock::history(border::name(name)?, &*options::get(options)?)?;
+            let (name, options) = (border::name(name)?, options::get(options)?);
+            let history = joblock::history(name, &options)?;
             Ok(joblock_runs(history.into_iter().map(entry_of).collect()))
         })
     }

@@ -14,7 +14,8 @@ unsafe fn acquire(
     options: *const joblock_options,
     scope: Scope,
 ) -> Result<Lock, Problem> {
-    let request = unsafe { Request::new(border::name(name)?, &*options::get(options)?, scope) }?;
+    let (name, options) = unsafe { (border::name(name)?, options::get(options)?) };
+    let request = Request::new(name, &options, scope)?;
     border::won(request.run()?)
 }
 
@@ -79,7 +80,8 @@ pub unsafe extern "C" fn joblock_acquire(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_release(lock: *mut joblock_lock) -> joblock_result {
     border::call(|| {
-        if let Some(owned) = unsafe { border::reclaim(lock) }.and_then(|lock| lock.owned) {
+        let Some(handle) = (unsafe { border::reclaim(lock) }) else { return Ok(()) };
+        if let Some(owned) = handle.owned {
             owned.release()?;
         }
         Ok(())
@@ -94,7 +96,8 @@ pub unsafe extern "C" fn joblock_single_instance(
     options: *const joblock_options,
 ) -> joblock_result {
     border::call(|| {
-        let claim = unsafe { host::claim_instance(border::name(name)?, &*options::get(options)?) }?;
+        let (name, options) = unsafe { (border::name(name)?, options::get(options)?) };
+        let claim = host::claim_instance(name, &options)?;
         Ok(claim?)
     })
 }

@@ -21,7 +21,8 @@ pub unsafe extern "C" fn joblock_pause(
     unsafe {
         begin(running, || {
             let pause = pause_of(seconds, reason)?;
-            Ok(joblock::pause(border::name(name)?, &pause, &*options::get(options)?)?)
+            let (name, options) = (border::name(name)?, options::get(options)?);
+            Ok(joblock::pause(name, &pause, &options)?)
         })
     }
 }
@@ -37,7 +38,9 @@ pub unsafe extern "C" fn joblock_pause_all(
 ) -> joblock_result {
     unsafe {
         begin(running, || {
-            Ok(joblock::pause_all(&pause_of(seconds, reason)?, &*options::get(options)?)?)
+            let pause = pause_of(seconds, reason)?;
+            let options = options::get(options)?;
+            Ok(joblock::pause_all(&pause, &options)?)
         })
     }
 }
@@ -50,7 +53,10 @@ pub unsafe extern "C" fn joblock_resume(
     was_paused: *mut bool,
 ) -> joblock_result {
     unsafe {
-        end(was_paused, || Ok(joblock::resume(border::name(name)?, &*options::get(options)?)?))
+        end(was_paused, || {
+            let (name, options) = (border::name(name)?, options::get(options)?);
+            Ok(joblock::resume(name, &options)?)
+        })
     }
 }
 
@@ -60,7 +66,12 @@ pub unsafe extern "C" fn joblock_resume_all(
     options: *const joblock_options,
     was_paused: *mut bool,
 ) -> joblock_result {
-    unsafe { end(was_paused, || Ok(joblock::resume_all(&*options::get(options)?)?)) }
+    unsafe {
+        end(was_paused, || {
+            let options = options::get(options)?;
+            Ok(joblock::resume_all(&options)?)
+        })
+    }
 }
 
 unsafe fn pause_of(seconds: f64, reason: *const c_char) -> Result<Pause, Problem> {

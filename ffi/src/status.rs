@@ -17,7 +17,14 @@ pub const JOBLOCK_ALERT_STALLED: u32 = 4;
 /// There has been no success for `overdue_after`.
 pub const JOBLOCK_ALERT_OVERDUE: u32 = 8;
 
-/// Where a job stands. These numbers never change.
+const ALERT_BITS: [(Alert, u32); Alert::ALL.len()] = [
+    (Alert::Failed, JOBLOCK_ALERT_FAILED),
+    (Alert::Crashed, JOBLOCK_ALERT_CRASHED),
+    (Alert::Stalled, JOBLOCK_ALERT_STALLED),
+    (Alert::Overdue, JOBLOCK_ALERT_OVERDUE),
+];
+
+/// Where a job stands. These numbers never change, but later versions may add more.
 #[repr(C)]
 pub enum joblock_state {
     /// There is no record.
@@ -38,8 +45,9 @@ impl From<State> for joblock_state {
             State::Never => JOBLOCK_NEVER,
             State::Running => JOBLOCK_RUNNING,
             State::Complete => JOBLOCK_COMPLETE,
-            State::Failed => JOBLOCK_FAILED,
             State::Crashed => JOBLOCK_CRASHED,
+            // A state that has no number of its own must not pass for a good one.
+            _ => JOBLOCK_FAILED,
         }
     }
 }
@@ -76,7 +84,9 @@ pub unsafe extern "C" fn joblock_status(
 ) -> joblock_result {
     unsafe {
         border::create(report, || {
-            Ok(report_of(vec![joblock::status(border::name(name)?, &*options::get(options)?)?]))
+            let (name, options) = (border::name(name)?, options::get(options)?);
+            let status = joblock::status(name, &options)?;
+            Ok(report_of(vec![status]))
         })
     }
 }
@@ -89,7 +99,10 @@ pub unsafe extern "C" fn joblock_statuses(
     report: *mut *mut joblock_report,
 ) -> joblock_result {
     unsafe {
-        border::create(report, || Ok(report_of(host::readable_statuses(&*options::get(options)?)?)))
+        border::create(report, || {
+            let options = options::get(options)?;
+            Ok(report_of(host::readable_statuses(&options)?))
+        })
     }
 }
 
@@ -123,16 +136,12 @@ pub unsafe extern "C" fn joblock_report_pid(report: *const joblock_report, index
     unsafe { job(report, index) }.and_then(|job| job.status.pid).unwrap_or(0)
 }
 
-/// The job's alerts, as `JOBLOCK_ALERT_` bits.
+/// The job's alerts, as `JOBLOCK_ALERT_` bits. Later versions may add bits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_report_alerts(report: *const joblock_report, index: usize) -> u32 {
-    let bit = |alert: &Alert| match alert {
-        Alert::Failed => JOBLOCK_ALERT_FAILED,
-        Alert::Crashed => JOBLOCK_ALERT_CRASHED,
-        Alert::Stalled => JOBLOCK_ALERT_STALLED,
-        Alert::Overdue => JOBLOCK_ALERT_OVERDUE,
-    };
-    unsafe { job(report, index) }.map_or(0, |job| job.status.alerts.iter().map(bit).sum())
+    let Some(job) = (unsafe { job(report, index) }) else { return 0 };
+    let raised = ALERT_BITS.iter().filter(|(alert, _)| job.status.alerts.contains(alert));
+    raised.map(|(_, bit)| bit).sum()
 }
 
 /// The job's whole status, as the line that `joblock status --json` prints.
