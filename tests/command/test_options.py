@@ -140,8 +140,8 @@ def test_a_borrowers_message_outranks_the_jobs_exit_code(wrap, store):
 
 
 @in_a_directory
-def test_a_capital_m(wrap):
-    refused = wrap("true", options=["--healthy-after=1M"]).result()
-    assert refused.returncode == ERROR and "month" in refused.stderr
-    warned = wrap("echo", "ran", options=["--time-limit=1M"], prefix=ON_A_TERMINAL)
-    assert "month" in warned.hear() and warned.hear() == "ran"
+def test_a_capital_m_is_refused(wrap):
+    limits = ["stalled-after", "overdue-after", "healthy-after", "time-limit", "kill-after"]
+    for flag in ["wait", *limits]:
+        refused = wrap("true", options=[f"--{flag}=1M"]).result()
+        assert refused.returncode == ERROR and "month" in refused.stderr, flag

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint};
 use joblock::Options;
-use joblock::host::parse_old_duration;
+use joblock::host::parse_duration;
 
 #[derive(Args)]
 pub struct Job {
@@ -32,10 +32,10 @@ pub struct Place {
 #[derive(Args)]
 pub struct Limits {
     /// A run older than this is stalled
-    #[arg(long, value_name = "DURATION", value_parser = parse_old_duration, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
     pub stalled_after: Option<Duration>,
     /// No success for this long is overdue
-    #[arg(long, value_name = "DURATION", value_parser = parse_old_duration, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
     overdue_after: Option<Duration>,
 }
 

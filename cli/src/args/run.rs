@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint};
 use joblock::Options;
-use joblock::host::{self, Value, Wrapper, parse_duration, parse_old_duration};
+use joblock::host::{self, Value, Wrapper, parse_duration};
 
 use super::{Limits, Notify, Place};
 
@@ -25,7 +25,7 @@ pub struct Run {
     #[command(flatten)]
     pub place: Place,
     /// Wait this long for the holder; "inf" never gives up
-    #[arg(short, long, value_name = "DURATION", value_parser = parse_old_duration, allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
     pub wait: Option<Duration>,
     /// Exit with this code when the run is refused: busy, too soon or paused [default: 0]
     #[arg(short = 'E', long, value_name = "CODE")]
@@ -66,7 +66,7 @@ pub struct Run {
     #[arg(long, value_name = "DURATION", value_parser = time_limit, allow_hyphen_values = true)]
     pub time_limit: Option<Duration>,
     /// When the command has to be ended, send KILL this long after TERM
-    #[arg(long, value_name = "DURATION", value_parser = parse_old_duration, allow_hyphen_values = true, default_value = "10s")]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true, default_value = "10s")]
     pub kill_after: Duration,
     /// Count these exit codes as success, and exit 0
     #[arg(long, value_name = "CODE,...", value_parser = exit_code, value_delimiter = ',')]
@@ -141,7 +141,7 @@ fn name(text: &str) -> Result<String, &'static str> {
 
 /// To `timeout(1)` zero means no limit, and here it would kill every run at once.
 fn time_limit(text: &str) -> Result<Duration, String> {
-    let limit = parse_old_duration(text).map_err(|error| error.to_string())?;
+    let limit = parse_duration(text).map_err(|error| error.to_string())?;
     if limit.is_zero() {
         return Err("must be more than zero; \"inf\" is no limit".into());
     }
