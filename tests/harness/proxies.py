@@ -1,6 +1,7 @@
 """What may stand between joblock and a test's server. Each listens on a free loopback port."""
 
 import contextlib
+import itertools
 import socket
 import socketserver
 import struct
@@ -75,6 +76,31 @@ class Relay(Proxy):
         timer = threading.Timer(seconds, self.flowing.set)
         timer.start()
         return timer
+
+
+class Balancer(Relay):
+    """Gives each connection to the next of `ports`, as a pooler's processes share one port."""
+
+    def __init__(self, database, ports):
+        super().__init__(database)
+        self.ports = itertools.cycle(ports)
+
+    def dial(self):
+        return socket.create_connection(("127.0.0.1", next(self.ports)))
+
+
+class Impostor(Proxy):
+    """Logs anyone in to what looks like PostgreSQL, and announces `parameters`."""
+
+    def __init__(self, database, **parameters):
+        super().__init__(database)
+        self.parameters = parameters
+
+    def serve(self, client):
+        while len(read_body(client)) == 4:  # A request for TLS.
+            client.sendall(b"N")
+        facts = [message(b"S", f"{k}\0{v}\0".encode()) for k, v in self.parameters.items()]
+        client.sendall(b"".join([message(b"R", bytes(4)), *facts, message(b"Z", b"I")]))
 
 
 class TlsSpoiler(Relay):

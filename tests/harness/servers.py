@@ -249,6 +249,7 @@ class PostgreSQL(Server):
             cwd=self.directory,
         )
         rules = "local all admin trust\nlocal all all md5\nhost all all all md5\n"
+        rules += "local replication admin trust\n"
         (self.directory / "data/pg_hba.conf").write_text(rules)
 
     def command(self):
@@ -286,12 +287,71 @@ class PostgreSQL(Server):
         self.sql(f"SELECT pg_terminate_backend({session})")
 
 
+class Standby(PostgreSQL):
+    """A streaming copy of `primary`."""
+
+    def __init__(self, primary, *options):
+        super().__init__(*options)
+        self.primary = primary
+
+    def install(self):
+        output(
+            *(*self.as_owner, self.program("pg_basebackup"), "--pgdata=data", "--no-sync"),
+            *(f"--host={self.primary.socket}", f"--port={self.primary.port}", "--username=admin"),
+            *("--write-recovery-conf", "--checkpoint=fast"),
+            cwd=self.directory,
+        )
+
+
+class Pgpool(Daemon):
+    """In front of a primary and its standby. It sends every read that it may to the standby."""
+
+    stop_signal = signal.SIGINT
+
+    def __init__(self, database, standby):
+        super().__init__()
+        self.database, self.standby = database, standby
+
+    def write_files(self):
+        settings = {
+            "backend_clustering_mode": "streaming_replication",
+            "listen_addresses": self.host,
+            "port": self.port,
+            "pcp_listen_addresses": self.host,
+            "pcp_port": free_port(),
+            "pid_file_name": self.directory / "pid",
+            "num_init_children": 4,
+            "sr_check_user": "admin",
+            "pool_passwd": "",
+            "allow_clear_text_frontend_auth": "on",
+        }
+        for name in ("socket_dir", "pcp_socket_dir", "wd_ipc_socket_dir", "logdir"):
+            settings[name] = self.directory
+        for weight, server in enumerate([self.database.server, self.standby]):
+            settings[f"backend_hostname{weight}"] = server.socket
+            settings[f"backend_port{weight}"] = server.port
+            settings[f"backend_weight{weight}"] = weight
+        lines = [f"{name} = '{value}'\n" for name, value in settings.items()]
+        (self.directory / "pgpool.conf").write_text("".join(lines))
+        (self.directory / "pcp.conf").touch()
+
+    def install(self):
+        """It keeps no data."""
+
+    def command(self):
+        files = ["-f", self.directory / "pgpool.conf", "-F", self.directory / "pcp.conf"]
+        return ["/usr/sbin/pgpool", "--dont-detach", *files]
+
+    def is_ready(self):
+        return "successfully started" in self.log.read_text()
+
+
 class PgBouncer(Daemon):
     """In front of one database. Its options are lines of pgbouncer.ini."""
 
-    def __init__(self, database, *options):
+    def __init__(self, database, *options, port=None):
         super().__init__(*options)
-        self.database = database
+        self.database, self.port = database, port or self.port
 
     def write_files(self):
         server = self.database.server
