@@ -1,6 +1,9 @@
 """Reaching a server: URLs, TLS and sockets, and errors that are never reported as busy."""
 
+import base64
+import getpass
 import re
+import signal
 import socket
 from pathlib import Path
 
@@ -9,7 +12,7 @@ import pytest
 from harness import stage
 from harness.checks import assert_error
 from harness.fronts import BUSY, ERROR, PYTHON, SHELL, names_holder
-from harness.process import free_port, run
+from harness.process import Process, free_port, run
 from harness.servers import PASSWORD, MySQL
 
 
@@ -87,6 +90,69 @@ def test_postgresqls_other_logins(own_server):
     assert attempt("trust", without_password).ran
     assert_error(attempt("md5", without_password), "asks for a password")
     assert_error(attempt("gss", database.url()), "use scram-sha-256")
+
+
+@pytest.mark.parametrize("kind", ["postgres"])
+def test_the_password_may_be_where_psql_finds_it(database, scratch):
+    def attempt(**variables):
+        store = re.sub(r":[^:]*@", "@", database.url())
+        return SHELL.attempt("job", store=store, spawn={"env": {"HOME": scratch, **variables}})
+
+    assert_error(attempt(), "asks for a password", ".pgpass")
+    assert attempt(PGPASSWORD=PASSWORD).ran
+    file, escaped = scratch / ".pgpass", PASSWORD.replace(":", r"\:")
+    file.write_text(f"*:*:*:other:wrong\n127.0.0.1:*:{database.name}:*:{escaped}\n")
+    file.chmod(0o644)
+    assert_error(attempt(), "chmod 600")
+    file.chmod(0o600)
+    assert attempt().ran
+    assert attempt(PGPASSFILE=file.rename(scratch / "elsewhere")).ran
+
+
+@pytest.mark.parametrize("kind", ["postgres"])
+def test_a_password_with_too_many_iterations(database):
+    salt, key = (base64.b64encode(bytes(size)).decode() for size in (16, 32))
+    database.sql(f"ALTER USER {database.name} PASSWORD 'SCRAM-SHA-256$600000:{salt}${key}:{key}'")
+    assert_error(SHELL.attempt("job", store=database.url()), "600000", "scram_iterations")
+
+
+@pytest.mark.parametrize("kind", ["mariadb"])
+def test_a_mysql_url_without_a_user_means_the_processs(database):
+    user = f"'{getpass.getuser()}'@'127.0.0.1'"
+    database.sql(f"CREATE USER IF NOT EXISTS {user}; GRANT ALL ON {database.name}.* TO {user}")
+    assert SHELL.runs("job", store=re.sub(r"//.*@", "//", database.url()))
+
+
+@pytest.mark.skipif(not MySQL.program, reason="needs JOBLOCK_TEST_MYSQLD")
+def test_a_mistyped_user_is_named_whichever_method_mysql_makes_up(new_database):
+    database = new_database("mysql")
+    for number in range(20):
+        result = SHELL.attempt("job", store=database.url(user=f"typo{number}"))
+        assert re.search("Access denied|check the user name", result.stderr), result
+
+
+def test_a_slow_name_lookup_does_not_hold_up_a_fork(scratch):
+    """The lookup does not end until the fork has."""
+    (scratch / "slow.c").write_text("""
+        #include <unistd.h>
+        int getaddrinfo(void) { char byte; write(1, "asked\\n", 6); read(0, &byte, 1); return -2; }
+    """)
+    assert run(["cc", "-shared", "-fPIC", "-o", "slow.so", "slow.c"], cwd=scratch).returncode == 0
+    program = """if True:
+        import joblock, os, signal, threading, time
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        options = {"store": "postgres://app@localhost/shop"}
+        threading.Thread(target=joblock.status, args=["job"], kwargs=options).start()
+        signal.sigwait([signal.SIGUSR1])
+        start = time.monotonic()
+        if os.fork() == 0:
+            os._exit(0)
+        print(time.monotonic() - start, flush=True)
+    """
+    process = Process([*stage.python(), "-c", program], env={"LD_PRELOAD": scratch / "slow.so"})
+    assert process.hear() == "asked"
+    process.popen.send_signal(signal.SIGUSR1)
+    assert float(process.hear()) < 4.9  # A fork gives up waiting after 5 s.
 
 
 def test_the_urls_of_frameworks_and_hosted_services(database):

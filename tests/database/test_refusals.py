@@ -1,10 +1,12 @@
 """Where the lock would not exclude, joblock says why and runs nothing."""
 
+import contextlib
+
 import pytest
 
 from harness.fronts import ERROR, PYTHON, SHELL
 from harness.process import Process, free_port, until
-from harness.proxies import SharingPooler
+from harness.proxies import Balancer, Impostor, SharingPooler
 from harness.servers import MariaDB, MySQL, PgBouncer
 
 
@@ -64,6 +66,67 @@ def test_multi_primary_group_replication():
         assert SHELL.runs("job", store=store)
         server.sql("SET GLOBAL group_replication_single_primary_mode = OFF")
         assert_refused(store, "multi-primary")
+
+
+def test_servers_that_only_speak_mysqls_protocol():
+    with MariaDB() as server:
+        store = server.new_database().url()
+        for version, name in [
+            ("8.0.11-TiDB-v8.5.0", "TiDB"),
+            ("8.0.41-cluster", "NDB Cluster"),
+            ("5.7.44-ndb-7.6.28-cluster-gpl", "NDB Cluster"),
+            ("8.0.30-Vitess", "Vitess"),
+        ]:
+            server.stop()
+            server.options = [f"--version={version}"]
+            server.start()
+            assert_refused(store, name)
+
+
+def test_servers_that_only_speak_postgresqls_protocol(new_database):
+    database = new_database("postgres")
+    for parameters, name in [
+        ({"server_version": "13.0.0", "crdb_version": "CockroachDB CCL v24.2.4"}, "CockroachDB"),
+        ({"server_version": "15.2-YB-2025.2.0.0-b0"}, "YugabyteDB"),
+    ]:
+        with Impostor(database, **parameters) as server:
+            assert_refused(server.url(), name)
+
+
+@contextlib.contextmanager
+def several_poolers(database, *options):
+    """No two connections in a row reach the same process."""
+    with PgBouncer(database, *options) as one, PgBouncer(database, *options) as other:
+        with Balancer(database, [one.port, other.port]) as balancer:
+            yield balancer.url()
+
+
+@pytest.mark.parametrize("reset", ["", "server_reset_query_always = 1"])
+def test_a_pooler_of_several_processes(new_database, reset):
+    with several_poolers(new_database("postgres"), "pool_mode = transaction", reset) as store:
+        assert_refused(store, "pool_mode = session")
+
+
+def test_a_pooler_of_several_processes_on_one_port(new_database):
+    database, port = new_database("postgres"), free_port()
+    with contextlib.ExitStack() as running:
+        for _ in range(4):
+            options = ["pool_mode = transaction", "so_reuseport = 1"]
+            running.enter_context(PgBouncer(database, *options, port=port))
+        assert_refused(database.url(port=port), "pool_mode = session")
+
+
+def test_several_processes_in_session_mode_are_fine(new_database):
+    with several_poolers(new_database("postgres"), "pool_mode = session") as store:
+        holder = SHELL.hold("job", store=store)
+        assert not SHELL.runs("job", store=store)
+        assert holder.finish() == 0
+
+
+def test_a_pooler_that_would_keep_a_killed_holders_lock(new_database):
+    database = new_database("postgres")
+    with PgBouncer(database, "pool_mode = session", "server_reset_query =") as pooler:
+        assert_refused(database.url(port=pooler.port), "server_reset_query")
 
 
 @pytest.mark.parametrize("mode", ["transaction", "statement"])

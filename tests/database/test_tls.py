@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from harness.checks import assert_error
-from harness.fronts import SHELL
+from harness.fronts import FRONTS, SHELL
+from harness.process import run
 from harness.proxies import TlsSpoiler
 from harness.servers import PASSWORD, MySQL, make_certificates, output
 
@@ -102,7 +103,7 @@ def test_stock_certificates_on_a_server_that_insists(own_server, scratch):
     check_all_modes("localhost", "127.0.0.1")
     assert_error(attempt("sslmode=disable"), "take sslmode=disable out")
 
-    by_address = [*its_own_authority, "-addext", "subjectAltName=IP:127.0.0.1"]
+    by_address = [*SELF_SIGNED, "-subj", "/CN=db", "-addext", "subjectAltName=IP:127.0.0.1"]
     restart_with_certificate(own_server, scratch, by_address)
     check_all_modes("127.0.0.1", "localhost")
 
@@ -117,6 +118,131 @@ def test_stock_certificates_on_a_server_that_insists(own_server, scratch):
     restart_with_certificate(own_server, scratch, ["faketime", "2001-01-01", *its_own_authority])
     assert_error(attempt(f"sslmode=verify-ca&{named}"), "renew")
     assert attempt("sslmode=no-verify").ran
+
+
+def issue(directory, name, subject, issuer, extensions=""):
+    """NAME.pem and NAME.key, as PostgreSQL's manual makes them. No extensions is version 1."""
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-keyout", f"{name}.key"]
+    request = output("openssl", "req", "-nodes", *key, "-subj", f"/CN={subject}", cwd=directory)
+    signer = ["-CA", f"{issuer}.pem", "-CAkey", f"{issuer}.key"]
+    sign = ["openssl", "x509", "-req", "-out", f"{name}.pem"]
+    sign += ["-key", f"{name}.key"] if issuer == name else signer
+    if extensions:
+        (directory / "extensions").write_text(extensions)
+        sign += ["-extfile", "extensions"]
+    output(*sign, input=request, cwd=directory)
+
+
+def present(server, directory, *chain):
+    """Has a PostgreSQL server show these certificates, the first of which is its own."""
+    server.stop()
+    certificates = [(directory / f"{name}.pem").read_text() for name in chain]
+    (server.directory / "server.pem").write_text("".join(certificates))
+    shutil.copyfile(directory / f"{chain[0]}.key", server.directory / "server.key")
+    server.start()
+
+
+def test_joblock_and_psql_accept_the_same_certificates(new_server, scratch):
+    server = new_server("postgres")
+    database = server.new_database()
+    authority = "basicConstraints=critical,CA:true"
+    for name, subject, issuer, extensions in [
+        ("root", "root", "root", authority),
+        ("old-root", "old-root", "old-root", ""),
+        ("false-root", "root", "false-root", authority),
+        ("middle", "middle", "root", authority),
+        ("last", "last", "root", f"{authority},pathlen:0"),
+        ("too-deep", "too-deep", "last", authority),
+        ("limited", "limited", "root", f"{authority}\nnameConstraints=permitted;DNS:example.com"),
+        ("no-signer", "no-signer", "root", f"{authority}\nkeyUsage=digitalSignature"),
+        ("old-client", "old-client", "root", ""),
+        ("new-client", "new-client", "root", "basicConstraints=CA:false"),
+    ]:
+        issue(scratch, name, subject, issuer, extensions)
+    roots = [(scratch / f"{name}.pem").read_text() for name in ("root", "old-root")]
+    (scratch / "roots").write_text("".join(roots))
+    store = database.url(f"sslmode=verify-full&sslrootcert={scratch}/roots", host="localhost")
+
+    for subject, issuers, extensions, is_good in [
+        ("localhost", ["root"], "", True),
+        ("localhost", ["old-root"], "", True),
+        ("localhost", ["middle"], "", True),
+        ("localhost", ["last", "root"], "", True),
+        ("localhost", ["root"], authority, True),
+        ("localhost", ["root"], "subjectAltName=IP:127.0.0.1", True),
+        ("localhost", ["root"], "subjectAltName=DNS:other", False),
+        ("localhost", ["root"], f"{authority}\nextendedKeyUsage=clientAuth", False),
+        ("other", ["root"], "", False),
+        ("localhost", ["false-root"], "", False),
+        ("localhost", ["too-deep", "last"], "", False),
+        ("localhost", ["no-signer"], "", False),
+        ("localhost", ["old-client"], "", False),
+        ("localhost", ["new-client"], "", False),
+        ("localhost", ["limited"], f"{authority}\nsubjectAltName=DNS:localhost", False),
+    ]:
+        issue(scratch, "own", subject, issuers[0], extensions)
+        present(server, scratch, "own", *issuers)
+        by_psql = run([server.program("psql"), "--no-psqlrc", store, "--command=SELECT 1"])
+        verdicts = (by_psql.returncode == 0, SHELL.attempt("job", store=store).ran)
+        assert verdicts == (is_good, is_good), (subject, issuers, extensions)
+
+
+def test_what_psql_finds_in_the_home(new_server, scratch):
+    server = new_server("postgres")
+    database, own = server.new_database(), scratch / ".postgresql"
+    own.mkdir()
+    issue(scratch, "root", "root", "root", "basicConstraints=critical,CA:true")
+    issue(scratch, "own", "localhost", "root")
+    issue(scratch, "client", database.name, "root")
+    rules = "local all admin trust\nhostssl all all all cert\n"
+    (server.directory / "data/pg_hba.conf").write_text(rules)
+    server.options = [f"--ssl-ca-file={scratch}/root.pem"]
+    present(server, scratch, "own")
+
+    def attempt():
+        spawn = {"env": {"HOME": scratch, "PGSSLMODE": "verify-full"}}
+        return SHELL.attempt("job", store=database.url(host="localhost"), spawn=spawn)
+
+    assert_error(attempt(), "not trusted")
+    shutil.copy(scratch / "root.pem", own / "root.crt")
+    assert_error(attempt(), "client certificate")
+    shutil.copy(scratch / "client.pem", own / "postgresql.crt")
+    shutil.copy(scratch / "own.key", own / "postgresql.key")
+    assert_error(attempt(), "postgresql.key", "is not for")
+    shutil.copy(scratch / "client.key", own / "postgresql.key")
+    assert attempt().ran
+
+    (scratch / "index").touch()
+    (scratch / "number").write_text("01\n")
+    settings = "database=index\ncrlnumber=number\ndefault_md=sha256\ndefault_crl_days=1"
+    (scratch / "ca.conf").write_text(f"[ca]\ndefault_ca=own\n[own]\n{settings}\n")
+    ca = ["openssl", "ca", "-config", "ca.conf", "-cert", "root.pem", "-keyfile", "root.key"]
+    output("faketime", "2001-01-01", *ca, "-gencrl", "-out", own / "root.crl", cwd=scratch)
+    assert_error(attempt(), "out of date")
+    output(*ca, "-gencrl", "-out", own / "root.crl", cwd=scratch)
+    assert attempt().ran
+    output(*ca, "-revoke", "own.pem", cwd=scratch)
+    output(*ca, "-gencrl", "-out", own / "root.crl", cwd=scratch)
+    assert_error(attempt(), "has been revoked")
+
+
+def test_psqls_variables_keep_the_password_from_a_weaker_server(new_server):
+    server = new_server("postgres", "--ssl-max-protocol-version=TLSv1.2")
+    database = server.new_database()
+
+    def attempt(front=SHELL, **variables):
+        return front.attempt("job", store=database.url(), spawn={"env": variables})
+
+    assert attempt(PGSSLMODE="require", PGREQUIREAUTH="!password,!none").ran
+    assert attempt(PGSSLMODE="verify-ca", PGSSLROOTCERT=server.directory / "ca.pem").ran
+    assert_error(attempt(PGSSLMODE="require", PGSSLMINPROTOCOLVERSION="TLSv1.3"), "TLS failed")
+    assert_error(attempt(PGCHANNELBINDING="require"), "SCRAM")
+    assert_error(attempt(PGREQUIREAUTH="scram-sha-256"), '"md5"', "PGREQUIREAUTH")
+    server.stop()
+    server.options = ["--ssl=off"]
+    server.start()
+    for front in FRONTS:
+        assert_error(attempt(front, PGSSLMODE="verify-full"), "does not offer TLS")
 
 
 @pytest.mark.parametrize("swallows", [False, True], ids=["cut off", "stalled"])

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -158,8 +158,7 @@ fn reach(address: &Address) -> io::Result<sys::Socket> {
         Ok(socket)
     };
     let mut reached = Err(io::Error::other("the host has no address"));
-    // The C library takes locks for a lookup, which a forked child would wait for for ever.
-    for host in sys::without_forks(|| (&*address.host, address.port).to_socket_addrs())? {
+    for host in address.look_up_host()? {
         reached = connect(host);
         if reached.is_ok() {
             break;

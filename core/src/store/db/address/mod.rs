@@ -1,9 +1,15 @@
 //! A store URL: which server, as whom, and how.
 
+mod libpq;
+mod lookup;
 mod options;
 mod parse;
+#[cfg(feature = "postgres")]
+mod password_file;
 
 use std::fmt;
+use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
@@ -13,6 +19,7 @@ use crate::store::db::timing::Timing;
 use crate::store::db::tls;
 
 const SEVERAL_HOSTS: &str = "lists several hosts, which do not share their locks: name the primary";
+const LOGINS: [&str; 7] = ["password", "md5", "scram-sha-256", "none", "gss", "sspi", "oauth"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[allow(dead_code, reason = "a build may have only one of them")]
@@ -44,6 +51,8 @@ pub struct Address {
     kind: Kind,
     pub user: Option<String>,
     pub password: Option<String>,
+    /// For PostgreSQL: where to look if there is no password.
+    password_file: Option<PathBuf>,
     pub host: String,
     pub port: u16,
     /// A Unix socket, to be used in place of the host.
@@ -56,6 +65,8 @@ pub struct Address {
     /// For PostgreSQL: libpq's `options`, which the server reads at the login.
     pub server_options: Option<String>,
     pub channel_binding: ChannelBinding,
+    /// For PostgreSQL: the ways in which the server may ask for a login, by libpq's names.
+    pub logins: Vec<&'static str>,
 }
 
 /// Whether PostgreSQL's login also proves that nobody stands between the two ends of TLS.
@@ -82,6 +93,16 @@ impl Address {
     pub fn identity(&self) -> String {
         let host = self.socket.as_ref().unwrap_or(&self.host).to_ascii_lowercase();
         format!("{host}:{}/{}", self.port, self.database)
+    }
+
+    /// As with each server's own client, the process's user stands in for the URL's.
+    pub fn user_to_log_in(&self) -> io::Result<String> {
+        let user = self.user.clone().or_else(lookup::user);
+        user.ok_or_else(|| io::Error::other("this process has no user name: put one in the URL"))
+    }
+
+    pub fn look_up_host(&self) -> io::Result<Vec<SocketAddr>> {
+        lookup::addresses(&self.host, self.port)
     }
 
     /// PostgreSQL's own tools name the socket's directory.

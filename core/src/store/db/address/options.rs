@@ -3,7 +3,7 @@
 //! One that could change which lock is taken, or how safely, is honoured or refused. Only those
 //! that are known to be harmless are ignored.
 
-use super::{Address, ChannelBinding, Kind, decode};
+use super::{Address, ChannelBinding, Kind, LOGINS, decode};
 use crate::store::db::timing::Timing;
 use crate::store::db::tls::Mode;
 use crate::text::parse_duration;
@@ -31,6 +31,7 @@ pub fn apply(query: &str, address: &mut Address) -> Result<(), String> {
         let (name, value) = option.split_once('=').unwrap_or((option, ""));
         let (plain_name, value) = (plain(name), decode(value)?);
         if let Some(mode) = implied_mode(&plain_name, &plain(&value)) {
+            address.tls.trusts_system |= plain_name == "sslrootcert";
             implied.push(mode);
         } else if !set(&plain_name, value, address)? {
             return Err(unknown(name, option));
@@ -41,13 +42,30 @@ pub fn apply(query: &str, address: &mut Address) -> Result<(), String> {
         return Err(format!("has options that disagree about TLS, so it {MODES}"));
     }
     tls.mode = tls.mode.or(implied.pop());
-    if tls.client_certificate.is_some() != tls.client_key.is_some() {
+    Ok(())
+}
+
+pub fn has(query: &str, name: &str) -> bool {
+    query
+        .split('&')
+        .any(|option| plain(option.split('=').next().unwrap_or_default()) == plain(name))
+}
+
+pub fn set_by_name(name: &str, value: String, address: &mut Address) -> Result<(), String> {
+    set(&plain(name), value, address).map(drop)
+}
+
+/// Checks what the URL and the environment make of TLS between them.
+pub fn settle_tls(query: &str, address: &mut Address) -> Result<(), String> {
+    let tls = &mut address.tls;
+    let names_identity = has(query, "sslcert") || has(query, "sslkey");
+    if names_identity && (tls.client_certificate.is_none() || tls.client_key.is_none()) {
         return Err(
             "needs both sslcert and sslkey; the server's certificate goes in sslrootcert".into()
         );
     }
     // A login that needs TLS does not go on without it.
-    let needs_tls = tls.client_key.is_some() || address.channel_binding == ChannelBinding::Require;
+    let needs_tls = names_identity || address.channel_binding == ChannelBinding::Require;
     if needs_tls && tls.mode() == Mode::Prefer {
         tls.mode = Some(Mode::NoVerify);
     }
@@ -80,6 +98,14 @@ fn set_for_postgres(name: &str, value: String, address: &mut Address) -> Result<
         ("schema" | "currentschema" | "searchpath", _) => {
             let names = value.split(',').map(|name| name.trim().trim_matches('"'));
             address.schemas = names.filter(|name| !name.is_empty()).map(String::from).collect();
+        }
+        ("passfile", _) => address.password_file = Some(value.into()),
+        ("requireauth", _) => address.logins = logins(&value)?,
+        ("sslcrl", _) => address.tls.revocation_file = Some(value.into()),
+        ("sslminprotocolversion", "tlsv1" | "tlsv1.1" | "tlsv1.2") => {}
+        ("sslminprotocolversion", "tlsv1.3") => address.tls.needs_tls13 = true,
+        ("sslminprotocolversion", _) => {
+            return Err("needs an ssl_min_protocol_version of TLSv1.2 or TLSv1.3".into());
         }
         ("options", _) => address.server_options = Some(value.replace('+', " ")),
         ("channelbinding", "disable") => address.channel_binding = ChannelBinding::Disable,
@@ -135,6 +161,17 @@ fn implied_mode(name: &str, value: &str) -> Option<Mode> {
     }
 }
 
+/// Either those that are allowed, or with `!` before each, those that are not.
+fn logins(list: &str) -> Result<Vec<&'static str>, String> {
+    let is_ban = list.starts_with('!');
+    let mark = if is_ban { "!" } else { "" };
+    let known = |word: &str| LOGINS.into_iter().find(|it| word.strip_prefix(mark) == Some(it));
+    let Some(listed) = list.split(',').map(known).collect::<Option<Vec<_>>>() else {
+        return Err("needs a require_auth such as scram-sha-256 or !password,!md5".into());
+    };
+    Ok(LOGINS.into_iter().filter(|login| listed.contains(login) != is_ban).collect())
+}
+
 fn timing(text: &str) -> Result<Timing, String> {
     match parse_duration(text) {
         Ok(time) if Timing::RANGE.contains(&time) => Ok(Timing::new(time)),
@@ -155,7 +192,7 @@ fn unknown(name: &str, whole: &str) -> String {
 mod tests {
     use std::time::Duration;
 
-    use super::super::parse;
+    use super::super::parse::parse_alone as parse;
     use super::*;
 
     fn postgres(options: &str) -> Result<Address, String> {

@@ -2,7 +2,8 @@
 
 use url::Url;
 
-use super::{Address, ChannelBinding, Kind, SEVERAL_HOSTS, decode, options};
+use super::libpq::Environment;
+use super::{Address, ChannelBinding, Kind, LOGINS, SEVERAL_HOSTS, decode, options};
 use crate::store::db::timing::Timing;
 use crate::store::db::tls;
 
@@ -10,6 +11,16 @@ const ESCAPING: &str = "in a password, write / as %2F, ? as %3F and # as %23";
 
 /// The error completes "the store URL ...". It quotes nothing that may be part of a password.
 pub fn parse(url: &str, kind: Kind) -> Result<Address, String> {
+    parse_in(url, kind, &Environment::PROCESS)
+}
+
+/// With no variables and no home.
+#[cfg(test)]
+pub fn parse_alone(url: &str, kind: Kind) -> Result<Address, String> {
+    parse_in(url, kind, &Environment { variables: &|_| None, home: &|| None })
+}
+
+pub fn parse_in(url: &str, kind: Kind, environment: &Environment) -> Result<Address, String> {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let (place, options) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
     let after_login = place.rsplit('@').next().unwrap_or_default();
@@ -27,6 +38,7 @@ pub fn parse(url: &str, kind: Kind) -> Result<Address, String> {
         kind,
         user: Some(decode(url.username())?).filter(|user| !user.is_empty()),
         password: url.password().map(decode).transpose()?,
+        password_file: None,
         host: "localhost".into(),
         port: url.port().unwrap_or(kind.port()),
         socket: None,
@@ -36,11 +48,17 @@ pub fn parse(url: &str, kind: Kind) -> Result<Address, String> {
         schemas: Vec::new(),
         server_options: None,
         channel_binding: ChannelBinding::Prefer,
+        logins: LOGINS.into(),
     };
     if let Some(host) = url.host_str() {
         address.set_host(decode(host)?)?;
     }
-    options::apply(url.query().unwrap_or_default(), &mut address)?;
+    let query = url.query().unwrap_or_default();
+    options::apply(query, &mut address)?;
+    if kind == Kind::Postgres {
+        environment.complete(&mut address, query)?;
+    }
+    options::settle_tls(query, &mut address)?;
     if address.to_string().to_ascii_lowercase().contains("password=") {
         return Err("is malformed: options start with ? and are joined by &".into());
     }

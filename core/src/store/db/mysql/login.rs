@@ -3,10 +3,16 @@
 use std::sync::Arc;
 
 use mysql_common::constants::{CapabilityFlags as Can, UTF8MB4_GENERAL_CI};
-use mysql_common::crypto;
+use mysql_common::crypto::rsa::{GetRandom, Pkcs1OaepPadding, PublicKey};
 use mysql_common::io::ParseBuf;
+use mysql_common::num_bigint::BigUint;
 use mysql_common::packets::{AuthPlugin, HandshakePacket, HandshakeResponse, SslRequest};
 use mysql_common::proto::MySerialize;
+use rustls::pki_types::SubjectPublicKeyInfoDer;
+use rustls::pki_types::pem::PemObject;
+use x509_cert::der::Decode;
+use x509_cert::der::asn1::UintRef;
+use x509_cert::spki::SubjectPublicKeyInfoRef;
 
 use super::client::{Client, LARGEST_PACKET, OK};
 use crate::store::db::address::Address;
@@ -29,6 +35,16 @@ const NONCE_SIZE: usize = 20;
 /// What one block of a 2048-bit RSA key holds, less the closing zero.
 const LONGEST_ENCRYPTED_PASSWORD: usize = 213;
 
+/// Servers that speak the protocol but lack its locks, by a word in their version.
+const LOOK_ALIKES: [(&[&str], &str); 3] = [
+    (&["-TiDB-"], "it is TiDB, whose locks expire while their session lives"),
+    (&["-cluster", "-ndb-"], "it is a node of NDB Cluster, and nodes do not share their locks"),
+    (
+        &["-Vitess", "-PlanetScale"],
+        "it is Vitess, which keeps a lock in another session than its client's statements",
+    ),
+];
+
 // What the server says during a login.
 const MORE: u8 = 0x01;
 const SWITCH: u8 = 0xfe;
@@ -38,16 +54,30 @@ const SEND_PASSWORD: u8 = 4;
 const SEND_PUBLIC_KEY: u8 = 2;
 
 pub fn connect(address: &Address, traffic: &Arc<Traffic>) -> Answer<Client> {
-    stream::connect(address, traffic, |stream, encryption| log_in(stream, encryption, address))
+    let user = address.user_to_log_in()?;
+    stream::connect(address, traffic, |stream, encryption| {
+        log_in(stream, encryption, address, &user)
+    })
 }
 
-fn log_in(stream: Stream, encryption: &Encryption, address: &Address) -> Answer<Client> {
+fn log_in(
+    stream: Stream,
+    encryption: &Encryption,
+    address: &Address,
+    user: &str,
+) -> Answer<Client> {
     let mut client = Client::new(stream);
     let greeting = client.receive()?;
     let greeting: HandshakePacket = ParseBuf(&greeting).parse(()).map_err(|_| Fault::nonsense())?;
     // What followed in plain text must not pass for encrypted.
     if client.has_unread_input() {
         return Err(Fault::nonsense());
+    }
+    let version = greeting.server_version_str();
+    for (words, problem) in LOOK_ALIKES {
+        if words.iter().any(|word| version.contains(word)) {
+            return Err(Fault::broken(problem));
+        }
     }
     let mut capabilities = CAPABILITIES & greeting.capabilities();
     if encryption.is_wanted && greeting.capabilities().contains(Can::CLIENT_SSL) {
@@ -69,7 +99,7 @@ fn log_in(stream: Stream, encryption: &Encryption, address: &Address) -> Answer<
     client.send(&serialize(&HandshakeResponse::new(
         Some(proof(&method, &nonce, address)?),
         VERSION,
-        address.user.as_deref().map(str::as_bytes),
+        Some(user.as_bytes()),
         Some(address.database.as_bytes()),
         Some(method),
         capabilities,
@@ -109,10 +139,12 @@ fn proof(method: &AuthPlugin, nonce: &[u8], address: &Address) -> Answer<Vec<u8>
     Ok(proof.map(|proof| serialize(&proof)).unwrap_or_default())
 }
 
+/// MySQL hides that a user does not exist by asking for a method at random.
 fn lacking(method: &AuthPlugin) -> Fault {
     Fault::Failed(format!(
-        "the server asks for the login method \"{}\", which joblock lacks: use \
-             mysql_native_password, caching_sha2_password or ed25519 for this user",
+        "the server asks for the login method \"{}\", which joblock lacks: check the \
+         user name, as an unknown user is asked this too, or else use mysql_native_password, \
+         caching_sha2_password or ed25519 for this user",
         method.as_bytes().escape_ascii()
     ))
 }
@@ -128,11 +160,22 @@ fn send_password(client: &mut Client, nonce: &[u8], address: &Address) -> Answer
     }
     client.send(&[SEND_PUBLIC_KEY])?;
     let answer = client.receive()?;
-    let key = answer.strip_prefix(&[MORE]).filter(|key| key.starts_with(b"-----BEGIN"));
+    let key = answer.strip_prefix(&[MORE]).and_then(public_key);
     let key = key
         .ok_or_else(|| Fault::Failed("the server has no RSA key for this login: use TLS".into()))?;
     let masked: Vec<u8> = password.bytes().zip(nonce.iter().cycle()).map(|(a, b)| a ^ b).collect();
-    client.send(&crypto::encrypt(&masked, key))
+    client.send(&key.encrypt_block(masked, Pkcs1OaepPadding::new(GetRandom)))
+}
+
+/// `mysql_common`'s own reader panics on a key that is malformed or too small.
+fn public_key(pem: &[u8]) -> Option<PublicKey> {
+    let der = SubjectPublicKeyInfoDer::from_pem_slice(pem).ok()?;
+    let key = SubjectPublicKeyInfoRef::from_der(&der).ok()?.subject_public_key;
+    let numbers = Vec::<UintRef>::from_der(key.as_bytes()?).ok()?;
+    let [modulus, exponent] = numbers[..] else { return None };
+    let [modulus, exponent] = [modulus, exponent].map(|it| BigUint::from_bytes_be(it.as_bytes()));
+    let is_usual = (2048..=16384).contains(&modulus.bits()) && exponent.bits() <= 64;
+    is_usual.then(|| PublicKey::new(modulus, exponent))
 }
 
 fn serialize(packet: &impl MySerialize) -> Vec<u8> {

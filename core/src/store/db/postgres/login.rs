@@ -17,16 +17,13 @@ use super::client::{Client, fault_of};
 use crate::store::db::address::{Address, ChannelBinding};
 use crate::store::db::fault::{Answer, Fault};
 use crate::store::db::stream::{self, Encryption, Stream, Traffic};
-use crate::sys;
 
 pub const APPLICATION_NAME: &str = "joblock";
+/// `postgres-protocol` refuses more, lest a false server keep the client computing.
+const MOST_ITERATIONS: u64 = 100_000;
 
 pub fn connect(address: &Address, traffic: &Arc<Traffic>) -> Answer<Client> {
-    let user = match &address.user {
-        Some(user) => user.clone(),
-        None => sys::without_forks(whoami::username)
-            .map_err(|_| Fault::broken("this process has no user name: put one in the URL"))?,
-    };
+    let user = address.user_to_log_in()?;
     stream::connect(address, traffic, |stream, encryption| {
         log_in(stream, encryption, address, &user)
     })
@@ -56,7 +53,19 @@ fn log_in(
             Message::BackendKeyData(body) => {
                 client.backend = (body.process_id(), body.secret_key())
             }
+            Message::ParameterStatus(body) if body.name()? == "crdb_version" => {
+                return Err(Fault::Failed(
+                    "it is CockroachDB, which grants a session's advisory lock to all who ask"
+                        .into(),
+                ));
+            }
             Message::ParameterStatus(body) if body.name()? == "server_version" => {
+                if body.value()?.contains("-YB-") {
+                    return Err(Fault::Failed(
+                        "it is YugabyteDB, whose advisory locks can be switched off in silence"
+                            .into(),
+                    ));
+                }
                 let major = body.value()?.split(|it: char| !it.is_ascii_digit()).next();
                 client.version = major.and_then(|major| major.parse().ok()).unwrap_or(0);
             }
@@ -98,19 +107,30 @@ fn start_tls(client: &mut Client, encryption: &Encryption) -> Answer<()> {
 }
 
 fn authenticate(client: &mut Client, address: &Address, user: &str) -> Answer<()> {
-    let password = address.password.as_deref().map(str::as_bytes).ok_or_else(|| {
-        Fault::broken("the server asks for a password: write the URL with USER:PASSWORD@HOST")
-    });
-    match receive(client)? {
-        Message::AuthenticationSasl(offer) => scram(client, &offer, password?, address)?,
+    let password = || address.password_of(user).map_err(Fault::broken);
+    let request = receive(client)?;
+    let method = match request {
+        Message::AuthenticationOk => "none",
+        Message::AuthenticationCleartextPassword => "password",
+        Message::AuthenticationMd5Password(_) => "md5",
+        Message::AuthenticationSasl(_) => "scram-sha-256",
+        _ => return Err(unknown_method()),
+    };
+    if !address.logins.contains(&method) {
+        return Err(Fault::broken(format_args!(
+            "the server's login method is \"{method}\", which require_auth or PGREQUIREAUTH forbids"
+        )));
+    }
+    match request {
+        Message::AuthenticationSasl(offer) => scram(client, &offer, &password()?, address)?,
         _ if address.channel_binding == ChannelBinding::Require => return Err(unbound()),
         Message::AuthenticationOk => return Ok(()),
         Message::AuthenticationCleartextPassword => {
-            let password = password?;
-            client.send(|output| frontend::password_message(password, output))?;
+            let password = password()?;
+            client.send(|output| frontend::password_message(&password, output))?;
         }
         Message::AuthenticationMd5Password(body) => {
-            let hash = md5_hash(user.as_bytes(), password?, body.salt());
+            let hash = md5_hash(user.as_bytes(), &password()?, body.salt());
             client.send(|output| frontend::password_message(hash.as_bytes(), output))?;
         }
         _ => return Err(unknown_method()),
@@ -144,12 +164,24 @@ fn scram(
     let Message::AuthenticationSaslContinue(challenge) = receive(client)? else {
         return Err(Fault::nonsense());
     };
+    check_iterations(challenge.data())?;
     scram.update(challenge.data())?;
     client.send(|output| frontend::sasl_response(scram.message(), output))?;
     let Message::AuthenticationSaslFinal(proof) = receive(client)? else {
         return Err(Fault::nonsense());
     };
     Ok(scram.finish(proof.data())?)
+}
+
+fn check_iterations(challenge: &[u8]) -> Answer<()> {
+    let challenge = String::from_utf8_lossy(challenge);
+    match challenge.split(',').find_map(|part| part.strip_prefix("i=")?.parse::<u64>().ok()) {
+        Some(count) if count > MOST_ITERATIONS => Err(Fault::Failed(format!(
+            "this user's password is stored with {count} SCRAM iterations: \
+             set it again with scram_iterations at {MOST_ITERATIONS} or less"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// RFC 5929: the certificate is hashed as it was for its signature, but at least by SHA-256.

@@ -5,14 +5,17 @@
 //! are of X.509 version 1.
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-use x509_cert::der::oid::db::{rfc4519::COMMON_NAME, rfc5280::ID_CE_SUBJECT_ALT_NAME};
-use x509_cert::der::{Decode, Encode};
-use x509_cert::{Certificate, TbsCertificate};
+use x509_cert::Certificate;
+use x509_cert::crl::CertificateList;
+use x509_cert::der::Encode;
+
+use super::certificate::{Verdict, check_dates, check_name, has_signed, parse};
+use super::chain::{self, Chain};
 
 #[derive(Debug)]
 pub struct Verifier {
@@ -25,33 +28,44 @@ pub struct Verifier {
 pub struct Trust {
     /// The certificates in `sslrootcert`. Each is trusted as itself, whoever signed it.
     pub named: Vec<CertificateDer<'static>>,
-    pub authorities: RootCertStore,
+    /// The system's authorities, if those and Mozilla's count.
+    pub public: Option<Vec<CertificateDer<'static>>>,
+    pub revoked: Vec<CertificateList>,
     pub checks_name: bool,
 }
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        certificate: &CertificateDer,
-        intermediates: &[CertificateDer],
+        servers: &CertificateDer,
+        others: &[CertificateDer],
         host: &ServerName,
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let Some(trust) = &self.trust else { return Ok(ServerCertVerified::assertion()) };
-        if trust.named.contains(certificate) {
-            check_dates(&contents(certificate)?, now)?;
+        let certificate = parse(servers)?;
+        let intermediates: Vec<_> = others.iter().flat_map(|it| parse(it)).collect();
+        let algorithms = self.algorithms.all;
+        if trust.named.contains(servers) {
+            check_dates(&certificate, now)?;
+        } else if chain::is_needed_for(&certificate) {
+            let authorities: Vec<_> = trust.authorities().flat_map(|it| parse(it)).collect();
+            Chain { authorities: &authorities, intermediates: &intermediates, algorithms, now }
+                .check(&certificate)?;
         } else {
-            verify_server_cert_signed_by_trust_anchor(
-                &ParsedCertificate::try_from(certificate)?,
-                &trust.authorities,
-                intermediates,
-                now,
-                self.algorithms.all,
-            )?;
+            let (servers, roots) = (ParsedCertificate::try_from(servers)?, trust.roots());
+            verify_server_cert_signed_by_trust_anchor(&servers, &roots, others, now, algorithms)?;
+        }
+        for certificate in intermediates.iter().chain([&certificate]) {
+            trust.check_revocation(certificate, now)?;
         }
         if trust.checks_name {
-            check_name(certificate, host)?;
+            // rustls holds only alternative names against an authority's limits.
+            let mut issuers = trust.named.iter().chain(others).map(|it| parse(it));
+            let is_limited =
+                issuers.any(|it| it.is_err() || it.is_ok_and(|it| chain::limits_names(&it)));
+            check_name(&certificate, host, !is_limited)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -62,10 +76,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let key = contents(certificate)?.subject_public_key_info.subject_public_key;
+        let certificate = parse(certificate)?;
         let schemes = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
         for algorithm in schemes.flat_map(|(_, algorithms)| *algorithms) {
-            if algorithm.verify_signature(key.raw_bytes(), message, signed.signature()).is_ok() {
+            if has_signed(&certificate, *algorithm, message, signed.signature()) {
                 return Ok(HandshakeSignatureValid::assertion());
             }
         }
@@ -78,7 +92,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let key = contents(certificate)?.subject_public_key_info.to_der();
+        let key = parse(certificate)?.tbs_certificate.subject_public_key_info.to_der();
         let key = key.map_err(|_| CertificateError::BadEncoding)?;
         verify_tls13_signature_with_raw_key(message, &key.into(), signed, &self.algorithms)
     }
@@ -88,32 +102,33 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-fn contents(certificate: &CertificateDer) -> Result<TbsCertificate, CertificateError> {
-    let parsed = Certificate::from_der(certificate).map_err(|_| CertificateError::BadEncoding)?;
-    Ok(parsed.tbs_certificate)
-}
+impl Trust {
+    fn authorities(&self) -> impl Iterator<Item = &CertificateDer<'static>> {
+        self.named.iter().chain(self.public.iter().flatten())
+    }
 
-fn check_dates(contents: &TbsCertificate, now: UnixTime) -> Result<(), CertificateError> {
-    if now.as_secs() < contents.validity.not_before.to_unix_duration().as_secs() {
-        return Err(CertificateError::NotValidYet);
-    }
-    if now.as_secs() > contents.validity.not_after.to_unix_duration().as_secs() {
-        return Err(CertificateError::Expired);
-    }
-    Ok(())
-}
-
-/// As in psql, the subject's common name counts if there are no alternative names.
-fn check_name(certificate: &CertificateDer, host: &ServerName) -> Result<(), Error> {
-    let contents = contents(certificate)?;
-    if contents.extensions.iter().flatten().any(|it| it.extn_id == ID_CE_SUBJECT_ALT_NAME) {
-        return verify_server_name(&ParsedCertificate::try_from(certificate)?, host);
-    }
-    let host = host.to_str();
-    for part in contents.subject.0.iter().flat_map(|parts| parts.0.iter()) {
-        if part.oid == COMMON_NAME && part.value.value().eq_ignore_ascii_case(host.as_bytes()) {
-            return Ok(());
+    fn roots(&self) -> RootCertStore {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(self.authorities().cloned());
+        if self.public.is_some() {
+            roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
         }
+        roots
     }
-    Err(CertificateError::NotValidForName.into())
+
+    /// The lists are the user's own files, and are believed as the authorities' file is.
+    fn check_revocation(&self, certificate: &Certificate, now: UnixTime) -> Verdict {
+        let contents = &certificate.tbs_certificate;
+        let lists = self.revoked.iter().map(|list| &list.tbs_cert_list);
+        for list in lists.filter(|list| list.issuer == contents.issuer) {
+            let mut revoked = list.revoked_certificates.iter().flatten();
+            if revoked.any(|it| it.serial_number == contents.serial_number) {
+                return Err(CertificateError::Revoked);
+            }
+            if list.next_update.is_some_and(|it| it.to_unix_duration().as_secs() < now.as_secs()) {
+                return Err(CertificateError::ExpiredRevocationList);
+            }
+        }
+        Ok(())
+    }
 }
