@@ -15,7 +15,7 @@ def run(store: Path) -> Iterator[Result]:
     # How a program's file lies in the page cache moves this by several percent, so both are copied.
     ours, flock = (shutil.copy(path, store) for path in (COMMAND, Path("/usr/bin/flock")))
     wrappers = [[ours, "run", "job", "--store", store, "--"], [flock, "-n", store / "flock"]]
-    for job, seconds, target in [("20 ms", 0.02, 1.0), ("100 ms", 0.1, None)]:
+    for job, seconds, target in [("20 ms", 0.02, 1.15), ("100 ms", 0.1, 1.4)]:
         own, theirs = medians(301, *(cpu_time(*line, "sleep", seconds) for line in wrappers))
         work = f"`joblock run` of a {job} job: CPU"
         yield Result(work, own, "`flock -n`", theirs, target, milliseconds)

@@ -10,18 +10,12 @@ use Symfony\Component\Lock\LockFactory;
 use Symfony\Component\Lock\Store\FlockStore;
 
 const BATCH = 500;
-// With so many jobs, none repeats often enough to be left out of the history.
-const JOBS = 5000;
-$runs = 0;
 $store = $argv[1];
 $factory = new LockFactory(new FlockStore($store));
 $work = fn (): bool => true;
 
 $ways = [
     'joblock' => fn (): mixed => Joblock\with_lock('job', $work, store: $store),
-    'many' => function () use ($store, $work, &$runs): void {
-        Joblock\with_lock('job-' . $runs++ % JOBS, $work, store: $store);
-    },
     'unrecorded' => fn (): mixed => Joblock\with_lock('order', $work, store: $store, record: false),
     'recipe' => function () use ($store, $work): void {
         $file = fopen("$store/recipe.lock", 'c');

@@ -1,6 +1,5 @@
 """For each line that names a library, prints its seconds for one take and release."""
 
-import itertools
 import sys
 import time
 from collections.abc import Callable
@@ -14,11 +13,8 @@ import joblock
 
 BATCH = 500
 store = sys.argv[1]
-# With so many jobs, none repeats often enough to be left out of the history.
-jobs = itertools.cycle([f"job-{number}" for number in range(5000)])
 LOCKS: dict[str, Callable[[], AbstractContextManager[object]]] = {
     "joblock": lambda: joblock.lock("job", store=store),
-    "many": lambda: joblock.lock(next(jobs), store=store),
     "unrecorded": lambda: joblock.lock("order", store=store, record=False),
     "filelock": lambda: filelock.FileLock(f"{store}/filelock.lock", timeout=0),
     "portalocker": lambda: portalocker.Lock(f"{store}/portalocker.lock", timeout=0),

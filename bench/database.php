@@ -1,22 +1,25 @@
 <?php
 
 // For each line, "joblock" or "plain", prints the seconds that it takes to connect, lock and release.
+// Meanwhile another session holds as many PostgreSQL advisory locks as the last argument says.
 
 declare(strict_types=1);
 
-// With so many jobs, none repeats often enough to be left out of the history.
-const JOBS = 100;
-[, $url, $place, $user, $password] = $argv;
+[, $url, $place, $user, $password, $otherLocks] = $argv;
 [$take, $free] = str_starts_with($place, 'pgsql')
     ? ['SELECT pg_try_advisory_lock(1)', 'SELECT pg_advisory_unlock(1)']
     : ["SELECT GET_LOCK('plain', 0)", "SELECT RELEASE_LOCK('plain')"];
 putenv('PGSSLMODE=disable');
-$runs = 0;
+
+if ($otherLocks > 0) {
+    $neighbour = new PDO($place, $user, $password);
+    $neighbour->prepare('SELECT pg_advisory_lock(-key) FROM generate_series(1, ?) AS key')->execute([$otherLocks]);
+}
 
 while ($line = fgets(STDIN)) {
     $began = hrtime(true);
     if ($line === "joblock\n") {
-        Joblock\with_lock('job-' . $runs++ % JOBS, fn (): bool => true, store: $url) || exit(1);
+        Joblock\with_lock('job', fn (): bool => true, store: $url) || exit(1);
     } else {
         $connection = new PDO($place, $user, $password, [PDO::ATTR_EMULATE_PREPARES => true]);
         $connection->query($take)->fetchColumn() || exit(1);

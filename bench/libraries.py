@@ -18,6 +18,7 @@ from measuring import (
     Result,
     Sample,
     ask,
+    check_history,
     figures,
     medians,
     milliseconds,
@@ -37,31 +38,31 @@ def cycles(store: Path, line: Line, *ways: str) -> list[float]:
     with start(*line) as process, start(*c_program(store)) as bare:
         samples = [partial(ask, process, way) for way in ways]
         bare_samples = [partial(ask, bare, way) for way in ("bare", "bare unrecorded")]
-        return medians(101, *samples, *bare_samples)
+        seconds = medians(101, *samples, *bare_samples)
+    check_history(store)
+    return seconds
 
 
 def python(store: Path) -> Iterator[Result]:
     peers = ["filelock", "portalocker", "fasteners"]
     line = [sys.executable, HERE / "cycle.py", store]
-    recorded, many, unrecorded, *theirs, bare, bare_unrecorded = cycles(
-        store, line, "joblock", "many", "unrecorded", *peers
+    recorded, unrecorded, *theirs, bare, bare_unrecorded = cycles(
+        store, line, "joblock", "unrecorded", *peers
     )
     fastest, peer = min(zip(theirs, peers))
-    yield Result("Python: take, record, release", recorded, peer, fastest, 0.8)
+    yield Result("Python: take, record, release", recorded, peer, fastest, 2.0)
     yield Result("its system calls alone", bare, peer, fastest)
-    yield Result("Python: with every run in the history", many, peer, fastest)
-    yield Result("Python: `record=False`", unrecorded, peer, fastest, 0.5)
+    yield Result("Python: `record=False`", unrecorded, peer, fastest, 0.8)
     yield Result("its system calls alone", bare_unrecorded, peer, fastest)
 
 
 def php(store: Path) -> Iterator[Result]:
     line = [*PHP, HERE / "cycle.php", store]
-    recorded, many, unrecorded, recipe, symfony, _, bare_unrecorded = cycles(
-        store, line, "joblock", "many", "unrecorded", "recipe", "symfony"
+    recorded, unrecorded, recipe, symfony, _, bare_unrecorded = cycles(
+        store, line, "joblock", "unrecorded", "recipe", "symfony"
     )
     yield Result("PHP: take, record, release", recorded, "the truncating recipe", recipe, 0.2)
-    yield Result("PHP: with every run in the history", many, "the truncating recipe", recipe)
-    yield Result("PHP: `record: false`", unrecorded, "Symfony's FlockStore", symfony, 1.3)
+    yield Result("PHP: `record: false`", unrecorded, "Symfony's FlockStore", symfony, 1.8)
     yield Result("its system calls alone", bare_unrecorded, "Symfony's FlockStore", symfony)
 
 

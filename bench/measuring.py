@@ -12,6 +12,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import joblock
+
 HERE = Path(__file__).resolve().parent
 BUILT = HERE.parent / "build/bench"
 COMMAND = BUILT / f"joblock-{platform.machine()}-linux"
@@ -50,6 +52,13 @@ def medians(rounds: int, *samples: Sample) -> list[float]:
         warm_up()
     taken = [[sample() for sample in samples] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*taken)]
+
+
+def check_history(store: Path | str) -> None:
+    """A figure for recorded runs counts only if none of the latest is missing from the history."""
+    latest = joblock.status("job", store=store).run or 0
+    kept = [past.run for past in joblock.history("job", store=store)[:100]]
+    assert kept == list(range(latest, latest - 100, -1)), "runs are missing from the history"
 
 
 def start(*line: object) -> subprocess.Popen[str]:
