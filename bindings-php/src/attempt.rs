@@ -17,17 +17,17 @@ thread_local! {
 
 /// The lock, or nothing if it was refused: [`last_refusal`] then says why.
 pub fn take(name: &str, options: &Options, scope: Scope) -> PhpResult<Option<Lock>> {
-    forget_refusal();
+    set_refusal(None);
     let mut request = Request::new(name, options, scope).map_err(throw)?;
     loop {
         match request.step().map_err(throw)? {
             Some(Attempt::Won(lock)) => {
                 // A signal handler may have been refused in the meantime.
-                forget_refusal();
+                set_refusal(None);
                 return Ok(Some(lock));
             }
             Some(Attempt::Busy(status)) => {
-                LAST_REFUSAL.set(Some(status));
+                set_refusal(Some(status));
                 return Ok(None);
             }
             None => request.sleep().map_err(throw)?,
@@ -47,8 +47,9 @@ pub fn last_refusal() -> Option<Box<Status>> {
     LAST_REFUSAL.with_borrow(Clone::clone)
 }
 
-pub fn forget_refusal() {
-    LAST_REFUSAL.set(None);
+/// A call sets this as it returns, since its work or its `onBusy` may have made calls of its own.
+pub fn set_refusal(refusal: Option<Box<Status>>) {
+    LAST_REFUSAL.set(refusal);
 }
 
 /// Runs the handlers that `pcntl_async_signals` would have run by now, were we not in a wait.

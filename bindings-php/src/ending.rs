@@ -6,14 +6,16 @@ use ext_php_rs::types::ZendObject;
 use joblock::host::Outcome;
 use joblock::{Handle, Lock};
 
+use crate::departure::{self, Departure};
 use crate::engine::{self, Pending};
-use crate::{fibers, stack, trace};
+use crate::trace::{self, Thrown};
+use crate::{fibers, stack};
 
 const ABANDONED: &str = "the Fiber was abandoned";
 const FIBER_LEFT: &str = "the script ended with a Fiber unfinished or abandoned";
 const HUNG_UP: &str = "cut short: the client hung up, or the output was closed";
 const CUT_SHORT: &str = "cut short by PHP";
-const UNCAUGHT: &str = "an uncaught exception reached the exception handler";
+const SIGNALLED: &str = "cut short by an exit in a signal handler";
 const UNWINDING: &str = "an exception ended the work, and a destructor released the lock";
 
 /// With no outcomes, nothing is wrong.
@@ -52,11 +54,11 @@ impl Ending {
     }
 
     pub fn thrown(exception: &ZendObject) -> Self {
-        let class = trace::class_of(exception);
-        Self {
-            outcomes: vec![Outcome::thrown(&class, &trace::message_of(exception))],
-            trace: Some(trace::of(exception)),
-        }
+        Self::of_thrown(Thrown::of(exception))
+    }
+
+    fn of_thrown(Thrown { class, message, trace }: Thrown) -> Self {
+        Self { outcomes: vec![Outcome::thrown(&class, &message)], trace: Some(trace) }
     }
 
     /// The exception or `exit` that is leaving the work at this moment.
@@ -64,7 +66,6 @@ impl Ending {
         Some(match engine::pending()? {
             Pending::Exception(exception) => Self::thrown(exception),
             Pending::FiberAbandoned => Self::failed(ABANDONED),
-            Pending::Exit if engine::exit_status() == 0 => Self::default(),
             // In some versions, running out of memory leaves by this way too.
             Pending::Exit => Self::of_request(),
         })
@@ -72,12 +73,33 @@ impl Ending {
 
     /// What has gone wrong with the request as a whole.
     pub fn of_request() -> Self {
+        Self::after(departure::all())
+    }
+
+    /// The same for a `single_instance`, which is a daemon: a signal is the proper way to end it.
+    pub fn of_daemon() -> Self {
+        let mut departures = departure::all();
+        departures.retain(|departure| !matches!(departure, Departure::ExitInSignalHandler));
+        Self::after(departures)
+    }
+
+    fn after(departures: Vec<Departure>) -> Self {
         let mut ending = match engine::fatal_error() {
             Some(error) => Self::fatal(&error),
             None if !engine::was_cut_short() => Self::default(),
             None if engine::client_hung_up() => Self::failed(HUNG_UP),
             None => Self::failed(CUT_SHORT),
         };
+        // The outcome that is reported last stays, and the first departure caused the others.
+        for departure in departures.into_iter().rev() {
+            let earlier = match departure {
+                Departure::Died(text) => Self::failed(text),
+                Departure::ExitInSignalHandler => Self::failed(SIGNALLED),
+                Departure::Uncaught(thrown) => Self::of_thrown(thrown),
+            };
+            ending.outcomes.extend(earlier.outcomes);
+            ending.trace = earlier.trace.or(ending.trace);
+        }
         if engine::exit_status() != 0 {
             ending.outcomes.push(Outcome::Exit(engine::exit_status()));
         }
@@ -118,8 +140,6 @@ impl Ending {
             request
         } else if fibers::this_one_is_abandoned() {
             Self::failed(ABANDONED)
-        } else if stack::is_in_exception_handler() {
-            Self::failed(UNCAUGHT)
         } else if is_ending
             && (fibers::any_unfinished() || fibers::abandoned() != fibers_abandoned_before)
         {

@@ -8,13 +8,13 @@ use ext_php_rs::flags::DataType::{self, Array, Bool, Mixed};
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::{ZendHashTable, Zval};
 use ext_php_rs::zend::{self, CatchError};
-use joblock::host::{self, Field, Scope};
+use joblock::host::{self, Denial, Field, Scope};
 
 use crate::ending::Ending;
 use crate::errors::{lock_exception, throw};
 use crate::parameters::Parameter::{For, Name, OnBusy, Reason, Work};
 use crate::parameters::{Arguments, function};
-use crate::{attempt, request};
+use crate::{attempt, deferred, request};
 
 pub fn all() -> Vec<FunctionBuilder<'static>> {
     let returns =
@@ -34,19 +34,21 @@ pub fn all() -> Vec<FunctionBuilder<'static>> {
 
 fn with_lock(Arguments { name, work, on_busy, options, .. }: Arguments) -> PhpResult<Zval> {
     let Some(lock) = attempt::take(name, &options, Scope::call())? else {
-        return match on_busy {
-            Some(on_busy) => Ok(on_busy.try_call(vec![&refusal()?])?),
-            None => Ok(Zval::null()),
-        };
+        let Some(on_busy) = on_busy else { return Ok(Zval::null()) };
+        let status = attempt::last_refusal();
+        let answer = on_busy.try_call(vec![&refusal()?])?;
+        attempt::set_refusal(status);
+        return Ok(answer);
     };
     let work = || work.map_or(Ok(Zval::null()), |work| work.try_call(Vec::new()));
     match zend::try_catch(AssertUnwindSafe(work)) {
-        Ok(Ok(value)) if is_generator(&value) => {
+        Ok(Ok(value)) if deferred::is_unfinished_work(&value) => {
             Ending::failed(host::DEFERRED_WORK).abort(&lock);
             Err(lock_exception(host::DEFERRED_WORK.into()))
         }
         Ok(Ok(value)) => {
             lock.finish().map_err(throw)?;
+            attempt::set_refusal(None);
             Ok(value.dereference().shallow_clone())
         }
         Ok(Err(thrown)) => {
@@ -66,17 +68,12 @@ fn with_lock(Arguments { name, work, on_busy, options, .. }: Arguments) -> PhpRe
     }
 }
 
-fn is_generator(value: &Zval) -> bool {
-    let object = value.dereference().object();
-    object.is_some_and(|object| object.get_class_entry().name() == Some("Generator"))
-}
-
 fn single_instance(arguments: Arguments) -> PhpResult<Zval> {
     let lock = attempt::take(arguments.name, &arguments.options, Scope::process())?;
     if let Some(lock) = &lock {
         request::add_instance(arguments.name, lock.handle());
     } else if let Some(refusal) = attempt::last_refusal() {
-        host::warn(refusal.busy_message());
+        Denial { message: refusal.busy_message(), status: Some(refusal) }.warn();
     }
     Ok(lock.is_some().into_zval(false)?)
 }

@@ -4,6 +4,9 @@
 
 mod argument;
 mod attempt;
+mod deferred;
+mod departure;
+mod discard;
 mod ending;
 mod engine;
 mod errors;
@@ -38,6 +41,7 @@ pub fn module(mut module: ModuleBuilder) -> ModuleBuilder {
 
 fn start(_kind: i32, _module: i32) -> i32 {
     engine::count_exceptions();
+    departure::start_module();
     fibers::observe();
     errors::declare().map_or(-1, |()| 0)
 }
@@ -50,6 +54,7 @@ extern "C" fn info(_module: *mut ModuleEntry) {
 
 extern "C" fn start_request(_kind: i32, _module: i32) -> i32 {
     engine::start_request();
+    departure::start_request();
     fibers::start_request();
     0
 }

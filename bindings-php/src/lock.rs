@@ -12,18 +12,18 @@ use joblock::Handle;
 use joblock::host::Scope;
 
 use crate::argument::Argument;
-use crate::attempt;
 use crate::ending::Ending;
 use crate::errors::{lock_exception, throw};
 use crate::parameters::Parameter::Name;
 use crate::parameters::{Arguments, function};
 use crate::request::Acquired;
+use crate::{attempt, discard};
 
 #[php_class]
 #[php(name = "Joblock\\Lock", flags = ClassFlags::Final, modifier = declare_constructors)]
 pub struct Lock {
     handle: Handle,
-    /// Nothing for a `Lock::current`, which cannot release.
+    /// Nothing for a `Lock::current`, which cannot release, and for an object that is never stored.
     acquired: Option<Rc<Acquired>>,
 }
 
@@ -38,8 +38,11 @@ fn acquire(arguments: Arguments) -> PhpResult<Zval> {
     // A PHP object cannot leave its thread, and no wait lets other code run, not even another fiber.
     let scope = Scope::task(0, false);
     let lock = attempt::take(arguments.name, &arguments.options, scope)?;
-    let lock = lock.map(|lock| Lock { handle: lock.handle(), acquired: Some(Acquired::new(lock)) });
-    Ok(lock.into_zval(false)?)
+    let Some(lock) = lock else { return Ok(Zval::null()) };
+    let (handle, acquired) = (lock.handle(), Acquired::new(lock));
+    // A lock that ended with such an object would leave the work unlocked. It lasts the request.
+    let acquired = (!discard::result_is_discarded()).then_some(acquired);
+    Ok(Lock { handle, acquired }.into_zval(false)?)
 }
 
 fn current(arguments: Arguments) -> PhpResult<Zval> {

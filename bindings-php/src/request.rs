@@ -77,10 +77,10 @@ pub fn end() {
     while let Some(acquired) = ACQUIRED.with_borrow(|all| all.last().cloned()) {
         acquired.abort();
     }
-    let ending = Ending::of_request();
+    let ending = Ending::of_daemon();
     for instance in INSTANCES.take().values() {
         ending.report(instance);
     }
     host::end_request(ending.outcomes());
-    attempt::forget_refusal();
+    attempt::set_refusal(None);
 }

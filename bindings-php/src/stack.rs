@@ -1,24 +1,32 @@
-//! What the call stack shows of exceptions that are not pending, but are still being dealt with.
+//! What the call stack shows: above all, exceptions that are not pending but are still being dealt with.
 
 use ext_php_rs::types::{ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::{ExecuteData, ExecutorGlobals, ce};
 
-use crate::engine;
-
-/// The exceptions whose `catch` block, `finally` block or handler is running, innermost first.
+/// The exceptions whose `catch` or `finally` block is running, innermost first.
 pub fn exceptions_in_hand<'a>() -> Vec<&'a ZendObject> {
     let mut objects = Vec::new();
     for frame in frames().filter(|frame| is_user_code(frame)) {
         // SAFETY: the frame is live, and runs user code.
         unsafe { add_exceptions_of_blocks(frame, &mut objects) };
     }
-    objects.extend(exception_handler().and_then(first_parameter).and_then(object_in));
     objects.retain(|object| object.instance_of(ce::throwable()));
     objects
 }
 
-pub fn is_in_exception_handler() -> bool {
-    exception_handler().is_some()
+pub fn is_empty() -> bool {
+    frames().next().is_none()
+}
+
+/// Whether `exit` or `die` itself is running. It was an instruction until PHP 8.4 made it a function.
+pub fn is_at_exit() -> bool {
+    const EXIT: u8 = 79;
+    let Some(frame) = frames().next() else { return false };
+    if is_user_code(frame) {
+        // SAFETY: a frame of user code points at an instruction.
+        return unsafe { (*frame.opline).opcode } == EXIT;
+    }
+    name_of(frame).is_some_and(|name| matches!(name.as_bytes(), b"exit" | b"die"))
 }
 
 /// Whether this code is in a destructor whose caller is being unwound. The engine points that caller
@@ -36,37 +44,23 @@ pub fn is_unwinding() -> bool {
 }
 
 /// The live frames, innermost first.
-fn frames<'a>() -> impl Iterator<Item = &'a ExecuteData> {
+pub fn frames<'a>() -> impl Iterator<Item = &'a ExecuteData> {
     // SAFETY: the engine keeps this pointer at the running frame, or NULL.
     let innermost = unsafe { ExecutorGlobals::get().current_execute_data.as_ref() };
     std::iter::successors(innermost, |frame| frame.previous())
 }
 
-fn is_user_code(frame: &ExecuteData) -> bool {
+pub fn is_user_code(frame: &ExecuteData) -> bool {
     const USER_FUNCTION: u8 = 2;
     const EVAL_CODE: u8 = 4;
     // SAFETY: every kind of function starts with its type.
     matches!(frame.function().map(|it| unsafe { it.type_ }), Some(USER_FUNCTION | EVAL_CODE))
 }
 
-/// Until the shutdown, only the exception handler runs with no script beneath it.
-fn exception_handler<'a>() -> Option<&'a ExecuteData> {
-    let outermost = frames().filter(|frame| frame.function().is_some()).last()?;
-    (name_of(outermost).is_some() && !engine::is_shutting_down()).then_some(outermost)
-}
-
 /// A script has none.
 fn name_of(frame: &ExecuteData) -> Option<&ZendStr> {
     // SAFETY: every kind of function has the common fields.
     unsafe { frame.function()?.common.function_name.as_ref() }
-}
-
-fn first_parameter(frame: &ExecuteData) -> Option<&Zval> {
-    // SAFETY: a frame has a variable for each parameter that its function declares.
-    unsafe {
-        let is_declared = is_user_code(frame) && frame.function()?.common.num_args > 0;
-        if is_declared { frame.zend_call_arg(0).map(|value| &*value) } else { None }
-    }
 }
 
 fn object_in(variable: &Zval) -> Option<&ZendObject> {

@@ -21,18 +21,32 @@ unsafe extern "C" {
     fn zend_trace_to_string(trace: *const ZendHashTable, with_main: bool) -> *mut ZendStr;
 }
 
+/// What a run keeps of an exception.
+#[derive(Clone)]
+pub struct Thrown {
+    pub class: String,
+    pub message: String,
+    pub trace: String,
+}
+
+impl Thrown {
+    pub fn of(exception: &ZendObject) -> Self {
+        Self { class: class_of(exception), message: message_of(exception), trace: of(exception) }
+    }
+}
+
 /// An anonymous class's name goes on after a NUL, with where it was declared.
-pub fn class_of(exception: &ZendObject) -> String {
+fn class_of(exception: &ZendObject) -> String {
     let name = exception.get_class_name().unwrap_or_default();
     name.split('\0').next().unwrap_or_default().to_owned()
 }
 
-pub fn message_of(exception: &ZendObject) -> String {
+fn message_of(exception: &ZendObject) -> String {
     text(&property(exception, "message"))
 }
 
 /// The traces of the exception and its causes, in PHP's order and form: the first cause leads.
-pub fn of(exception: &ZendObject) -> String {
+fn of(exception: &ZendObject) -> String {
     let mut traces = vec![one_trace(exception)];
     let mut previous = property(exception, "previous");
     while let Some(cause) = previous.object().filter(|_| traces.len() <= MOST_CAUSES) {

@@ -1,34 +1,40 @@
-"""The phpize route on musl and on thread-safe PHP, neither of which Debian or conda-forge has."""
+"""The phpize route on musl, and on a PHP that is thread-safe or too new."""
 
 import pytest
 
 pytestmark = pytest.mark.timeout(1800)
 
 
-@pytest.fixture
-def thread_safe_php(scratch):
-    """The system's PHP, but for its answer about threads."""
+@pytest.fixture(
+    params=[
+        ("PHP_ZTS", 1, "does not support thread-safe (ZTS) PHP"),
+        ("PHP_VERSION_ID", 80600, "supports PHP 8.1 to 8.5"),
+    ],
+    ids=["thread-safe", "too-new"],
+)
+def refusal(request, scratch):
+    """What is said of `scratch/php`, which is the system's PHP but for one constant."""
+    constant, value, message = request.param
     scripts = {
-        "php": '[ "$*" = "-n -r echo PHP_ZTS;" ] && exec printf 1; exec /usr/bin/php "$@"',
+        "php": f'[ "$3" = "echo {constant};" ] && exec printf {value}; exec /usr/bin/php "$@"',
         "php-config": f'[ "$1" = --php-binary ] && exec echo {scratch}/php; exec php-config "$@"',
     }
     for name, script in scripts.items():
         (scratch / name).write_text(f"#!/bin/sh\n{script}\n")
         (scratch / name).chmod(0o755)
-    return scratch
+    return message
 
 
-def test_configure_refuses_thread_safe_php(sh, thread_safe_php):
+def test_configure_refuses_an_untested_php(sh, scratch, refusal):
     sh('cp -R "$ROOT/bindings-php" source; cd source; phpize; ./configure')
-    said = sh(f"cd source; ! ./configure --with-php-config={thread_safe_php}/php-config 2>&1")
-    assert "does not support thread-safe (ZTS) PHP" in said
+    assert refusal in sh(f"cd source; ! ./configure --with-php-config={scratch}/php-config 2>&1")
 
 
-def test_cargo_refuses_thread_safe_php(sh, thread_safe_php):
+def test_cargo_refuses_an_untested_php(sh, scratch, refusal):
     sh('rustc --edition 2024 "$ROOT/bindings-php/build.rs"')
     assert "cargo::error" not in sh("./build")
-    said = sh("./build", PHP=thread_safe_php / "php")
-    assert "cargo::error=joblock does not support thread-safe (ZTS) PHP" in said
+    said = sh("./build", PHP=scratch / "php")
+    assert "cargo::error" in said and refusal in said
 
 
 def test_cargo_can_make_a_shared_library_for_musl(sh):

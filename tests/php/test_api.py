@@ -189,6 +189,21 @@ def test_the_last_refusal_is_of_the_latest_try(php):
     assert result.stdout == "none busy none 1 paused deploy none [true,false]"
 
 
+def test_the_last_refusal_is_not_that_of_a_call_inside_this_one(php):
+    result = php("""
+        function why() { echo Joblock\\last_refusal()['refusal'] ?? 'none', ' '; }
+        $lock = Joblock\\Lock::acquire('held');
+        Joblock\\with_lock('job', fn () => Joblock\\with_lock('held', 'time')); why();
+        Joblock\\with_lock('held', 'time', fn () => Joblock\\with_lock('job', 'time')); why();
+    """)
+    assert result.stdout == "none busy "
+
+
+def test_single_instance_logs_nothing_of_a_pause(php):
+    result = php("Joblock\\pause('job'); var_export(Joblock\\single_instance('job'));")
+    assert (result.stdout, result.stderr) == ("false", "")
+
+
 def test_a_status_and_the_history_are_what_the_command_prints(php, directory):
     result = php("""
         Joblock\\with_lock('job', 'time', stalledAfter: 1.5, overdueAfter: 3600);

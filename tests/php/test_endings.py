@@ -12,12 +12,30 @@ WAYS = {
     "finally": "$l = Joblock\\Lock::acquire('job'); try { $work(); } finally { $l->release(); }",
     "shutdown function": """$l = Joblock\\Lock::acquire('job');
         register_shutdown_function(fn () => $l->release()); $work();""",
+    "never stored": "if (!Joblock\\Lock::acquire('job')) exit; $work();",
     "static handle": "class A { static $l; } A::$l = Joblock\\Lock::acquire('job'); $work();",
     "single_instance": "Joblock\\single_instance('job'); $work();",
 }
 ENDINGS = {
     "exit-0": ("exit(0);", 0, None),
-    "exit-text": ("exit('bye');", 0, None),
+    "bare-exit": ("echo 'bye'; exit;", 0, None),
+    "die-text": ("@fopen('/no/such/file', 'r') or die(\"cannot open\\n\");", 0, "cannot open"),
+    "die-blank": ("die(PHP_EOL);", 0, None),
+    "exception-handler": (
+        "set_exception_handler('is_object'); throw new TypeError('no');",
+        0,
+        "TypeError: no",
+    ),
+    "exception-handler-that-dies": (
+        "set_exception_handler(fn () => die('sorry')); throw new TypeError('no');",
+        0,
+        "TypeError: no",
+    ),
+    "caught-beside-a-handler": (
+        "set_exception_handler('is_object'); try { throw new Error; } catch (Error) {}",
+        0,
+        None,
+    ),
     "exit-4": ("exit(4);", 4, "exit code 4"),
     "throw": ("throw new TypeError('no');", 255, "TypeError: no"),
     "time-limit": ("set_time_limit(1); for (;;);", 255, "Maximum execution time"),
@@ -40,7 +58,7 @@ def test_the_record_and_the_exit_code(php, directory, way, work, code, error):
 
 
 @pytest.mark.parametrize("way", ["with_lock", "local handle", "finally"])
-@pytest.mark.parametrize("earlier", ["exit(4);", "throw new Error;"])
+@pytest.mark.parametrize("earlier", ["exit(4);", "throw new Error;", "die('no');"])
 @pytest.mark.parametrize(("work", "ending"), [("", "complete"), ("exit(5);", "failed")])
 def test_a_run_in_a_shutdown_function_has_its_own_ending(
     php, directory, way, earlier, work, ending
@@ -120,7 +138,7 @@ RELEASES = {
     ),
     "exception-handler-without-parameter": (
         "$l = take(); set_exception_handler(fn () => $l->release()); work();",
-        "uncaught",
+        "offline",
     ),
     "taken-in-the-exception-handler": (
         "set_exception_handler(fn ($e) => take()->release()); work();",
@@ -165,6 +183,107 @@ def test_the_output_is_the_trace_without_arguments(php, directory, way):
     assert "script.php(5): connect()\n" in output
     assert "\nNext DomainException: no bank in " in output
     assert "s3cret" not in output
+    assert record(directory)["error"] == "DomainException: no bank"
+
+
+JIT = [*OPTIMISED, "opcache.jit=function", "opcache.jit_buffer_size=16M"]
+any_engine = pytest.mark.parametrize("settings", [[], JIT], ids=["plain", "jit"])
+
+
+@any_engine
+@pytest.mark.parametrize("way", ["with_lock", "global handle", "single_instance"])
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        ("pcntl_async_signals(true);", ""),
+        ("declare(ticks=1);", ""),
+        ("", "pcntl_signal_dispatch();"),
+    ],
+    ids=["async", "ticks", "dispatch"],
+)
+def test_exit_0_in_a_signal_handler_completes_only_a_daemon(
+    php, directory, settings, way, first, then
+):
+    source = f"""{first}
+        pcntl_signal(SIGTERM, fn () => exit(0));
+        $work = function () {{ exec('kill ' . getmypid()); for (;;) {{ {then} usleep(1); }} }};
+        {WAYS[way]}
+    """
+    assert php(source, settings=settings).returncode == 0
+    expected = None if way == "single_instance" else "cut short by an exit in a signal handler"
+    assert record(directory).get("error") == expected
+
+
+def test_a_signal_handler_that_returns_changes_nothing(php, directory):
+    php("""
+        pcntl_async_signals(true);
+        pcntl_signal(SIGTERM, fn () => $GLOBALS['stop'] = true);
+        Joblock\\with_lock('job', function () {
+            for (exec('kill ' . getmypid()); empty($GLOBALS['stop']); usleep(1));
+            exit(0);
+        });
+    """)
+    assert record(directory)["status"] == "complete"
+
+
+@any_engine
+@pytest.mark.parametrize("ending", ["die('no');", "throw new Error('no');"])
+def test_an_ending_is_seen_in_any_engine(php, directory, settings, ending):
+    source = f"set_exception_handler('is_object'); Joblock\\single_instance('job'); {ending}"
+    assert php(source, settings=settings).stderr == ""
+    assert record(directory)["error"].endswith("no")
+
+
+@any_engine
+def test_a_lock_that_is_never_stored_lasts_the_request(php, settings):
+    never_stored = [
+        "@;",
+        "if (!@) exit;",
+        "if (@) echo '';",
+        "@ or exit;",
+        "@ ?? exit;",
+        "@ ?: throw new Error;",
+        "$won = null !== @;",
+        "$won = (bool) @;",
+        "if (is_null(@) || $argc > 9) exit;",
+        "(fn (): ?Joblock\\Lock => @)() or exit;",
+    ]
+    stored = ["$l = @; $l = null;", "$l = @ ?? exit; unset($l);", "if ($l = @) unset($l);"]
+    lines = [
+        use.replace("@", f"Joblock\\Lock::acquire('job{number}')")
+        + f" echo Joblock\\status('job{number}')['status'], ' ';"
+        for number, use in enumerate(never_stored + stored)
+    ]
+    states = php("\n".join(lines), settings=settings).stdout.split()
+    assert states == ["running"] * len(never_stored) + ["complete"] * len(stored)
+
+
+PROMISES = """
+    namespace GuzzleHttp\\Promise { interface PromiseInterface {} }
+    namespace {
+        class Promise implements GuzzleHttp\\Promise\\PromiseInterface {
+            function __construct(private string $state) {}
+            function getState() { return $this->state; }
+        }
+        function finished() { $fiber = new Fiber('time'); $fiber->start(); return $fiber; }
+        try { Joblock\\with_lock('job', fn () => %s); }
+        catch (Joblock\\LockException) { echo 'refused'; }
+    }
+"""
+
+
+@pytest.mark.parametrize(
+    ("value", "is_pending"),
+    [
+        ("new Fiber('time')", True),
+        ("finished()", False),
+        ("new Promise('pending')", True),
+        ("new Promise('fulfilled')", False),
+    ],
+)
+def test_work_that_is_handed_back_unfinished_is_refused(php, directory, value, is_pending):
+    assert php(PROMISES % value).stdout == ("refused" if is_pending else "")
+    assert record(directory)["status"] == ("failed" if is_pending else "complete")
 
 
 @pytest.mark.parametrize(
