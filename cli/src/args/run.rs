@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint};
 use joblock::Options;
-use joblock::host::{self, Value, Wrapper, parse_duration};
+use joblock::host::{self, OptionSpec, Wrapper, parse_duration};
 
-use super::{Limits, Notify, Place};
+use super::{Choice, Flags, Limits, Notify, Place};
 
 pub const ABOUT: &str = "\
 Example: joblock run backup --time-limit 2h -- rsync -a /srv /mnt/backup
@@ -23,7 +23,7 @@ pub struct Run {
     #[arg(value_parser = name)]
     pub name: String,
     #[command(flatten)]
-    pub place: Place,
+    flags: Flags<OfARun>,
     /// Wait this long for the holder; "inf" never gives up
     #[arg(short, long, value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
     pub wait: Option<Duration>,
@@ -33,27 +33,6 @@ pub struct Run {
     /// Say nothing when the run is refused
     #[arg(short, long)]
     pub quiet: bool,
-    /// If the store cannot be used, warn and run the command unlocked
-    #[arg(long)]
-    pub fail_open: bool,
-    /// Run at most once in each period: a duration that divides a day, or a cron expression
-    #[arg(long, value_name = "PERIOD")]
-    once_per: Option<OsString>,
-    /// The time that this run was scheduled for, in ISO 8601 or Unix seconds [default: now]
-    #[arg(long, value_name = "TIME")]
-    at: Option<OsString>,
-    /// With --once-per, run again in a period whose run failed or crashed
-    #[arg(long)]
-    retry_failed: bool,
-    /// Let up to N runs go on at once
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    slots: Option<OsString>,
-    /// Run beside other shared runs, but never beside an ordinary one
-    #[arg(long)]
-    shared: bool,
-    /// Only lock, and record nothing
-    #[arg(long)]
-    no_record: bool,
     /// Let one of the command's processes at a time take this same lock
     #[arg(long)]
     pub lend: bool,
@@ -90,6 +69,15 @@ pub struct Run {
     pub cannot_run_code: Option<i32>,
 }
 
+struct OfARun;
+
+impl Choice for OfARun {
+    /// The wrapper reads the others itself, so they are fields of [`Run`].
+    fn has(option: &OptionSpec) -> bool {
+        !["wait", "stalled_after", "overdue_after"].contains(&option.name)
+    }
+}
+
 #[derive(Args)]
 pub struct Stop {
     /// The job's name
@@ -111,19 +99,9 @@ pub struct Held {
 
 impl Run {
     pub fn options(&self) -> joblock::Result<Options> {
-        let mut options = self
-            .limits
-            .add_to(self.place.options())
-            .wait(self.wait.unwrap_or_default())
-            .fail_open(self.fail_open)
-            .retry_failed(self.retry_failed)
-            .shared(self.shared)
-            .record(!self.no_record);
-        for (name, text) in [("once_per", &self.once_per), ("at", &self.at), ("slots", &self.slots)]
-        {
-            if let Some(text) = text {
-                host::set_option(&mut options, name, Value::Text(text.clone()))?;
-            }
+        let mut options = self.limits.add_to(self.flags.options());
+        if let Some(wait) = self.wait {
+            options = options.wait(wait);
         }
         let wrapper = Wrapper { lend: self.lend, expects_busy: self.busy_exit_code.is_some() };
         Ok(host::as_wrapper(options, wrapper))
