@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 
-use crate::warning::hint;
 use crate::{Error, Result};
 
 const EXPECTED: &str =
@@ -15,15 +14,6 @@ const CAPITAL_M: &str = "a capital M is a month to some programs: write m for mi
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let duration = parse(text)?;
     if has_capital_m(text) { Err(Error::invalid(CAPITAL_M)) } else { Ok(duration) }
-}
-
-/// Like [`parse_duration`], for the flags that have always taken a capital `M` for minutes.
-pub fn parse_old_duration(text: &str) -> Result<Duration> {
-    let duration = parse(text)?;
-    if has_capital_m(text) {
-        hint(format_args!("\"{}\" is taken as {}: {CAPITAL_M}", text.trim(), age(duration)));
-    }
-    Ok(duration)
 }
 
 /// The duration that `option` was given in seconds. Infinity is [`Duration::MAX`].
@@ -117,14 +107,13 @@ mod tests {
         for text in
             ["", "-1", "-5m", "nan", "1h30", "1,5h", "1:30", "h", "5x", "1.2.3s", "P1M", "-PT1S"]
         {
-            assert!(parse_old_duration(text).is_err(), "{text}");
+            assert!(parse_duration(text).is_err(), "{text}");
         }
     }
 
     #[test]
-    fn a_capital_m_is_minutes_only_where_it_always_was() {
+    fn a_capital_m_is_refused() {
         assert!(parse_duration("1M").unwrap_err().to_string().contains("month"));
-        assert_eq!(parse_old_duration("1M").unwrap(), Duration::from_secs(60));
     }
 
     #[test]
