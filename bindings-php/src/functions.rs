@@ -52,7 +52,8 @@ fn with_lock(Arguments { name, work, on_busy, options, .. }: Arguments) -> PhpRe
             Ok(value.dereference().shallow_clone())
         }
         Ok(Err(thrown)) => {
-            Ending::pending().unwrap_or_else(|| Ending::failed(&thrown)).abort(&lock);
+            let ending = Ending::pending().unwrap_or_else(|| Ending::failed(&thrown));
+            ending.abort(&lock);
             Err(thrown.into())
         }
         Err(CatchError::Bailout) => {
@@ -79,7 +80,8 @@ fn single_instance(arguments: Arguments) -> PhpResult<Zval> {
 }
 
 fn adopt(arguments: Arguments) -> PhpResult<Zval> {
-    Ok(joblock::adopt(arguments.name).map_err(throw)?.into_zval(false)?)
+    let is_adopted = joblock::adopt(arguments.name).map_err(throw)?;
+    Ok(is_adopted.into_zval(false)?)
 }
 
 fn last_refusal(_: Arguments) -> PhpResult<Zval> {
@@ -87,11 +89,15 @@ fn last_refusal(_: Arguments) -> PhpResult<Zval> {
 }
 
 fn refusal() -> PhpResult<Zval> {
-    attempt::last_refusal().map_or(Ok(Zval::null()), |status| array(host::fields(&*status)))
+    match attempt::last_refusal() {
+        Some(status) => array(host::fields(&*status)),
+        None => Ok(Zval::null()),
+    }
 }
 
 fn status(arguments: Arguments) -> PhpResult<Zval> {
-    array(host::fields(&joblock::status(arguments.name, &arguments.options).map_err(throw)?))
+    let status = joblock::status(arguments.name, &arguments.options).map_err(throw)?;
+    array(host::fields(&status))
 }
 
 fn statuses(arguments: Arguments) -> PhpResult<Zval> {
@@ -110,7 +116,8 @@ fn pause(Arguments { name, pause, options, .. }: Arguments) -> PhpResult<Zval> {
 }
 
 fn resume(arguments: Arguments) -> PhpResult<Zval> {
-    Ok(joblock::resume(arguments.name, &arguments.options).map_err(throw)?.into_zval(false)?)
+    let was_paused = joblock::resume(arguments.name, &arguments.options).map_err(throw)?;
+    Ok(was_paused.into_zval(false)?)
 }
 
 /// What `json_decode` would give for the same status or past run.

@@ -41,7 +41,7 @@ fn acquire(arguments: Arguments) -> PhpResult<Zval> {
     let Some(lock) = lock else { return Ok(Zval::null()) };
     let (handle, acquired) = (lock.handle(), Acquired::new(lock));
     // A lock that ended with such an object would leave the work unlocked. It lasts the request.
-    let acquired = (!discard::result_is_discarded()).then_some(acquired);
+    let acquired = if discard::result_is_discarded() { None } else { Some(acquired) };
     Ok(Lock { handle, acquired }.into_zval(false)?)
 }
 
