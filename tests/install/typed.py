@@ -47,3 +47,14 @@ joblock.exclusive(double)  # type: ignore[arg-type]
 joblock.status("job", slots=2)  # type: ignore[call-arg]
 double("two")  # type: ignore[arg-type]
 joblock.lock("job", timeout=5)  # type: ignore[call-arg]
+
+
+async def report() -> None: ...
+
+
+shared: joblock.Options = {"wait": 5, "store": "/srv/locks"}
+assert_type(joblock.with_lock("job", lambda: "sent", **shared), str | None)
+assert_type(joblock.exclusive(lambda number: f"job-{number}")(hex)(2), str | None)
+joblock.with_lock("job", report)  # type: ignore[arg-type]
+joblock.with_lock("job", count)  # type: ignore[arg-type]
+joblock.with_lock("job", print)

@@ -4,7 +4,6 @@ import errno
 import math
 import pickle
 import threading
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta, timezone
 
@@ -89,20 +88,23 @@ def test_exceptions_of_every_kind(error, expected):
     assert (status.status, status.error, status.exit_code) == expected
 
 
-async def coroutine():
-    pytest.fail("ran")
+def backup(): ...
 
 
-async def async_generator():
-    yield
+def ship(order): ...
 
 
-@pytest.mark.parametrize("work", [coroutine, async_generator, lambda: (x for x in [1])])
-def test_work_that_would_run_after_the_release(work):
-    with warnings.catch_warnings(record=True) as caught:
-        with pytest.raises(joblock.Error, match="coroutine or generator"):
-            joblock.with_lock("job", work)
-    assert (joblock.status("job").status, caught) == ("failed", [])
+def test_the_decorator_can_make_the_name_from_the_arguments():
+    @joblock.exclusive(lambda order, **_: f"ship-{order}", on_busy=lambda holder: holder.name)
+    def ship(order, then=None):
+        return then() if then else "shipped"
+
+    assert ship(1, then=lambda: [ship(1), ship(order=2)]) == ["ship-1", "shipped"]
+
+
+def test_options_can_be_shared():
+    options = joblock.Options(record=False)
+    assert (joblock.with_lock("job", int, **options), joblock.statuses()) == (0, [])
 
 
 @pytest.mark.parametrize(
@@ -128,7 +130,9 @@ def test_work_that_would_run_after_the_release(work):
         (lambda: joblock.pause("job", duration=-1), ValueError, "duration"),
         (lambda: joblock.pause("job", duration=True), TypeError, "'duration'"),
         (lambda: joblock.history("job", slots=2), TypeError, "'slots'"),
-        (lambda: joblock.exclusive(print), TypeError, r'name.*@joblock.exclusive\("print"\)'),
+        (lambda: joblock.exclusive(backup), TypeError, r'name.*@joblock.exclusive\("backup"\)'),
+        (lambda: joblock.exclusive(ship)(17), TypeError, r'name.*@joblock.exclusive\("ship"\)'),
+        (lambda: joblock.exclusive(int)(print)(), TypeError, "name must be a str"),
         (lambda: joblock.exclusive(wait=5), TypeError, "missing .* .name."),
         (lambda: joblock.lock("job", wait=True), TypeError, "math.inf"),
         (lambda: joblock.lock("job", fail_open="no"), TypeError, "'fail_open'"),

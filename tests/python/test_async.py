@@ -235,3 +235,9 @@ def test_tasks_that_the_work_returns_are_refused_and_never_run():
 
     asyncio.run(main())
     assert (paid, joblock.status("job").status) == ([], "failed")
+
+
+def test_another_event_loop_is_refused_before_the_store_is_touched(directory):
+    with pytest.raises(joblock.InvalidArgument, match="needs asyncio"):
+        never_enter().send(None)
+    assert list(directory.iterdir()) == []

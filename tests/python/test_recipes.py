@@ -171,7 +171,7 @@ def test_gunicorns_quick_shutdown_fails_the_request_that_it_cuts_off(python, scr
         until(lambda: joblock.status("export").status == "running")
         os.kill(server.pid, signal.SIGINT)
         server.wait()
-    assert "cut off" in joblock.status("export").error
+    assert "signal handler" in joblock.status("export").error
 
 
 def test_the_standby_takes_over_and_turns_green(python):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from joblock._decorator import exclusive
     from joblock._instance import adopt, single_instance
     from joblock._monitor import history, pause, resume, status, statuses
+    from joblock._option_types import LookOptions, Options
     from joblock._status import PastRun, Status
 else:
 
@@ -32,6 +33,8 @@ else:
                 from joblock import _decorator as module
             elif name in ("adopt", "single_instance"):
                 from joblock import _instance as module
+            elif name in ("LookOptions", "Options"):
+                from joblock import _option_types as module
             elif name in ("PastRun", "Status"):
                 from joblock import _status as module
             else:
@@ -48,6 +51,8 @@ __all__ = [
     "Error",
     "InvalidArgument",
     "LockLost",
+    "LookOptions",
+    "Options",
     "PastRun",
     "Paused",
     "Run",

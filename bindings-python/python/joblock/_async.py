@@ -12,9 +12,19 @@ from typing import TypeVar
 from joblock import _tasks
 from joblock._calls import checked, warn, win
 from joblock._endings import end
+from joblock._errors import InvalidArgument
 from joblock._native import Handle, Request
 
 T = TypeVar("T")
+
+
+def require_asyncio() -> None:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        raise InvalidArgument(
+            "`async with joblock.lock` needs asyncio: under another event loop, use a plain `with`"
+        ) from None
 
 
 async def win_on_a_thread(request: Request) -> Handle:

@@ -8,9 +8,8 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 
-from joblock._endings import finished
 from joblock._errors import Busy
-from joblock._lock import lock, with_lock
+from joblock._lock import finished, lock, with_lock
 
 if TYPE_CHECKING:
     from typing import Protocol, overload
@@ -44,32 +43,57 @@ if TYPE_CHECKING:
 
 
 def exclusive(
-    name: str, *, on_busy: Callable[[Status], _B] | None = None, **options: Unpack[Options]
+    name: str | Callable[..., str],
+    *,
+    on_busy: Callable[[Status], _B] | None = None,
+    **options: Unpack[Options],
 ) -> _Decorator[_B]:
-    """Make every call of a function or coroutine function behave like `with_lock`."""
-    if not isinstance(name, str):
-        example = getattr(name, "__name__", "backup")
-        raise TypeError(f'exclusive needs a name for the job: @joblock.exclusive("{example}")')
+    """Make every call of a function or coroutine function behave like `with_lock`.
+
+    `name` may be a function, which makes the job's name from the call's arguments.
+    """
     # A mistake should show at import, not at the first call.
-    lock(name, **options)
+    if callable(name) and _is_plainly_the_work(name):
+        raise _name_is_missing(name)
+    lock("job" if callable(name) else name, **options)
     if not (on_busy is None or callable(on_busy)):
         raise TypeError("on_busy must be callable: pass f, not f()")
+    name_of = name if callable(name) else lambda *_, **__: name
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(function: Any = None, /, *more: object, **keywords: object) -> Callable[..., Any]:
+        # After a bare @exclusive, this function is called in place of the work.
+        if callable(name) and (more or keywords or not callable(function)):
+            raise _name_is_missing(name)
+
         def call(*args: object, **kwargs: object) -> object:
             work = functools.partial(function, *args, **kwargs)
-            return with_lock(name, work, on_busy=on_busy, **options)
+            return with_lock(name_of(*args, **kwargs), work, on_busy=on_busy, **options)
 
         async def call_async(*args: object, **kwargs: object) -> object:
+            job = lock(name_of(*args, **kwargs), **options)
             async with AsyncExitStack() as stack:
                 try:
-                    await stack.enter_async_context(lock(name, **options))
+                    run = await stack.enter_async_context(job)
                 except Busy as busy:
                     answer = on_busy(busy.status) if on_busy else None
                     return await answer if inspect.isawaitable(answer) else answer
-                return finished(await function(*args, **kwargs))
+                return finished(run, await function(*args, **kwargs))
 
         wrapper = call_async if inspect.iscoroutinefunction(function) else call
         return functools.wraps(function)(wrapper)
 
     return decorate
+
+
+def _is_plainly_the_work(function: Callable[..., object]) -> bool:
+    """Whether a function cannot be meant to make a name, and so is under a bare `@exclusive`."""
+    if not inspect.isfunction(function) or function.__name__ == "<lambda>":
+        return False
+    signature = inspect.signature(function)
+    returns_nothing = signature.return_annotation in (None, "None")
+    return returns_nothing or not signature.parameters or inspect.iscoroutinefunction(function)
+
+
+def _name_is_missing(work: object) -> TypeError:
+    example = getattr(work, "__name__", "backup")
+    return TypeError(f'exclusive needs a name for the job: @joblock.exclusive("{example}")')

@@ -5,14 +5,16 @@ import sys
 
 from joblock import _native
 from joblock._calls import checked, job_name, job_options, this_task, win
-from joblock._endings import end, finished, keep_trace, text, thrown
+from joblock._deferred import refuse_unfinished
+from joblock._endings import end, keep_trace, text, thrown
 from joblock._errors import Busy
 from joblock._imports import no_forks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Coroutine
     from types import TracebackType
+    from typing import Any
 
     from typing_extensions import TypeVar, Unpack
 
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
     _T = TypeVar("_T")
     _B = TypeVar("_B", default=None)
+    # A type checker cannot solve this for a coroutine, and so rejects an async function as work.
+    _NotAsync = TypeVar("_NotAsync")
     # A run's handle, and the `with` statement, thread and task that entered it.
     _Block = tuple[_native.Handle, object, int, int]
 
@@ -94,6 +98,7 @@ class lock:
     async def __aenter__(self) -> Run:
         with no_forks():
             from joblock import _async
+        _async.require_asyncio()
         task, _ = this_task()
         request = checked(_native.request(self._name, self._options, task, True))
         return self._enter(request, await _async.win_on_a_thread(request), task)
@@ -157,7 +162,7 @@ def _with_statement() -> object:
 
 def with_lock(
     name: str,
-    work: "Callable[[], _T]",
+    work: "Callable[[], _T | Coroutine[Any, Any, _NotAsync]]",
     *,
     on_busy: "Callable[[Status], _B] | None" = None,
     **options: "Unpack[Options]",
@@ -168,12 +173,19 @@ def with_lock(
     run = None
     try:
         with lock(name, **options) as run:
-            return finished(work())
+            return finished(run, work())  # type: ignore[return-value]
     except Busy as busy:
         if run:  # It is about some other lock, inside the work.
             raise
         holder = busy.status
     return on_busy(holder) if on_busy else None  # type: ignore[return-value]
+
+
+def finished(run: Run, value: "_T") -> "_T":
+    """What the work returned, unless that is work yet to run."""
+    if value is not None and (failure := refuse_unfinished(value)) is not None:
+        run.fail(failure)
+    return value
 
 
 def current(name: str) -> "Run | None":
