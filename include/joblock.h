@@ -140,6 +140,11 @@ typedef struct joblock_report joblock_report;
  */
 typedef struct joblock_runs joblock_runs;
 
+/**
+ * The end of what a run printed. It never changes, so threads may share it.
+ */
+typedef struct joblock_text joblock_text;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -156,6 +161,14 @@ const char *joblock_last_error(void);
  * reasons.
  */
 uint32_t joblock_last_refusal(void);
+
+/**
+ * Blanks a retired job's record, history, output and period. `JOBLOCK_BUSY` means that it is
+ * running. Unless `was_known` is NULL, it is told whether there was anything to blank.
+ */
+enum joblock_result joblock_forget(const char *name,
+                                   const struct joblock_options *options,
+                                   bool *was_known);
 
 /**
  * A new handle on the run of this job that this process holds, or NULL if it holds none. With
@@ -276,6 +289,31 @@ struct joblock_options *joblock_options_new(void);
  * Frees options, or does nothing to NULL. Locks that were taken with them are not affected.
  */
 void joblock_options_free(struct joblock_options *options);
+
+/**
+ * Puts the output that is kept of the run with this number in `text`, or with `run` 0 the latest
+ * that is kept of the job.
+ */
+enum joblock_result joblock_output(const char *name,
+                                   const struct joblock_options *options,
+                                   uint64_t run,
+                                   struct joblock_text **text);
+
+/**
+ * The bytes, with a NUL after them, until the text is freed. They need not be UTF-8, and may have
+ * NULs of their own. NULL if nothing was kept, or if `text` is NULL.
+ */
+const char *joblock_text_bytes(const struct joblock_text *text);
+
+/**
+ * How many bytes there are, without the last NUL.
+ */
+size_t joblock_text_length(const struct joblock_text *text);
+
+/**
+ * Frees a text, or does nothing to NULL.
+ */
+void joblock_text_free(struct joblock_text *text);
 
 /**
  * Has new runs of the job refused for this many seconds. INFINITY has no end, and `reason` may
@@ -453,6 +491,11 @@ const char *joblock_report_json(const struct joblock_report *report, size_t inde
  * Frees a report, or does nothing to NULL.
  */
 void joblock_report_free(struct joblock_report *report);
+
+/**
+ * The version of the library that is running, such as "0.3.0". Never NULL, and never to be freed.
+ */
+const char *joblock_version(void);
 
 #ifdef __cplusplus
 }  // extern "C"

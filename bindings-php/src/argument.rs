@@ -9,7 +9,7 @@ use ext_php_rs::types::{ZendLong, ZendObject, ZendStr, Zval};
 use ext_php_rs::zend::ClassEntry;
 use joblock::host::{OptionKind, Value};
 
-use crate::errors::{lock_exception, throw};
+use crate::errors::{invalid, throw};
 
 unsafe extern "C" {
     fn zend_parse_parameter(
@@ -43,6 +43,11 @@ impl<'a> Argument<'a> {
 
     pub fn text(self) -> PhpResult<String> {
         Ok(String::from_utf8_lossy(self.bytes()?).into_owned())
+    }
+
+    pub fn run_number(self) -> PhpResult<u64> {
+        let number = self.parse(c"l", 0 as ZendLong)?;
+        number.try_into().map_err(|_| invalid(format!("there is no run {number}")))
     }
 
     pub fn callable(self) -> PhpResult<&'a Zval> {
@@ -140,7 +145,7 @@ fn seconds_of(interval: &ZendObject) -> PhpResult<f64> {
         Err(_) if part("y")? == 0.0 && part("m")? == 0.0 => part("d")?,
         Err(_) => {
             let problem = "a DateInterval with months or years has no fixed length: use days";
-            return Err(lock_exception(problem.into()));
+            return Err(invalid(problem));
         }
     };
     let minutes = (days * 24.0 + part("h")?) * 60.0 + part("i")?;

@@ -13,6 +13,8 @@ unsafe extern "C" {
 }
 
 static LOCK_EXCEPTION: AtomicPtr<ClassEntry> = AtomicPtr::new(std::ptr::null_mut());
+static INVALID_ARGUMENT: AtomicPtr<ClassEntry> = AtomicPtr::new(std::ptr::null_mut());
+static STORE_EXCEPTION: AtomicPtr<ClassEntry> = AtomicPtr::new(std::ptr::null_mut());
 static LOCK_LOST_EXCEPTION: AtomicPtr<ClassEntry> = AtomicPtr::new(std::ptr::null_mut());
 
 pub fn declare() -> ext_php_rs::error::Result<()> {
@@ -22,8 +24,15 @@ pub fn declare() -> ext_php_rs::error::Result<()> {
         .extends((runtime_exception, "\\RuntimeException"))
         .registration(|class, _no_methods| LOCK_EXCEPTION.store(class, Relaxed))
         .register()?;
-    ClassBuilder::new("Joblock\\LockLostException")
-        .extends((|| declared(&LOCK_EXCEPTION), "LockException"))
+    let subclass =
+        |name| ClassBuilder::new(name).extends((|| declared(&LOCK_EXCEPTION), "LockException"));
+    subclass("Joblock\\InvalidArgumentException")
+        .registration(|class, _no_methods| INVALID_ARGUMENT.store(class, Relaxed))
+        .register()?;
+    subclass("Joblock\\StoreException")
+        .registration(|class, _no_methods| STORE_EXCEPTION.store(class, Relaxed))
+        .register()?;
+    subclass("Joblock\\LockLostException")
         .registration(|class, _no_methods| LOCK_LOST_EXCEPTION.store(class, Relaxed))
         .register()
 }
@@ -37,9 +46,16 @@ pub fn lock_exception(message: String) -> PhpException {
     PhpException::new(message, 0, declared(&LOCK_EXCEPTION))
 }
 
+pub fn invalid(message: impl Into<String>) -> PhpException {
+    PhpException::new(message.into(), 0, declared(&INVALID_ARGUMENT))
+}
+
+/// Its code is the system's, if that gave one.
 pub fn throw(error: joblock::Error) -> PhpException {
-    match error.kind() {
-        ErrorKind::Lost => PhpException::new(error.to_string(), 0, declared(&LOCK_LOST_EXCEPTION)),
-        _ => lock_exception(error.to_string()),
-    }
+    let class = match error.kind() {
+        ErrorKind::Invalid => &INVALID_ARGUMENT,
+        ErrorKind::Lost => &LOCK_LOST_EXCEPTION,
+        _ => &STORE_EXCEPTION,
+    };
+    PhpException::new(error.to_string(), error.raw_os_error().unwrap_or(0), declared(class))
 }

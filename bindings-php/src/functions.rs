@@ -2,17 +2,19 @@
 
 use std::panic::AssertUnwindSafe;
 
+use ext_php_rs::binary::Binary;
 use ext_php_rs::builders::FunctionBuilder;
 use ext_php_rs::convert::IntoZval;
 use ext_php_rs::flags::DataType::{self, Array, Bool, Mixed};
 use ext_php_rs::prelude::*;
 use ext_php_rs::types::{ZendHashTable, Zval};
 use ext_php_rs::zend::{self, CatchError};
+use joblock::Attempt;
 use joblock::host::{self, Denial, Field, Scope};
 
 use crate::ending::Ending;
-use crate::errors::{lock_exception, throw};
-use crate::parameters::Parameter::{For, Name, OnBusy, Reason, Work};
+use crate::errors::{invalid, lock_exception, throw};
+use crate::parameters::Parameter::{For, Name, OnBusy, Reason, Run, Work};
 use crate::parameters::{Arguments, function};
 use crate::{attempt, deferred, request};
 
@@ -28,6 +30,15 @@ pub fn all() -> Vec<FunctionBuilder<'static>> {
         returns(Array, function!("Joblock\\history", [Name], Address, history)),
         returns(Array, function!("Joblock\\pause", [Name, For, Reason], Address, pause)),
         returns(Bool, function!("Joblock\\resume", [Name], Address, resume)),
+        returns(Array, function!("Joblock\\pause_all", [For, Reason], Address, pause_all)),
+        returns(Bool, function!("Joblock\\resume_all", [], Address, resume_all)),
+        returns(Bool, function!("Joblock\\forget", [Name], Address, forget)),
+        returns(DataType::String, function!("Joblock\\version", [], Nothing, version)),
+        function!("Joblock\\output", [Name, Run], Address, output).returns(
+            DataType::String,
+            false,
+            true,
+        ),
         function!("Joblock\\last_refusal", [], Nothing, last_refusal).returns(Array, false, true),
     ]
 }
@@ -44,7 +55,7 @@ fn with_lock(Arguments { name, work, on_busy, options, .. }: Arguments) -> PhpRe
     match zend::try_catch(AssertUnwindSafe(work)) {
         Ok(Ok(value)) if deferred::is_unfinished_work(&value) => {
             Ending::failed(host::DEFERRED_WORK).abort(&lock);
-            Err(lock_exception(host::DEFERRED_WORK.into()))
+            Err(invalid(host::DEFERRED_WORK))
         }
         Ok(Ok(value)) => {
             lock.finish().map_err(throw)?;
@@ -118,6 +129,32 @@ fn pause(Arguments { name, pause, options, .. }: Arguments) -> PhpResult<Zval> {
 fn resume(arguments: Arguments) -> PhpResult<Zval> {
     let was_paused = joblock::resume(arguments.name, &arguments.options).map_err(throw)?;
     Ok(was_paused.into_zval(false)?)
+}
+
+fn pause_all(Arguments { pause, options, .. }: Arguments) -> PhpResult<Zval> {
+    let holders = joblock::pause_all(&pause, &options).map_err(throw)?;
+    list(holders.iter().map(|status| array(host::fields(status))))
+}
+
+fn resume_all(arguments: Arguments) -> PhpResult<Zval> {
+    let was_paused = joblock::resume_all(&arguments.options).map_err(throw)?;
+    Ok(was_paused.into_zval(false)?)
+}
+
+fn forget(arguments: Arguments) -> PhpResult<Zval> {
+    match joblock::forget(arguments.name, &arguments.options).map_err(throw)? {
+        Attempt::Won(was_known) => Ok(was_known.into_zval(false)?),
+        Attempt::Busy(holder) => Err(lock_exception(holder.busy_message())),
+    }
+}
+
+fn output(Arguments { name, run, options, .. }: Arguments) -> PhpResult<Zval> {
+    let output = joblock::output(name, run, &options).map_err(throw)?;
+    Ok(output.map(Binary::new).into_zval(false)?)
+}
+
+fn version(_: Arguments) -> PhpResult<Zval> {
+    Ok(env!("CARGO_PKG_VERSION").into_zval(false)?)
 }
 
 /// What `json_decode` would give for the same status or past run.

@@ -13,7 +13,7 @@ use joblock::host::Scope;
 
 use crate::argument::Argument;
 use crate::ending::Ending;
-use crate::errors::{lock_exception, throw};
+use crate::errors::{invalid, throw};
 use crate::parameters::Parameter::Name;
 use crate::parameters::{Arguments, function};
 use crate::request::Acquired;
@@ -55,7 +55,7 @@ impl Lock {
     pub fn release(&self) -> PhpResult<()> {
         match &self.acquired {
             Some(acquired) => acquired.release().map_err(throw),
-            None => Err(lock_exception("a handle from Lock::current cannot release".into())),
+            None => Err(invalid("a handle from Lock::current cannot release")),
         }
     }
 

@@ -24,6 +24,7 @@ pub enum Parameter {
     OnBusy,
     For,
     Reason,
+    Run,
     Option(&'static OptionSpec),
 }
 
@@ -35,6 +36,7 @@ impl Parameter {
             Self::OnBusy => "onBusy".into(),
             Self::For => "for".into(),
             Self::Reason => "reason".into(),
+            Self::Run => "run".into(),
             Self::Option(option) => spelling::name(option),
         }
     }
@@ -44,6 +46,7 @@ impl Parameter {
             Self::Name | Self::Reason => DataType::String,
             Self::Work | Self::OnBusy => DataType::Callable,
             Self::For => DataType::Mixed,
+            Self::Run => DataType::Long,
             Self::Option(option) => match spelling::declared_type(option) {
                 Declared::String => DataType::String,
                 Declared::Bool => DataType::Bool,
@@ -57,7 +60,7 @@ impl Parameter {
     fn default(self) -> Option<&'static str> {
         match self {
             Self::Name | Self::Work => None,
-            Self::OnBusy | Self::For | Self::Reason => Some("null"),
+            Self::OnBusy | Self::For | Self::Reason | Self::Run => Some("null"),
             Self::Option(option) => Some(spelling::default(option)),
         }
     }
@@ -162,6 +165,7 @@ impl Signature {
                 Parameter::OnBusy => read.on_busy = Some(argument.callable()?),
                 Parameter::For => read.pause = read.pause.duration(argument.duration()?),
                 Parameter::Reason => read.pause = read.pause.reason(argument.text()?),
+                Parameter::Run => read.run = Some(argument.run_number()?),
                 Parameter::Option(option) => {
                     let value = argument.option(option.kind)?;
                     option.set(&mut read.options, value).map_err(throw)?;
@@ -179,6 +183,7 @@ pub struct Arguments<'a> {
     pub work: Option<&'a Zval>,
     pub on_busy: Option<&'a Zval>,
     pub pause: Pause,
+    pub run: Option<u64>,
     pub options: Options,
 }
 

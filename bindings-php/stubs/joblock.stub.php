@@ -322,6 +322,110 @@ function resume(
 ): bool {
 }
 
+/**
+ * Like pause(), for every job in the store, even one that has never run.
+ *
+ * @param float|string|\DateInterval|null $for The default is an hour.
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
+ * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
+ * @return list<array<string, mixed>>
+ * @throws LockException
+ */
+function pause_all(
+    mixed $for = null,
+    ?string $reason = null,
+    // Where the lock is:
+    ?string $store = null,
+    ?string $path = null,
+    mixed $key = null,
+): array {
+}
+
+/**
+ * Ends the pause that pause_all() began, and returns whether there was one.
+ *
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
+ * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
+ * @throws LockException
+ */
+function resume_all(
+    // Where the lock is:
+    ?string $store = null,
+    ?string $path = null,
+    mixed $key = null,
+): bool {
+}
+
+/**
+ * Blanks a retired job's record, history, output and period. Returns whether it had any.
+ *
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
+ * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
+ * @throws LockException Also if the job is running.
+ */
+function forget(
+    string $name,
+    // Where the lock is:
+    ?string $store = null,
+    ?string $path = null,
+    mixed $key = null,
+): bool {
+}
+
+/**
+ * The output that is kept of the run with this number, or the latest that is kept of the job.
+ *
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
+ * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
+ * @throws LockException
+ */
+function output(
+    string $name,
+    ?int $run = null,
+    // Where the lock is:
+    ?string $store = null,
+    ?string $path = null,
+    mixed $key = null,
+): ?string {
+}
+
+/** The extension's version, such as '0.3.0'. */
+function version(): string
+{
+}
+
 /** A run's handle. One from acquire() ends with release(), its last reference, or the request. */
 final class Lock
 {
@@ -400,7 +504,7 @@ final class Lock
      * exception from the work, the run has failed. A second call does nothing.
      *
      * @throws LockLostException
-     * @throws LockException If this handle is from current().
+     * @throws InvalidArgumentException If this handle is from current().
      */
     public function release(): void
     {
@@ -436,8 +540,18 @@ final class Lock
     }
 }
 
-/** A bad name or option, or a store that cannot be used. */
+/** The base of joblock's exceptions. */
 class LockException extends \RuntimeException
+{
+}
+
+/** A bad name, option or piece of work. */
+class InvalidArgumentException extends LockException
+{
+}
+
+/** The store cannot be used. The code is the system's `errno`, if it gave one. */
+class StoreException extends LockException
 {
 }
 

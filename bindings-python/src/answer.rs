@@ -1,6 +1,6 @@
 //! What a call gives to Python: a value, or a problem for Python's `checked` to raise.
 
-use joblock::{Error, ErrorKind, Status, host};
+use joblock::{Error, ErrorKind, Status};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -63,7 +63,7 @@ pub struct Problem {
 impl Problem {
     /// The fields of a refusal's status.
     fn status(&self) -> Answer<Option<Fields>> {
-        Answer(Ok(self.status.as_deref().map(|status| Fields(host::fields(status)))))
+        Answer(Ok(self.status.as_deref().map(Fields::from)))
     }
 }
 

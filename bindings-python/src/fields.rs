@@ -1,12 +1,28 @@
 //! Statuses and past runs, as values for Python to build its classes from.
 
-use joblock::host::Field;
+use joblock::host::{self, Field};
+use joblock::{PastRun, Status};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 
-/// Becomes a dict.
-pub struct Fields(pub Vec<(String, Field)>);
+/// Becomes a dict, and the same as a line of JSON.
+pub struct Fields {
+    fields: Vec<(String, Field)>,
+    json: String,
+}
+
+impl From<&Status> for Fields {
+    fn from(status: &Status) -> Self {
+        Self { fields: host::fields(status), json: status.to_json() }
+    }
+}
+
+impl From<&PastRun> for Fields {
+    fn from(run: &PastRun) -> Self {
+        Self { fields: host::fields(run), json: run.to_json() }
+    }
+}
 
 /// A moment, which Python turns into a `datetime`.
 #[pyclass(frozen, get_all, module = "joblock._native")]
@@ -15,16 +31,16 @@ pub struct Time {
 }
 
 impl<'py> IntoPyObject<'py> for Fields {
-    type Target = PyDict;
-    type Output = Bound<'py, PyDict>;
+    type Target = PyTuple;
+    type Output = Bound<'py, PyTuple>;
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
         let dict = PyDict::new(py);
-        for (key, field) in self.0 {
+        for (key, field) in self.fields {
             dict.set_item(key, value(py, field)?)?;
         }
-        Ok(dict)
+        (dict, self.json).into_pyobject(py)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Looking at jobs, and pausing them.
 
 use joblock::host::{self, OptionKind, name_from_bytes};
-use joblock::{Pause, Status};
+use joblock::{Attempt, Pause, Status};
 use pyo3::prelude::*;
 
 use crate::answer::{Answer, Problem, call};
@@ -12,7 +12,7 @@ use crate::options::{Options, built_in};
 pub fn status(py: Python, name: &[u8], options: &Options) -> Answer<Fields> {
     call(py, || {
         let status = joblock::status(name_from_bytes(name)?, &options.0)?;
-        Ok(Fields(host::fields(&status)))
+        Ok(Fields::from(&status))
     })
 }
 
@@ -25,14 +25,33 @@ pub fn statuses(py: Python, options: &Options) -> Answer<Vec<Fields>> {
 pub fn history(py: Python, name: &[u8], options: &Options) -> Answer<Vec<Fields>> {
     call(py, || {
         let runs = joblock::history(name_from_bytes(name)?, &options.0)?;
-        Ok(runs.iter().map(|run| Fields(host::fields(run))).collect())
+        Ok(runs.iter().map(Fields::from).collect())
     })
 }
 
 #[pyfunction]
-pub fn pause(
+pub fn output(
     py: Python,
     name: &[u8],
+    run: Option<u64>,
+    options: &Options,
+) -> Answer<Option<Vec<u8>>> {
+    call(py, || Ok(joblock::output(name_from_bytes(name)?, run, &options.0)?))
+}
+
+#[pyfunction]
+pub fn forget(py: Python, name: &[u8], options: &Options) -> Answer<bool> {
+    call(py, || match joblock::forget(name_from_bytes(name)?, &options.0)? {
+        Attempt::Won(was_known) => Ok(was_known),
+        Attempt::Busy(holder) => Err(Problem::refused(holder)),
+    })
+}
+
+/// With no name, this is for every job.
+#[pyfunction]
+pub fn pause(
+    py: Python,
+    name: Option<&[u8]>,
     duration: &Bound<PyAny>,
     reason: Option<&[u8]>,
     options: &Options,
@@ -47,16 +66,23 @@ pub fn pause(
         if let Some(reason) = reason {
             pause = pause.reason(String::from_utf8_lossy(reason));
         }
-        let running = joblock::pause(name_from_bytes(name)?, &pause, &options.0)?;
+        let running = match name {
+            Some(name) => joblock::pause(name_from_bytes(name)?, &pause, &options.0)?,
+            None => joblock::pause_all(&pause, &options.0)?,
+        };
         Ok(fields_of(&running))
     })
 }
 
+/// With no name, this ends the pause of every job.
 #[pyfunction]
-pub fn resume(py: Python, name: &[u8], options: &Options) -> Answer<bool> {
-    call(py, || Ok(joblock::resume(name_from_bytes(name)?, &options.0)?))
+pub fn resume(py: Python, name: Option<&[u8]>, options: &Options) -> Answer<bool> {
+    call(py, || match name {
+        Some(name) => Ok(joblock::resume(name_from_bytes(name)?, &options.0)?),
+        None => Ok(joblock::resume_all(&options.0)?),
+    })
 }
 
 fn fields_of(statuses: &[Status]) -> Vec<Fields> {
-    statuses.iter().map(|status| Fields(host::fields(status))).collect()
+    statuses.iter().map(Fields::from).collect()
 }

@@ -140,6 +140,20 @@ pub unsafe fn create<T>(
     })
 }
 
+/// Like [`call`], for a function that answers yes or no in `out`, which may be NULL.
+pub unsafe fn tell_whether(
+    out: *mut bool,
+    body: impl FnOnce() -> Result<bool, Problem>,
+) -> joblock_result {
+    call(|| {
+        let outcome = body();
+        if let Some(out) = unsafe { out.as_mut() } {
+            *out = matches!(outcome, Ok(true));
+        }
+        outcome.map(drop)
+    })
+}
+
 /// Takes back an object that was given to the caller.
 pub unsafe fn reclaim<T>(object: *mut T) -> Option<Box<T>> {
     (!object.is_null()).then(|| unsafe { Box::from_raw(object) })

@@ -4,11 +4,14 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
 mod border;
+mod forget;
 mod handle;
 mod history;
 mod lock;
 mod options;
+mod output;
 mod pause;
 #[rustfmt::skip]
 mod setters;
 mod status;
+mod version;

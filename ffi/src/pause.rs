@@ -53,7 +53,7 @@ pub unsafe extern "C" fn joblock_resume(
     was_paused: *mut bool,
 ) -> joblock_result {
     unsafe {
-        end(was_paused, || {
+        border::tell_whether(was_paused, || {
             let (name, options) = (border::name(name)?, options::get(options)?);
             Ok(joblock::resume(name, &options)?)
         })
@@ -67,7 +67,7 @@ pub unsafe extern "C" fn joblock_resume_all(
     was_paused: *mut bool,
 ) -> joblock_result {
     unsafe {
-        end(was_paused, || {
+        border::tell_whether(was_paused, || {
             let options = options::get(options)?;
             Ok(joblock::resume_all(&options)?)
         })
@@ -90,17 +90,4 @@ unsafe fn begin(
         return border::call(|| pause().map(drop));
     }
     unsafe { border::create(running, || pause().map(report_of)) }
-}
-
-unsafe fn end(
-    was_paused: *mut bool,
-    resume: impl FnOnce() -> Result<bool, Problem>,
-) -> joblock_result {
-    border::call(|| {
-        let outcome = resume();
-        if let Some(out) = unsafe { was_paused.as_mut() } {
-            *out = matches!(outcome, Ok(true));
-        }
-        outcome.map(drop)
-    })
 }

@@ -14,7 +14,7 @@
 static const char *how, *name;
 static joblock_options *options;
 static FILE *notes;
-static long count;
+static long count, run;
 static double pause_length = 3600;
 static const char *reason;
 
@@ -120,6 +120,8 @@ static int work(void *lock) {
 static void require(joblock_result result) {
     if (result == JOBLOCK_OK) return;
     fprintf(stderr, "%s\n", joblock_last_error());
+    if (result == JOBLOCK_INVALID) fputs("error: invalid\n", stderr);
+    if (result == JOBLOCK_STORE_ERROR) fputs("error: store\n", stderr);
     if (result != JOBLOCK_BUSY) exit(125);
     uint32_t refusal = joblock_last_refusal();
     if (refusal == JOBLOCK_REFUSAL_BUSY) fputs("refusal: busy\n", stderr);
@@ -164,6 +166,7 @@ static void configure(char *key) {
     if (is(key, "reason")) reason = value;
     if (is(key, "log")) setvbuf(notes = fopen(value, "a"), NULL, _IOLBF, BUFSIZ);
     if (is(key, "count")) count = atol(value);
+    if (is(key, "run")) run = atol(value);
     if (is(key, "gate") && (puts("ready") < 0 || !fgets(line, sizeof line, stdin))) abort();
 }
 
@@ -205,6 +208,26 @@ int main(int argc, char **argv) {
         bool was_paused;
         require(joblock_resume(name, options, &was_paused));
         say_whether(was_paused);
+    } else if (is(how, "pause_all")) {
+        joblock_report *running;
+        require(joblock_pause_all(options, pause_length, reason, &running));
+        say_report(running);
+    } else if (is(how, "resume_all") || is(how, "forget")) {
+        bool answer;
+        require(is(how, "forget") ? joblock_forget(name, options, &answer)
+                                  : joblock_resume_all(options, &answer));
+        say_whether(answer);
+    } else if (is(how, "output")) {
+        joblock_text *text;
+        require(joblock_output(name, options, run, &text));
+        if (joblock_text_bytes(text)) {
+            fwrite(joblock_text_bytes(text), 1, joblock_text_length(text), stdout);
+        } else {
+            fputs("none", stdout);
+        }
+        joblock_text_free(text);
+    } else if (is(how, "version")) {
+        puts(joblock_version());
     } else {
         joblock_report *report;
         require(is(how, "status") ? joblock_status(name, options, &report)

@@ -134,6 +134,21 @@ try {
         case 'resume':
             say(Joblock\resume($name, ...$options));
             break;
+        case 'pause_all':
+            array_map('say', Joblock\pause_all(...$options));
+            break;
+        case 'resume_all':
+            say(Joblock\resume_all(...$options));
+            break;
+        case 'forget':
+            say(Joblock\forget($name, ...$options));
+            break;
+        case 'output':
+            echo Joblock\output($name, ...$options) ?? 'none';
+            break;
+        case 'version':
+            say(Joblock\version());
+            break;
         case 'cycles':
             $notes = fopen($own['log'], 'a');
             $note = fn () => fwrite($notes, '+' . getmypid() . "\n") + fwrite($notes, '-' . getmypid() . "\n");
@@ -142,5 +157,9 @@ try {
             }
     }
 } catch (LockException $error) {
-    refuse($error->getMessage(), 125);
+    refuse($error->getMessage() . match ($error::class) {
+        Joblock\InvalidArgumentException::class => "\nerror: invalid",
+        Joblock\StoreException::class => "\nerror: store",
+        default => '',
+    }, 125);
 }

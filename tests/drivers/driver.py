@@ -19,8 +19,8 @@ for key in options.keys() & {"wait", "stalled_after", "overdue_after", "once_per
         options[key] = float(options[key])
 for key in options.keys() & {"fail_open", "retry_failed", "shared", "record"}:
     options[key] = options[key] != "0"
-if "slots" in options:
-    options["slots"] = int(options["slots"])
+for key in options.keys() & {"slots", "run"}:
+    options[key] = int(options[key])
 
 
 def say(answer):
@@ -108,7 +108,9 @@ def show(status):
         if not fields.get(key):
             fields.pop(key, None)
     spell = lambda time: time.isoformat(timespec="milliseconds").replace("+00:00", "Z")  # noqa: E731
-    say(json.dumps(fields, default=spell))
+    line = json.dumps(fields, default=spell)
+    assert json.loads(line).items() <= json.loads(status.to_json()).items()
+    say(line)
 
 
 def cycles():
@@ -149,10 +151,22 @@ try:
             show(status)
     elif how == "resume":
         say(joblock.resume(name, **options))
+    elif how == "pause_all":
+        for status in joblock.pause_all(duration=options.pop("for", None), **options):
+            show(status)
+    elif how == "resume_all":
+        say(joblock.resume_all(**options))
+    elif how == "forget":
+        say(joblock.forget(name, **options))
+    elif how == "output":
+        sys.stdout.buffer.write(joblock.output(name, **options) or b"none")
+    elif how == "version":
+        say(joblock.__version__)
     elif how == "cycles":
         cycles()
 except joblock.Busy as busy:
     refuse(busy, busy.status.refusal)
 except joblock.Error as error:
-    print(error, file=sys.stderr)
+    kinds = {joblock.InvalidArgument: "\nerror: invalid", joblock.StoreError: "\nerror: store"}
+    print(f"{error}{kinds.get(type(error), '')}", file=sys.stderr)
     sys.exit(125)

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::exit;
 use std::time::Duration;
 
-use joblock::{Attempt, Handle, Lock, Options, Pause, Status, host};
+use joblock::{Attempt, ErrorKind, Handle, Lock, Options, Pause, Status, host};
 
 const THROWN: i32 = 3;
 const BUSY: i32 = 75;
@@ -24,6 +24,7 @@ struct Driver {
     pause: Pause,
     log: PathBuf,
     count: u64,
+    run: Option<u64>,
 }
 
 fn main() {
@@ -70,6 +71,18 @@ fn main() {
             }
         }
         "resume" => println!("{}", require(joblock::resume(name, options))),
+        "pause_all" => {
+            for holder in require(joblock::pause_all(&driver.pause, options)) {
+                println!("{}", holder.to_json());
+            }
+        }
+        "resume_all" => println!("{}", require(joblock::resume_all(options))),
+        "forget" => println!("{}", won(joblock::forget(name, options))),
+        "output" => {
+            let output = require(joblock::output(name, driver.run, options));
+            std::io::stdout().write_all(&output.unwrap_or("none".into())).unwrap();
+        }
+        "version" => println!("{}", env!("CARGO_PKG_VERSION")),
         how => panic!("there is no way called {how}"),
     }
 }
@@ -86,6 +99,7 @@ impl Driver {
             match key {
                 "log" => driver.log = value.into(),
                 "count" => driver.count = value.parse().unwrap(),
+                "run" => driver.run = value.parse().ok(),
                 "for" => driver.pause = driver.pause.duration(duration(key, value)),
                 "reason" => driver.pause = driver.pause.reason(value),
                 "gate" => {
@@ -213,7 +227,11 @@ fn name_the_refusal(warning: &str) -> bool {
 }
 
 fn require<T>(result: joblock::Result<T>) -> T {
-    result.unwrap_or_else(|error| leave(ERROR, error))
+    result.unwrap_or_else(|error| match error.kind() {
+        ErrorKind::Invalid => leave(ERROR, format_args!("{error}\nerror: invalid")),
+        ErrorKind::Store => leave(ERROR, format_args!("{error}\nerror: store")),
+        _ => leave(ERROR, error),
+    })
 }
 
 fn leave(code: i32, message: impl Display) -> ! {

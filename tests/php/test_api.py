@@ -61,17 +61,21 @@ def test_every_kind_of_callable(php):
     [
         ("Joblock\\with_lock('job', 'time', timeout: 5)", "Error", "$timeout"),
         ("Joblock\\with_lock('job', 'time', wait: [5])", "TypeError", "$wait"),
-        ("Joblock\\with_lock('job', 'time', wait: 'soon')", "Joblock\\LockException", "wait"),
+        (
+            "Joblock\\with_lock('job', 'time', wait: 'soon')",
+            "Joblock\\InvalidArgumentException",
+            "wait",
+        ),
         ("Joblock\\with_lock('job', 'time', slots: 'two')", "TypeError", "$slots"),
         ("Joblock\\with_lock('job', 'time', oncePer: 60, at: true)", "TypeError", "$at"),
-        ("Joblock\\pause('job', for: -1)", "Joblock\\LockException", "-1"),
+        ("Joblock\\pause('job', for: -1)", "Joblock\\InvalidArgumentException", "-1"),
         ("Joblock\\with_lock('job', 'time', wait: true)", "TypeError", "INF"),
         ("Joblock\\with_lock('job', 'no_such_function')", "TypeError", "$work"),
         ("Joblock\\with_lock('job')", "ArgumentCountError", "at least 2"),
         ("Joblock\\Lock::acquire([])", "TypeError", "$name"),
         ("Joblock\\Lock::acquire('job', key: 1.5)", "TypeError", "$key"),
-        ('Joblock\\Lock::acquire("a\\0b")', "Joblock\\LockException", "control"),
-        ("Joblock\\Lock::acquire('job', '/dev/null/x')", "Joblock\\LockException", "/dev/null/x"),
+        ('Joblock\\Lock::acquire("a\\0b")', "Joblock\\InvalidArgumentException", "control"),
+        ("Joblock\\Lock::acquire('job', '/dev/null/x')", "Joblock\\StoreException", "/dev/null/x"),
     ],
 )
 def test_bad_arguments_throw_the_usual_errors(php, directory, call, kind, cause):
@@ -112,7 +116,7 @@ def test_fail_records_whatever_it_is_given(php, directory, reason, error):
 
 
 def test_a_generator_would_run_after_the_release(php, directory):
-    assert "LockException" in php("Joblock\\with_lock('job', fn () => yield);").stderr
+    assert "InvalidArgumentException" in php("Joblock\\with_lock('job', fn () => yield);").stderr
     assert "generator" in record(directory)["error"]
 
 
@@ -154,7 +158,7 @@ def test_each_form_of_a_duration(php, directory, duration, seconds):
 )
 def test_a_duration_that_is_in_doubt_is_refused(php, duration, cause):
     errors = php(f"Joblock\\with_lock('job', 'time', wait: {duration});").stderr
-    assert "LockException" in errors
+    assert "InvalidArgumentException" in errors
     assert cause in errors
 
 

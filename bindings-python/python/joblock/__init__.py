@@ -19,7 +19,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from joblock._decorator import exclusive
     from joblock._instance import adopt, single_instance
-    from joblock._monitor import history, pause, resume, status, statuses
+    from joblock._monitor import (
+        forget,
+        history,
+        output,
+        pause,
+        pause_all,
+        resume,
+        resume_all,
+        status,
+        statuses,
+    )
     from joblock._option_types import LookOptions, Options
     from joblock._status import PastRun, Status
 else:
@@ -62,10 +72,14 @@ __all__ = [
     "adopt",
     "current",
     "exclusive",
+    "forget",
     "history",
     "lock",
+    "output",
     "pause",
+    "pause_all",
     "resume",
+    "resume_all",
     "single_instance",
     "status",
     "statuses",

@@ -9,8 +9,16 @@ from typing import Any, Literal, TypeVar
 from joblock import _native
 
 
+class _FromTheStore:
+    _json: str
+
+    def to_json(self) -> str:
+        """The line that the command prints for this with `--json`."""
+        return self._json
+
+
 @dataclass(frozen=True)
-class Status:
+class Status(_FromTheStore):
     """What is known of a job at one moment: its record, corrected by who really holds the lock.
 
     While the job is running, pid, host and started are the holder's, or None if it is unknown.
@@ -47,7 +55,7 @@ class Status:
 
 
 @dataclass(frozen=True)
-class PastRun:
+class PastRun(_FromTheStore):
     """A run that has ended. `skipped` counts the runs that were refused as busy while it ran."""
 
     status: Literal["complete", "failed", "crashed"]
@@ -67,10 +75,13 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _EARLIEST = datetime.min.replace(tzinfo=timezone.utc) - _EPOCH
 
 
-def build(kind: type[_Built], fields: dict[str, object]) -> _Built:
-    """Keys that a later version wrote are left out."""
+def build(kind: type[_Built], answer: _native._Fields) -> _Built:
+    """Keys that a later version wrote are only in the JSON."""
+    fields, json = answer
     known = kind.__dataclass_fields__
-    return kind(**{key: _value(value) for key, value in fields.items() if key in known})
+    built = kind(**{key: _value(value) for key, value in fields.items() if key in known})
+    object.__setattr__(built, "_json", json)
+    return built
 
 
 def _value(item: object) -> Any:
