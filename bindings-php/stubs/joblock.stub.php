@@ -190,8 +190,8 @@ function last_refusal(): ?array
  *     joblock?: int, name: string, status: 'running'|'complete'|'failed'|'crashed'|'never',
  *     pid?: int, job_pid?: int, holders?: list<int>, host?: string, run?: int, slot?: int,
  *     started?: string, finished?: string, error?: string, exit_code?: int, failures: int,
- *     failing_since?: string, skipped: int, last_success?: string, first_started?: string,
- *     stalled_after?: int|float, overdue_after?: int|float, marked?: bool,
+ *     failing_since?: string, skipped: int, held_back?: int, last_success?: string,
+ *     first_started?: string, stalled_after?: int|float, overdue_after?: int|float, marked?: bool,
  *     paused?: true, paused_until?: string, paused_by?: string, pause_reason?: string,
  *     path: string, alerts: list<'failed'|'crashed'|'stalled'|'overdue'>
  * }

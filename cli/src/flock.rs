@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use clap::{Args, FromArgMatches};
-use joblock::host::{self, Wrapper};
+use joblock::host::{self, WrappedJob};
 use joblock::{Attempt, Lock, Options};
 
 use crate::args::{Flock, Run};
+use crate::exit::{Exit, FLOCK_USAGE};
 use crate::notify::Notifier;
-use crate::{Exit, run, say};
+use crate::output::messages::say;
+use crate::run;
 
 // The codes of sysexits.h, as flock(1) uses them.
-pub const BAD_USAGE: i32 = 64;
 const NO_INPUT: i32 = 66;
 const CANNOT_RUN: i32 = 69;
 const OUT_OF_RESOURCES: i32 = 71;
@@ -29,7 +30,7 @@ pub fn flock(flock: &Flock) -> Exit {
         Ok(both) => both,
         Err(mistake) => {
             say(mistake);
-            return Ok(BAD_USAGE);
+            return Ok(FLOCK_USAGE);
         }
     };
     let (name, options) = match job_for(file, flock) {
@@ -48,9 +49,9 @@ pub fn flock(flock: &Flock) -> Exit {
     }
     run::prepare();
     let asked = Instant::now();
-    let lock = match Lock::acquire(&name, &options) {
-        Ok(Attempt::Won(lock)) => lock,
-        Ok(Attempt::Busy(holder)) => {
+    let (job, lock) = match acquire(&name, &options) {
+        Ok((job, Attempt::Won(lock))) => (job, lock),
+        Ok((_, Attempt::Busy(holder))) => {
             if flock.verbose {
                 say(holder.busy_message());
             }
@@ -64,8 +65,15 @@ pub fn flock(flock: &Flock) -> Exit {
     if flock.verbose {
         say(format_args!("getting the lock took {}", host::age(asked.elapsed())));
     }
-    lock.leave_to_heirs();
-    run::run_locked(&run, lock, Notifier::new(&run.notify, &name, &options))
+    lock.leave_to_inheritors();
+    run::run_locked(&run, &job, lock, None, Notifier::new(&run.notify, &job))
+}
+
+fn acquire(name: &str, options: &Options) -> joblock::Result<(WrappedJob, Attempt<Lock>)> {
+    let job = WrappedJob::new(name, options)?;
+    let mut request = job.request()?;
+    request.expect_busy();
+    Ok((job, request.run()?))
 }
 
 /// The `joblock run` that does the same once it has the lock.
@@ -105,7 +113,7 @@ fn job_for(file: &Path, flock: &Flock) -> io::Result<(String, Options)> {
         .shared(flock.shared)
         // Whoever made a link chose its target, so that is locked but never written.
         .record(!file.is_symlink());
-    Ok((name, host::as_wrapper(options, Wrapper { lend: false, expects_busy: true })))
+    Ok((name, options))
 }
 
 /// The file that flock(1) would open. It follows a link, and does not make a missing directory.

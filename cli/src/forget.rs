@@ -3,7 +3,8 @@
 use joblock::{Attempt, host};
 
 use crate::args::Job;
-use crate::{Exit, say};
+use crate::exit::Exit;
+use crate::output::messages::say;
 
 pub fn forget(job: &Job) -> Exit {
     let options = job.place.options();

@@ -3,6 +3,7 @@
 #![cfg_attr(all(unix, not(test)), no_main)]
 
 mod args;
+mod exit;
 #[cfg(unix)]
 mod flock;
 mod forget;
@@ -13,25 +14,34 @@ mod output;
 mod pause;
 mod report;
 mod run;
+mod schema;
 mod stop;
-#[cfg(all(unix, not(test)))]
-mod unix_main;
 mod usage;
 
 use std::ffi::OsString;
 
 use crate::args::Command;
+use crate::exit::OWN_ERROR;
 use crate::output::messages::{self, say};
-
-/// The exit code for joblock's own errors, usage included.
-const OWN_ERROR: i32 = 125;
-
-/// An exit code, or the message of one of joblock's own errors.
-type Exit = Result<i32, Box<dyn std::error::Error>>;
 
 #[cfg(not(all(unix, not(test))))]
 fn main() {
     std::process::exit(execute(std::env::args_os().collect()));
+}
+
+/// Rust's own start-up would change what the job inherits: it ignores SIGPIPE, and opens /dev/null
+/// on a closed standard stream.
+#[cfg(all(unix, not(test)))]
+#[unsafe(no_mangle)]
+extern "C" fn main(count: libc::c_int, arguments: *const *const libc::c_char) -> libc::c_int {
+    use std::os::unix::ffi::OsStringExt;
+
+    // SAFETY: the C runtime passes `count` strings.
+    let argument =
+        |index| unsafe { std::ffi::CStr::from_ptr(*arguments.add(index)) }.to_bytes().to_vec();
+    let arguments: Vec<_> =
+        (0..count as usize).map(|index| OsString::from_vec(argument(index))).collect();
+    std::panic::catch_unwind(|| execute(arguments)).unwrap_or(OWN_ERROR)
 }
 
 fn execute(arguments: Vec<OsString>) -> i32 {
@@ -53,6 +63,7 @@ fn execute(arguments: Vec<OsString>) -> i32 {
         Command::Pause(pause) => pause::pause(&pause),
         Command::Resume(jobs) => pause::resume(&jobs),
         Command::Forget(job) => forget::forget(&job),
+        Command::Schema(wanted) => schema::schema(&wanted),
         #[cfg(unix)]
         Command::Flock(flock) => flock::flock(&flock),
         Command::AlertHook { line } => notify::alert_hook(&line),

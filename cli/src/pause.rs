@@ -7,8 +7,9 @@ use joblock::host::{self, age, printable};
 use joblock::{Options, Pause, State, Status};
 
 use crate::args::{self, NamedOrAll};
-use crate::report::{Survey, pause_terms, print};
-use crate::{Exit, OWN_ERROR, say};
+use crate::exit::{Exit, OWN_ERROR};
+use crate::output::messages::say;
+use crate::report::{Survey, held_back, pause_terms, print};
 
 const STILL_RUNNING: i32 = 124;
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -50,6 +51,9 @@ pub fn resume(jobs: &NamedOrAll) -> Exit {
     for job in survey.rows.iter().filter(|job| job.is_paused() && is_first_slot(job)) {
         say(format_args!("\"{}\" is still {}: {cure}", job.name, pause_terms(job)));
         unpaused.retain(|&name| *name != job.name);
+    }
+    for job in survey.rows.iter().filter(|job| job.held_back > 0 && !job.is_paused()) {
+        say(format_args!("\"{}\": {}", job.name, held_back(job)));
     }
     for name in unpaused {
         say(format_args!("\"{name}\" was not paused in {}", survey.store));

@@ -9,7 +9,8 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use joblock::host;
 
 use crate::args::{Cli, Command};
-use crate::{OWN_ERROR, report};
+use crate::exit::OWN_ERROR;
+use crate::report;
 
 const USE_A_SHELL: &str = "to run a shell line, write: joblock run NAME -- sh -c 'LINE'";
 const USE_FLOCK: &str = "to keep flock's flags, write: joblock flock [FLAGS] FILE COMMAND";
@@ -48,7 +49,7 @@ pub fn shell_line_tip(command: &[OsString]) -> Option<String> {
 fn warn_of_idle_flags(run: &ArgMatches) {
     let is_given = |flag| run.value_source(flag) == Some(ValueSource::CommandLine);
     if is_given("kill_after") && !is_given("time_limit") {
-        host::hint(
+        host::warn_if_terminal(
             "--kill-after is only the time between TERM and KILL: \
             to end a job that runs too long, add --time-limit",
         );
@@ -73,7 +74,7 @@ fn refuse(mut mistake: clap::Error, subcommand: Option<&str>) -> i32 {
     match subcommand {
         Some("check") => report::unknown(lines.first().map_or("", |line| line)),
         #[cfg(unix)]
-        Some("flock") => crate::flock::BAD_USAGE,
+        Some("flock") => crate::exit::FLOCK_USAGE,
         _ => OWN_ERROR,
     }
 }

@@ -1,28 +1,31 @@
 //! For the front ends in this repository: what they need beyond the lock itself. Like everything
 //! that is hidden from the reference, it may change in any release.
 
-pub use crate::api::control::alert::{clear_alerts, raise_alert};
 pub use crate::api::control::pause::all_holders;
 pub use crate::api::control::stop::{announce_signals, record_stop, request_stop};
 pub use crate::api::handle::current_in;
 pub use crate::api::instance::{Claim, Denial, claim_adoption, claim_instance};
-pub use crate::api::monitor::{Survey, nearest_name, readable_statuses, survey, survey_every_slot};
+pub use crate::api::monitor::{
+    Survey, nearest_name, output_of_run, readable_statuses, schema, survey, survey_every_slot,
+};
+pub use crate::api::own_wrapper::wrapper_holds;
 pub use crate::api::request::Request;
+pub use crate::api::wrapped::WrappedJob;
+pub use crate::model::fields::{Field, Fields, fields};
+pub use crate::model::history::Output;
 pub use crate::model::name::{check as check_name, name_from_bytes, of_file as name_of_file};
+pub use crate::model::notes::Stop;
 pub use crate::model::options::table::{OPTIONS, OptionKind, OptionSpec, Value, set_option};
-pub use crate::model::status::fields::{Field, fields};
+pub use crate::model::token::Token;
 pub use crate::process::Scope;
 pub use crate::process::exit::{end_request, record_exit, report_exit};
 pub use crate::run::Outcome;
-pub use crate::side::notes::Stop;
 pub use crate::store::Timing;
-pub use crate::sys::{SEES_EXIT_CODE, processes_holding};
+pub use crate::sys::{SEES_EXIT_CODE, is_alive, processes_holding};
 pub use crate::text::{
-    age, format_time, mask_passwords, parse_duration, parse_old_duration, parse_time, printable,
-    seconds,
+    age, format_time, mask_passwords, parse_duration, parse_time, printable, seconds,
 };
-pub use crate::warning::{hint, warn};
-pub use crate::wrapper::{Wrapper, as_wrapper, is_held_by_wrapper};
+pub use crate::warning::{warn, warn_if_terminal};
 
 /// Why it is an error for work to return a coroutine or a generator.
 pub const DEFERRED_WORK: &str =

@@ -34,27 +34,27 @@ pub mod host;
 mod model;
 mod process;
 mod run;
-mod side;
 mod store;
 #[allow(unsafe_code)]
 mod sys;
 mod text;
 mod warning;
-mod wrapper;
 
+pub use api::acquire::with_lock;
 pub use api::control::forget::forget;
 pub use api::control::pause::{Pause, pause, pause_all, resume, resume_all};
 pub use api::handle::{Handle, current};
 pub use api::instance::{adopt, single_instance};
-pub use api::lock::{Attempt, Lock, with_lock};
+pub use api::lock::Lock;
 pub use api::monitor::{history, output, status, status_of_each, statuses};
 pub use error::{Error, ErrorKind, Result};
 pub use jiff::Timestamp;
+pub use model::attempt::Attempt;
+pub use model::history::PastRun;
 pub use model::options::Options;
 pub use model::period::Period;
 pub use model::record::{Record, State};
 pub use model::status::{Alert, Refusal, Status};
-pub use side::history::PastRun;
 pub use warning::set_warning_handler;
 
 /// Property tests draw the same cases on every run.

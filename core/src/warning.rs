@@ -26,7 +26,7 @@ pub fn warn(message: impl Display) {
 }
 
 /// Issues a warning that would repeat at every run, but only on a terminal: cron would mail it.
-pub fn hint(message: impl Display) {
+pub fn warn_if_terminal(message: impl Display) {
     if std::io::stderr().is_terminal() {
         warn(message);
     }

@@ -68,7 +68,8 @@ def test_a_release_does_not_wait_for_the_heartbeat_to_tell(front, database, stor
     with contextlib.suppress(BrokenPipeError):
         holder.finish()
     assert holder.wait() == ERROR and "lost the lock" in holder.errors
-    assert SHELL.status("job", store=store)["status"] == "crashed"
+    (ending,) = SHELL.history("job", store=store)
+    assert (ending["status"], "lost the lock" in ending["error"]) == ("failed", True)
 
 
 @pytest.mark.parametrize("flags", [(), ("--time-limit", "0.2")], ids=["running", "past its limit"])

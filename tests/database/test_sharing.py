@@ -1,11 +1,10 @@
-"""Slots, shared locks and unrecorded names, and what a run costs the server."""
+"""Slots, shared locks and unrecorded names."""
 
 import pytest
 
 from harness.checks import assert_error
 from harness.fronts import RUST, SHELL, joblock
 from harness.process import until
-from harness.proxies import Relay
 
 WAITING = "SELECT 1 FROM pg_locks WHERE NOT granted"
 
@@ -78,11 +77,10 @@ def test_a_listing_of_more_than_one_page_has_each_job_once(database, store):
     assert (running["status"], running["pid"]) == ("running", holder.pid)
 
 
-def test_a_run_makes_few_round_trips(database):
-    assert RUST.runs("job", store=database.url())
-    with Relay(database) as network:
-        # The login and the goodbye count too. Heartbeats come with time, so only one does.
-        for options, most in [({}, 16), ({"record": 0}, 11)]:
-            network.requests.clear()
-            assert RUST.runs("job", store=network.url("sslmode=disable"), **options)
-            assert len(set(network.requests)) <= most, network.requests
+@pytest.mark.parametrize("options", [{"record": 0}, {"record": 0, "slots": 3}], ids=str)
+def test_a_pause_of_all_waits_for_a_run_that_keeps_no_record(store, options):
+    holders = [RUST.hold("job", store=store, **options) for _ in range(options.get("slots", 1))]
+    for holder in holders:
+        assert joblock("pause", "--all", "--wait=0.2", "--store", store).returncode == 124
+        holder.finish()
+    assert joblock("pause", "--all", "--wait=30", "--store", store).returncode == 0

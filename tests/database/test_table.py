@@ -132,7 +132,7 @@ def test_a_run_does_not_overwrite_a_later_one(database, store):
     earlier = SHELL.hold("job", store=store)
     database.sql("UPDATE joblock_runs SET run = 2, status = 'complete'")
     assert earlier.finish("exit 4") == 4
-    assert "deleted or replaced" in earlier.errors
+    assert "replaced the job's row" in earlier.errors
     status = SHELL.status("job", store=store)
     assert (status["status"], status["run"]) == ("complete", 2)
 
@@ -152,10 +152,12 @@ def test_the_run_number_survives_forget(store):
     assert SHELL.hold("job", store=store).ask("number") == "2"
 
 
-def test_a_user_without_rights_still_locks(front, database):
+def test_a_user_who_may_not_write_still_locks(front, database):
     user = database.server.new_user()
     if database.server.scheme == "mysql":
-        database.sql(f"GRANT EXECUTE ON {database.name}.* TO {user}")
+        database.sql(f"GRANT SELECT ON {database.name}.* TO {user}")
+    else:
+        database.sql(f"GRANT pg_read_all_data TO {user}")
     store = database.url(user=user)
     for table_exists in (False, True):
         if table_exists:

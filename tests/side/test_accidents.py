@@ -6,12 +6,13 @@ import os
 
 import pytest
 
+from harness.checks import assert_error
 from harness.files import record
 from harness.fronts import ERROR, SHELL, C, joblock
 from harness.system import tmpfs
 
 PERIOD = {"once_per": "1d", "at": 1792981800}
-PARTS = ["period", "details", "tally", "pause", "history", "output"]
+PARTS = ["period", "limits", "tally", "pause", "history", "output"]
 
 
 def endings(directory):
@@ -65,14 +66,36 @@ def test_a_torn_period_fails_closed_until_it_is_forgotten(directory):
     assert C.runs("job", store=directory, **PERIOD)
 
 
-@pytest.mark.parametrize("part", ["details", "tally", "pause"])
-def test_another_torn_note_is_written_anew(directory, part):
-    (directory / f"job.lock.{part}").write_text('{"joblock":1,"ski')
+@pytest.mark.parametrize(("file", "cure"), [("job.lock.pause", "job"), ("joblock.pause", "--all")])
+def test_a_torn_pause_fails_closed_until_it_is_resumed(directory, file, cure):
+    assert joblock("pause", cure, "--store", directory).returncode == 0
+    os.truncate(directory / file, 20)
+    for options in ({}, {"record": 0}, {"shared": 1}, {"slots": 2}):
+        assert_error(C.attempt("job", store=directory, **options), "joblock resume", file)
+    assert joblock("check", "job", "--store", directory).returncode == 3
+    assert joblock("resume", cure, "--store", directory).returncode == 0
+    assert C.runs("job", store=directory)
+
+
+def test_a_torn_tally_is_written_anew(directory):
+    (directory / "job.lock.tally").write_text('{"joblock":2,"ski')
     holder = SHELL.hold("job", store=directory)
     assert not C.runs("job", store=directory)
-    assert joblock("pause", "job", "--store", directory).returncode == 0
     assert (holder.finish(), holder.errors) == (0, "")
-    assert json.loads((directory / f"job.lock.{part}").read_text())["joblock"] == 1
+    assert json.loads((directory / "job.lock.tally").read_text())["skipped"] == 1
+
+
+def test_a_history_that_a_power_cut_left_as_zeros_is_written_again(directory):
+    (directory / "job.lock.history").write_bytes(bytes(4096))
+    assert [C.runs("job", store=directory) for _ in range(2)] == [True, True]
+    assert endings(directory) == [(2, "complete"), (1, "complete")]
+
+
+@pytest.mark.parametrize("call", ["fdatasync", "fsync"])
+def test_a_failed_sync_does_not_use_up_the_period(directory, call):
+    failing = ["strace", "-o", "/dev/null", "-e", f"inject={call}:error=EIO:when=1"]
+    assert_error(C.attempt("job", store=directory, prefix=failing, **PERIOD), "Input/output")
+    assert [C.runs("job", store=directory, **PERIOD) for _ in range(2)] == [True, False]
 
 
 def test_the_period_is_on_the_disk_before_the_work_starts(directory, scratch):
@@ -86,11 +109,11 @@ def test_the_period_is_on_the_disk_before_the_work_starts(directory, scratch):
 @pytest.mark.slow
 @pytest.mark.parametrize("call", ["openat", "fchmod", "pwrite64", "fdatasync", "rename"])
 def test_a_kill_at_each_step(scratch, call):
-    """The run is the one that prunes the history, after a crash, and it has a period."""
+    """The run is the one that prunes and upgrades, after a crash, and it has a period."""
     line = '{"joblock":1,"run":%d,"status":"complete","error":"%s"}\n'
     history = "".join(line % (run, "x" * 100) for run in range(1, 201))
-    history += " " * (32 * 1024 - len(history) - 20) + "\n"
-    crashed = '{"joblock":1,"name":"job","status":"running","run":201,"failures":0}\n'
+    crashed = '{"joblock":1,"name":"job","status":"running","run":201,"started":"%s"}\n'
+    crashed %= "2020-01-01T00:00:00Z"
 
     for step in itertools.count(1):
         store = scratch / str(step)
@@ -129,9 +152,12 @@ def test_what_is_planted_comes_to_no_harm(directory, scratch, part, kind):
 
     run = ["run", "job", "--store", directory, "--keep-output", "--", "sh", "-c", "echo ran"]
     result = joblock(*run)
-    assert (result.returncode, result.stdout, result.stderr) == (0, "ran\n", "")
-    holder = C.hold("job", store=directory)
-    assert (C.runs("job", store=directory), holder.finish()) == (False, 0)
+    if part == "pause":
+        assert (result.returncode, result.stdout) == (ERROR, "")
+    else:
+        assert (result.returncode, result.stdout, result.stderr) == (0, "ran\n", "")
+        holder = C.hold("job", store=directory)
+        assert (C.runs("job", store=directory), holder.finish()) == (False, 0)
 
     needs_it = {
         "period": [*run[:2], "--once-per=1d", *run[2:]],

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness.checks import assert_error
 from harness.fronts import ERROR, SHELL, C, joblock
 from harness.system import NOBODY, as_user
 
@@ -81,9 +82,9 @@ def test_only_those_who_may_write_the_record_can_read_the_output(ask, directory)
     assert readable and not any("s3cret" in file.read_text() for file in readable)
 
 
-def test_a_run_that_may_not_read_a_pause_ignores_it(ask, directory):
+def test_a_run_that_may_not_read_a_pause_does_not_start(ask, directory):
     assert C.runs("job", store=directory)
     assert ask("pause", "job").returncode == 0
     assert not C.runs("job", store=directory, spawn=STRANGER)
     (directory / "job.lock.pause").chmod(0o600)
-    assert C.runs("job", store=directory, spawn=STRANGER)
+    assert_error(C.attempt("job", store=directory, spawn=STRANGER), "may be paused", "denied")

@@ -52,6 +52,7 @@ class Status(_FromTheStore):
     job_pid: int | None = None
     slot: int | None = None
     holders: list[int] = field(default_factory=list)
+    held_back: int = 0
 
 
 @dataclass(frozen=True)

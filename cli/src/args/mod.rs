@@ -8,6 +8,7 @@ mod notify;
 mod pause;
 mod report;
 mod run;
+mod schema;
 
 use std::ffi::OsString;
 
@@ -20,6 +21,7 @@ pub use self::notify::*;
 pub use self::pause::*;
 pub use self::report::*;
 pub use self::run::*;
+pub use self::schema::*;
 
 const DURATIONS: &str = "A duration is seconds, or like 90s, 5m, 1.5h, 1h30m, 2d, 1w or PT5M.";
 
@@ -65,6 +67,8 @@ pub enum Command {
     Resume(NamedOrAll),
     /// Clear the record and history of a retired job
     Forget(Job),
+    /// Print the SQL that creates or upgrades a database's tables, without connecting
+    Schema(Schema),
     /// Run a command as flock(1) would, and keep a record
     #[cfg(unix)]
     #[command(version, infer_long_args = true, override_usage = flock::USAGE, after_help = flock::ABOUT)]

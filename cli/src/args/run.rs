@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use clap::{Args, ValueHint};
+use clap::{Args, ValueHint, value_parser};
 use joblock::Options;
-use joblock::host::{self, OptionSpec, Wrapper, parse_duration};
+use joblock::host::{OptionSpec, parse_duration};
 
 use super::{Choice, Flags, Limits, Notify, Place};
 
@@ -95,16 +95,21 @@ pub struct Held {
     pub name: String,
     #[command(flatten)]
     pub place: Place,
+    /// Accept a wrapper that has the lock shared
+    #[arg(long)]
+    pub shared: bool,
+    /// Accept a wrapper that has any of N slots
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
+    pub slots: u32,
 }
 
 impl Run {
-    pub fn options(&self) -> joblock::Result<Options> {
+    pub fn options(&self) -> Options {
         let mut options = self.limits.add_to(self.flags.options());
         if let Some(wait) = self.wait {
             options = options.wait(wait);
         }
-        let wrapper = Wrapper { lend: self.lend, expects_busy: self.busy_exit_code.is_some() };
-        Ok(host::as_wrapper(options, wrapper))
+        options
     }
 }
 
@@ -140,7 +145,7 @@ mod tests {
     fn every_option_has_a_flag() {
         let run = Run::augment_args(clap::Command::new("run"));
         let flags: Vec<_> = run.get_arguments().filter_map(clap::Arg::get_long).collect();
-        for option in host::OPTIONS {
+        for option in joblock::host::OPTIONS {
             let flag = option.name.replace('_', "-");
             assert!(flags.contains(&&*flag) || flags.contains(&&*format!("no-{flag}")), "{flag}");
         }

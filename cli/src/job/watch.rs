@@ -6,28 +6,35 @@ use std::time::{Duration, Instant};
 
 use joblock::Lock;
 
+use super::loan::Loan;
 use super::spawn_thread;
 use super::state::{News, Stop, TICK};
 
 /// How often a lock that cannot be lost is asked for news, and a borrower for its checkpoint.
 const SLOW_TICK: Duration = Duration::from_secs(1);
 
-pub struct Watch {
+pub struct Watch<'a> {
     lock: Arc<Lock>,
     can_be_lost: bool,
-    /// With `--lend`, when a borrower's checkpoint was last looked for.
-    followed: Option<Instant>,
+    loan: Option<&'a mut Loan>,
+    /// When a borrower's checkpoint was last looked for.
+    followed: Instant,
     writes_under_way: Arc<AtomicUsize>,
 }
 
-impl Watch {
-    pub fn new(lock: &Arc<Lock>, lends: bool) -> Self {
+impl<'a> Watch<'a> {
+    pub fn new(lock: &Arc<Lock>, loan: Option<&'a mut Loan>) -> Self {
         Self {
             lock: lock.clone(),
             can_be_lost: lock.can_be_lost(),
-            followed: lends.then(Instant::now),
+            loan,
+            followed: Instant::now(),
             writes_under_way: Arc::default(),
         }
+    }
+
+    pub fn lock(&self) -> &Lock {
+        &self.lock
     }
 
     /// Calls `write` on the lock: in a database, on a thread.
@@ -52,24 +59,24 @@ impl Watch {
     }
 
     pub(super) fn add_news(&mut self, news: &mut News, job_has_ended: bool) {
-        let may_be_lent = self.followed.is_some() && job_has_ended;
+        let may_be_lent = self.loan.is_some() && job_has_ended;
         // A question would wait for the write. That ends no later than the lock would be given up.
         if self.writes_under_way.load(SeqCst) > 0 {
             news.lock_is_lent = may_be_lent;
             return;
         }
         news.lock_is_lost = self.can_be_lost && !self.lock.held();
-        news.lock_is_lent = may_be_lent && self.lock.is_lent_out();
+        news.lock_is_lent = may_be_lent && self.loan.as_mut().is_some_and(|loan| !loan.try_close());
         if news.job_ended.is_none()
             && let Some(stop) = self.lock.stop_request()
         {
             news.stop = Some(Stop { by: stop.by, kill_after: stop.kill_after });
         }
-        if let Some(followed) = &mut self.followed
-            && followed.elapsed() >= SLOW_TICK
-        {
-            *followed = Instant::now();
-            self.write(Lock::follow_borrower);
+        if let Some(loan) = self.loan.as_mut().filter(|_| self.followed.elapsed() >= SLOW_TICK) {
+            self.followed = Instant::now();
+            if loan.has_new_checkpoint() {
+                self.write(Lock::checkpoint);
+            }
         }
     }
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use joblock::host;
 
-use crate::Exit;
+use crate::exit::Exit;
 
 pub const ON_ALERT: &str = "--on-alert";
 pub const ON_RECOVERY: &str = "--on-recovery";

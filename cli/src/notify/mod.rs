@@ -3,47 +3,32 @@
 //! Nothing here may delay the job, keep its lock or change its exit code. So the only work done
 //! during a run is on a thread of its own, and trouble is a warning after the release.
 
+mod ended;
 mod hook;
 mod http;
 mod ping;
 
 use std::ffi::OsStr;
 
-use joblock::{Alert, Options, Status, host};
+use joblock::host::{self, WrappedJob};
+use joblock::{Alert, Status};
 
+pub use self::ended::Ended;
 pub use self::hook::alert_hook;
 use self::hook::{Background, News, ON_ALERT, ON_RECOVERY};
 use self::ping::Ping;
 use crate::args::Notify;
 
-/// How a run ended.
-pub struct Ended<'a> {
-    pub exit_code: i32,
-    /// `None` is success.
-    pub error: Option<String>,
-    /// `None` if the run has no record.
-    pub status: Option<Status>,
-    /// The tail of its output, if that was kept.
-    pub output: &'a [u8],
-}
-
 pub struct Notifier<'a> {
     wanted: &'a Notify,
-    name: &'a str,
-    options: &'a Options,
+    job: &'a WrappedJob,
     pings: Vec<Ping<'a>>,
     crash_alert: Option<Background>,
 }
 
 impl<'a> Notifier<'a> {
-    pub fn new(wanted: &'a Notify, name: &'a str, options: &'a Options) -> Self {
-        Self {
-            wanted,
-            name,
-            options,
-            pings: wanted.ping.iter().map(Ping::new).collect(),
-            crash_alert: None,
-        }
+    pub fn new(wanted: &'a Notify, job: &'a WrappedJob) -> Self {
+        Self { wanted, job, pings: wanted.ping.iter().map(Ping::new).collect(), crash_alert: None }
     }
 
     /// A crash leaves nobody to run the hook, and this run may crash too. So this is to be called
@@ -69,8 +54,9 @@ impl<'a> Notifier<'a> {
 
     /// Taking the lock will report a store that cannot be read.
     fn slots(&self) -> Vec<Status> {
-        let survey = self.has_hooks().then(|| host::survey(&[self.name], self.options));
-        survey.into_iter().flatten().flat_map(|survey| survey.jobs).flatten().collect()
+        let slots =
+            if self.has_hooks() { self.job.slots().unwrap_or_default() } else { Vec::new() };
+        slots.into_iter().flatten().collect()
     }
 
     fn alert_beside_the_job(&mut self, status: &Status) {
@@ -78,7 +64,7 @@ impl<'a> Notifier<'a> {
             && self.claim_failures(status)
             && let Some(line) = &self.wanted.on_alert
         {
-            let news = News { name: self.name, status_json: status.to_json(), output: &[] };
+            let news = News { name: self.job.name(), status_json: status.to_json(), output: &[] };
             self.crash_alert = Background::start(line, &news);
         }
     }
@@ -90,7 +76,7 @@ impl<'a> Notifier<'a> {
             && self.claim_alert(holder, Alert::Stalled)
             && let Some(line) = &self.wanted.on_alert
         {
-            let news = News { name: self.name, status_json: holder.to_json(), output: &[] };
+            let news = News { name: self.job.name(), status_json: holder.to_json(), output: &[] };
             hook::run(ON_ALERT, line, &news);
         }
     }
@@ -115,7 +101,11 @@ impl<'a> Notifier<'a> {
         }
         if let Some((flag, line)) = hook {
             let status_json = self.json_of(ended);
-            hook::run(flag, line, &News { name: self.name, status_json, output: ended.output });
+            hook::run(
+                flag,
+                line,
+                &News { name: self.job.name(), status_json, output: ended.output },
+            );
         }
     }
 
@@ -126,8 +116,11 @@ impl<'a> Notifier<'a> {
         }
         let is_claimed = match (&ended.error, &ended.status) {
             (Some(_), Some(status)) => self.claim_failures(status),
-            // Failures cannot be counted, and too many alerts are better than none.
-            (Some(_), None) => true,
+            (Some(_), None) => match self.later_run(ended) {
+                Some(later) => self.claim_failures(&later),
+                // Failures cannot be counted, and too many alerts are better than none.
+                None => true,
+            },
             (None, Some(_)) => self.claim_recovery(),
             (None, None) => false,
         };
@@ -136,6 +129,12 @@ impl<'a> Notifier<'a> {
             None => (ON_RECOVERY, &self.wanted.on_recovery),
         };
         Some((flag, line.as_deref().filter(|_| is_claimed)?))
+    }
+
+    /// A run that has started since this one lost its lock has counted it as a crash.
+    fn later_run(&self, ended: &Ended) -> Option<Status> {
+        let lost = ended.lost_run?;
+        self.slots().into_iter().find(|slot| slot.run > Some(lost))
     }
 
     /// An alert is noted also for `--on-recovery` alone, which has to know of it.
@@ -150,14 +149,14 @@ impl<'a> Notifier<'a> {
     }
 
     fn claim_alert(&self, status: &Status, alert: Alert) -> bool {
-        host::raise_alert(status, alert, self.options).unwrap_or_else(|error| {
+        self.job.raise_alert(status, alert).unwrap_or_else(|error| {
             host::warn(format_args!("this alert may be repeated: {error}"));
             true
         })
     }
 
     fn claim_recovery(&self) -> bool {
-        host::clear_alerts(self.name, self.options).unwrap_or_else(|error| {
+        self.job.clear_alerts().unwrap_or_else(|error| {
             host::warn(format_args!("cannot tell whether the job has recovered: {error}"));
             false
         })
@@ -167,7 +166,7 @@ impl<'a> Notifier<'a> {
         match &ended.status {
             Some(status) => status.to_json(),
             None => serde_json::json!({
-                "name": self.name,
+                "name": self.job.name(),
                 "status": "failed",
                 "error": ended.error,
                 "exit_code": ended.exit_code,

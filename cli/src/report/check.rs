@@ -11,7 +11,7 @@ use joblock::{Alert, State, Status};
 
 use super::{Survey, count, excerpt, print};
 use crate::args::{Check, Jobs};
-use crate::say;
+use crate::output::messages::say;
 
 /// Monitoring systems cut long output short, and the performance data must survive that.
 const MOST_ON_FIRST_LINE: usize = 5;
@@ -142,8 +142,8 @@ impl<'a> Job<'a> {
         let slots = self.slots.iter().copied().filter(|slot| slot.alerts.contains(&alert));
         match alert {
             Alert::Failed => slots.max_by_key(|slot| (slot.failures > 0, slot.finished)),
-            Alert::Crashed | Alert::Stalled => slots.min_by_key(|slot| slot.started),
             Alert::Overdue => slots.max_by_key(|slot| slot.last_success),
+            _ => slots.min_by_key(|slot| slot.started),
         }
     }
 
@@ -161,6 +161,10 @@ impl<'a> Job<'a> {
         if self.any_slot(Status::record_is_missing) {
             level = level.max(Level::Unknown);
             facts.push("is running but its record has gone".into());
+        }
+        if self.any_slot(Status::cannot_start) {
+            level = level.max(Level::Unknown);
+            facts.push("cannot start, since its pause or period cannot be read".into());
         }
         if facts.is_empty() {
             return None;
@@ -184,6 +188,7 @@ fn describe(slot: &Status, alert: Alert) -> String {
         Alert::Crashed => slot.started.map(|time| format!("started {}", ago(time))),
         Alert::Stalled => slot.duration().map(|duration| format!("running for {}", age(duration))),
         Alert::Overdue => slot.last_success.map(|time| format!("last success {}", ago(time))),
+        _ => None,
     };
     if let Some(detail) = detail {
         text += &format!(" ({detail})");

@@ -9,7 +9,8 @@ use joblock::{PastRun, State};
 use super::table::{self, Column, ERROR_LENGTH, Row};
 use super::{Survey, count, excerpt, print};
 use crate::args::History;
-use crate::{Exit, say};
+use crate::exit::Exit;
+use crate::output::messages::say;
 
 const COLUMNS: [Column; 9] = [
     Column::new("RUN"),

@@ -8,8 +8,8 @@ use joblock::host::printable;
 use joblock::{Alert, State, Status, Timestamp};
 
 use super::{Survey, print};
-use crate::Exit;
 use crate::args::Metrics;
+use crate::exit::Exit;
 
 struct Family {
     name: &'static str,
@@ -100,7 +100,8 @@ fn write(out: &mut dyn Write, survey: &Survey, common: &[String]) -> io::Result<
         }
     }
 
-    let gone = survey.rows.iter().filter(|job| job.record_is_missing()).count();
+    let gone =
+        survey.rows.iter().filter(|job| job.record_is_missing() || job.cannot_start()).count();
     let unreadable = survey.unreadable.len() + gone + usize::from(!survey.store_exists);
     let labels =
         if common.is_empty() { String::new() } else { format!("{{{}}}", common.join(",")) };

@@ -16,7 +16,7 @@ pub use self::check::{check, unknown};
 pub use self::history::history;
 pub use self::log::log;
 pub use self::metrics::metrics;
-pub use self::status::{pause_terms, status};
+pub use self::status::{held_back, pause_terms, status};
 pub use self::survey::Survey;
 
 /// Writes to standard output. A reader that has had enough, as `head` soon has, is no error.

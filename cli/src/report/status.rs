@@ -7,8 +7,9 @@ use joblock::host::{self, age, printable};
 use joblock::{State, Status};
 
 use super::table::{self, Column, ERROR_LENGTH, Row};
-use super::{Survey, excerpt, print};
-use crate::{Exit, args};
+use super::{Survey, count, excerpt, print};
+use crate::args;
+use crate::exit::Exit;
 
 const COLUMNS: [Column; 10] = [
     Column::new("NAME"),
@@ -35,6 +36,9 @@ pub fn status(wanted: &args::Status) -> Exit {
         } else if !(wanted.alerts && jobs.is_empty()) {
             table::write(out, &COLUMNS, &jobs.iter().copied().map(row).collect::<Vec<_>>())?;
             write_pauses(out, &jobs)?;
+            for job in jobs.iter().filter(|job| job.held_back > 0) {
+                writeln!(out, "{}", printable(&format!("{}: {}", job.name, held_back(job))))?;
+            }
         }
         Ok(())
     })?;
@@ -46,7 +50,7 @@ pub fn status(wanted: &args::Status) -> Exit {
 }
 
 fn wants_attention(job: &Status) -> bool {
-    !job.alerts.is_empty() || job.record_is_missing()
+    !job.alerts.is_empty() || job.record_is_missing() || job.cannot_start()
 }
 
 fn row(job: &Status) -> Row<{ COLUMNS.len() }> {
@@ -107,6 +111,11 @@ fn write_pauses(out: &mut dyn Write, jobs: &[&Status]) -> io::Result<()> {
         writeln!(out, "{}", printable(&format!("{}: {terms}", names.join(", "))))?;
     }
     Ok(())
+}
+
+/// What a pause has cost a job.
+pub fn held_back(job: &Status) -> String {
+    format!("a pause refused {}, and none has started since", count(job.held_back, "run"))
 }
 
 /// Who paused a job, until when and why.

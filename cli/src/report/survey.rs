@@ -3,7 +3,8 @@
 use joblock::{Error, Options, State, Status, host};
 
 use crate::args::Jobs;
-use crate::{OWN_ERROR, say};
+use crate::exit::OWN_ERROR;
+use crate::output::messages::say;
 
 pub struct Survey {
     /// The store's path, or its URL without the password.

@@ -1,35 +1,53 @@
 //! `joblock run`.
 
+mod environment;
 mod verdict;
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use joblock::host::Outcome;
+use joblock::host::{self, Outcome, WrappedJob};
 use joblock::{Alert, Attempt, Lock, Refusal, Status};
 
 use self::verdict::Verdict;
 use crate::args::Run;
-use crate::job::{self, Ending, Job, Limits, Processes, StartError, Watch};
+use crate::exit::{Exit, OWN_ERROR};
+use crate::job::{self, Ending, Job, Limits, Loan, Processes, StartError, Watch};
 use crate::notify::{Ended, Notifier};
+use crate::output::messages::say;
 use crate::output::{Capture, Kept, messages};
-use crate::{Exit, OWN_ERROR, say};
 
 /// How long the job's start waits for a warning to be printed ahead of its output.
 const WARNING_TIME: Duration = Duration::from_millis(100);
 
 pub fn run(run: &Run) -> Exit {
     prepare();
-    let options = run.options()?;
-    let mut notifier = Notifier::new(&run.notify, &run.name, &options);
+    let job = WrappedJob::new(&run.name, &run.options())?;
+    environment::check_nesting(&job)?;
+    let loan = run.lend.then(Loan::new).transpose();
+    let loan = loan.map_err(|cause| format!("--lend needs a temporary directory: {cause}"))?;
+    let mut request = job.request()?;
+    if run.busy_exit_code.is_some() {
+        request.expect_busy();
+    }
+    let mut notifier = Notifier::new(&run.notify, &job);
     notifier.report_crash();
-    match Lock::acquire(&run.name, &options)? {
+    match request.run()? {
+        // A script that wraps itself would go on doing so for ever.
+        Attempt::Won(lock) if environment::is_under_an_unlocked_wrapper(&job) && !lock.held() => {
+            Err(format!(
+                "not running \"{}\": its own wrapper is already running unlocked",
+                run.name
+            )
+            .into())
+        }
         Attempt::Won(lock) => {
             if run.wait.is_some() {
                 notifier.report_crash_after_wait(lock.slot());
             }
-            run_locked(run, lock, notifier)
+            run_locked(run, &job, lock, loan, notifier)
         }
         Attempt::Busy(holder) => {
             if is_worth_telling(run, &holder) {
@@ -60,19 +78,31 @@ fn is_worth_telling(run: &Run, holder: &Status) -> bool {
 }
 
 /// Runs the job, records its ending and releases `lock`. Whatever can be slow comes after that.
-pub fn run_locked(run: &Run, lock: Lock, mut notifier: Notifier) -> Exit {
+pub fn run_locked(
+    run: &Run,
+    job: &WrappedJob,
+    lock: Lock,
+    mut loan: Option<Loan>,
+    mut notifier: Notifier,
+) -> Exit {
     let (start, lock) = (Instant::now(), Arc::new(lock));
     let mut processes = Processes::new();
     let mut capture = None;
-    let ending = run_job(run, &lock, &mut processes, &mut capture, &mut notifier);
+    let environment = environment::variables(job, &lock, loan.as_ref());
+    let watch = Watch::new(&lock, loan.as_mut());
+    let ending = run_job(run, environment, watch, &mut processes, &mut capture, &mut notifier);
+    if let Some(loan) = loan.as_mut().filter(|_| lock.held()) {
+        loan.wait_for_return();
+    }
 
     let kept = capture.as_mut().map(Capture::stop).unwrap_or_default();
     let mut verdict = Verdict::new(run, &ending, kept.write_error.as_ref());
-    record(&lock, &mut verdict, &kept);
-    if let Err(lost) = lock.finish() {
-        verdict.lose(&lost);
+    record(&lock, &mut verdict, &kept, loan.as_ref());
+    let (status, released) = lock.finish_and_look();
+    if let Err(lost) = &released {
+        verdict.lose(lost);
     }
-    drop(processes);
+    drop((loan, processes));
 
     let mut is_written = true;
     if let Some(capture) = &capture {
@@ -85,7 +115,8 @@ pub fn run_locked(run: &Run, lock: Lock, mut notifier: Notifier) -> Exit {
     notifier.finished(&Ended {
         exit_code: verdict.exit_code,
         error: verdict.error.take(),
-        status: lock.ended_status(),
+        status,
+        lost_run: lock.run_number().filter(|_| released.is_err()),
         output: &kept.tail,
     });
 
@@ -111,11 +142,13 @@ pub fn run_locked(run: &Run, lock: Lock, mut notifier: Notifier) -> Exit {
 
 fn run_job(
     run: &Run,
-    lock: &Arc<Lock>,
+    environment: Vec<(&'static str, Option<OsString>)>,
+    watch: Watch,
     processes: &mut Processes,
     capture: &mut Option<Capture>,
     notifier: &mut Notifier,
 ) -> Result<Ending, StartError> {
+    let lock = watch.lock();
     let limits = Limits {
         time_limit: run.time_limit,
         healthy_after: run.healthy_after,
@@ -126,7 +159,7 @@ fn run_job(
     };
     let mut job = Job {
         words: &run.command,
-        environment: lock.job_environment(),
+        environment,
         streams: None,
         inherits_lock: !run.close_lock,
         limits,
@@ -138,7 +171,6 @@ fn run_job(
     messages::wait(WARNING_TIME);
     let pid = processes.start(job, lock)?;
     notifier.started();
-    let watch = Watch::new(lock, run.lend);
     if let Some(pid) = pid {
         watch.write(move |lock| lock.set_job_pid(pid));
     }
@@ -146,17 +178,26 @@ fn run_job(
 }
 
 /// Tells the lock how the run ended. A borrower's failure becomes the verdict's.
-fn record(lock: &Lock, verdict: &mut Verdict, kept: &Kept) {
+fn record(lock: &Lock, verdict: &mut Verdict, kept: &Kept, loan: Option<&Loan>) {
+    let mut exit_code = i64::from(verdict.exit_code.cast_unsigned());
     lock.keep_output(&kept.tail);
-    if let Some(error) = &verdict.error {
-        lock.fail(error);
+    if let Some(borrowers) = loan.and_then(Loan::failure) {
+        // It says more than the exit code of the job that it was part of.
+        if verdict.error.as_ref().is_none_or(|own| *own == format!("exit code {exit_code}")) {
+            verdict.error = Some(borrowers.error);
+        }
+        if exit_code == 0 {
+            exit_code = borrowers.exit_code.unwrap_or(0);
+        }
+        if kept.tail.is_empty() {
+            lock.keep_output(&borrowers.output);
+        }
     }
-    lock.report(&Outcome::Exit(verdict.exit_code.cast_unsigned().into()));
-    verdict.error = lock.failure().map(|(error, _)| error);
-    if let (Some(error), Some(line)) = (&mut verdict.error, &kept.last_error_line)
-        && !error.ends_with(line)
-    {
+    let Some(error) = &mut verdict.error else { return };
+    if let Some(line) = kept.last_error_line.as_ref().filter(|line| !error.ends_with(*line)) {
         *error = format!("{error}: {line}");
-        lock.fail(error);
     }
+    *error = host::mask_passwords(error);
+    lock.fail(error);
+    lock.report(&Outcome::Exit(exit_code));
 }

@@ -5,8 +5,9 @@ use std::io;
 use joblock::host;
 
 use crate::args::Run;
+use crate::exit::OWN_ERROR;
 use crate::job::{Ending, StartError};
-use crate::{OWN_ERROR, usage};
+use crate::usage;
 
 const ENDED_BY_US: i32 = 124;
 const CANNOT_RUN: i32 = 126;

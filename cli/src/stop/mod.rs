@@ -13,7 +13,8 @@ use joblock::{Options, State, Status, host};
 
 use self::holders::Holders;
 use crate::args::Stop;
-use crate::{Exit, OWN_ERROR, say};
+use crate::exit::{Exit, OWN_ERROR};
+use crate::output::messages::say;
 
 const TICK: Duration = Duration::from_millis(50);
 const KILL_AFTER: Duration = Duration::from_secs(10);

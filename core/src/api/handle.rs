@@ -26,11 +26,11 @@ pub fn current(name: &str) -> Option<Handle> {
     current_in(name, Scope::call())
 }
 
-/// Like [`current`], but the run of `asker`'s own task comes first.
-pub fn current_in(name: &str, asker: Scope) -> Option<Handle> {
+/// Like [`current`], but the run of `caller`'s own task comes first.
+pub fn current_in(name: &str, caller: Scope) -> Option<Handle> {
     let own =
         registry::all().into_iter().filter(|entry| entry.job.name() == name && entry.is_ours());
-    own.max_by_key(|entry| entry.scope.nearness_to(asker)).map(Handle)
+    own.max_by_key(|entry| entry.scope.nearness_to(caller)).map(Handle)
 }
 
 /// A handle on a run. It cannot release the lock. After the release, or in a forked child, it holds

@@ -1,19 +1,12 @@
 //! Holding a lock for the life of the process.
 
 use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
 
-use crate::api::request::Request;
+use super::request::{Request, take_over};
 use crate::model::name;
-use crate::process::Scope;
-use crate::process::registry::{self, Entry};
-use crate::run::{Contest, Job, Purpose, Run};
-use crate::warning::{hint, warn};
+use crate::process::{Scope, registry};
+use crate::warning::{warn, warn_if_terminal};
 use crate::{Attempt, Lock, Options, Refusal, Result, Status};
-
-/// How long `adopt` waits when it has to retake the lock: the parent may be still on its way out.
-const PARENT_EXIT_TIME: Duration = Duration::from_secs(1);
 
 /// Either the process has the lock, or why not.
 pub type Claim = std::result::Result<(), Denial>;
@@ -83,56 +76,6 @@ pub fn claim_adoption(name: &str) -> Result<Claim> {
     Ok(claim)
 }
 
-/// What this process's earlier `single_instance` of the same lock makes of a new one, if it settles
-/// it. After the first try, only one that another thread has just won can.
-pub(crate) fn earlier_claim(
-    contest: &mut Contest,
-    is_first: bool,
-) -> Result<Option<Attempt<Lock>>> {
-    let mut entries = registry::all();
-    entries.retain(|entry| entry.scope.is_process() && (is_first || entry.is_ours()));
-    let is_same_lock = |entry: &Arc<Entry>| entry.job.address() == contest.job().address();
-    let Some(earlier) = entries.into_iter().find(is_same_lock) else { return Ok(None) };
-
-    let is_held = earlier.with_inherited(|run| Some(run.as_mut()?.is_held())) == Some(true);
-    match (earlier.is_ours(), is_held) {
-        (true, true) => return Ok(Some(Attempt::Won(Lock::of(earlier)))),
-        (true, false) => return take_over(&earlier),
-        // A forked child keeps its parent's lock alive, and would wait for itself.
-        (false, true) if contest.job().wanted.names.len() == 1 => contest.set_wait(Duration::ZERO),
-        (false, true) => {}
-        (false, false) => {
-            if let Some(run) = earlier.take_inherited() {
-                run.abandon();
-            }
-        }
-    }
-    Ok(None)
-}
-
-/// Leaves the run for the end of the process to end.
-pub(crate) fn keep(mut run: Run, job: Job) -> Lock {
-    run.share_with_children();
-    Lock::of(Entry::register(run, job, Scope::process()))
-}
-
-/// `None` if another thread has the run.
-fn take_over(entry: &Arc<Entry>) -> Result<Option<Attempt<Lock>>> {
-    let Some(mut run) = entry.take_inherited() else { return Ok(None) };
-    if run.adopt() {
-        return Ok(Some(Attempt::Won(keep(run, entry.job.clone()))));
-    }
-    let is_borrowed = run.lender.is_some();
-    let (job, purpose) = run.abandon();
-    let mut contest = if is_borrowed {
-        Contest::new(entry.job.clone(), Purpose::Start)?
-    } else {
-        Contest::new(job, purpose)?
-    };
-    contest.set_wait(PARENT_EXIT_TIME);
-    Ok(Some(contest.run()?.map(|run| keep(run, entry.job.clone()))))
-}
-
 fn claim_of(attempt: Attempt<Lock>) -> Claim {
     match attempt {
         Attempt::Won(_) => Ok(()),
@@ -148,7 +91,7 @@ impl Denial {
     pub fn warn(&self) {
         match self.status.as_ref().and_then(|status| status.refusal()) {
             None | Some(Refusal::Busy) => warn(self),
-            Some(_) => hint(self),
+            Some(_) => warn_if_terminal(self),
         }
     }
 }

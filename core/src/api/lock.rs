@@ -1,84 +1,12 @@
-//! Holding a lock for a piece of work: the guard, and `with_lock`.
+//! The guard of a lock that is held.
 
 use std::fmt::{self, Display};
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use crate::api::request::Request;
-use crate::process::Scope;
 use crate::process::registry::Entry;
 use crate::run::{Outcome, Run};
 use crate::warning::warn;
-use crate::{Handle, Options, Result, Status};
-
-/// What came of trying for a lock. Busy is an ordinary answer, not an error.
-#[derive(Debug)]
-#[must_use]
-pub enum Attempt<T> {
-    /// The lock was taken (or, with `fail_open`, the store could not be used).
-    Won(T),
-    /// The run was refused: another holds the lock, or see [`Status::refusal`].
-    Busy(Box<Status>),
-}
-
-impl<T> Attempt<T> {
-    /// The value, unless the lock was busy.
-    pub fn won(self) -> Option<T> {
-        match self {
-            Self::Won(value) => Some(value),
-            Self::Busy(_) => None,
-        }
-    }
-
-    /// Converts the value, unless the lock was busy.
-    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Attempt<U> {
-        match self {
-            Self::Won(value) => Attempt::Won(convert(value)),
-            Self::Busy(holder) => Attempt::Busy(holder),
-        }
-    }
-}
-
-/// Runs `work` under the job's lock, unless another run holds it.
-///
-/// `Err` or a panic from `work` is recorded as a failure, and goes on unchanged.
-///
-/// ```
-/// use joblock::{Attempt, Options};
-///
-/// # let directory = tempfile::tempdir()?;
-/// let options = Options::new().store(directory.path());
-/// let attempt = joblock::with_lock("payouts", &options, || Err::<(), _>("the bank is offline"))?;
-///
-/// assert!(matches!(attempt, Attempt::Won(Err("the bank is offline"))));
-/// let status = joblock::status("payouts", &options)?;
-/// assert_eq!(status.error.as_deref(), Some("the bank is offline"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-pub fn with_lock<T, E: Display>(
-    name: &str,
-    options: &Options,
-    work: impl FnOnce() -> std::result::Result<T, E>,
-) -> Result<Attempt<std::result::Result<T, E>>> {
-    let lock = match Request::new(name, options, Scope::call())?.run()? {
-        Attempt::Won(lock) => lock,
-        Attempt::Busy(holder) => return Ok(Attempt::Busy(holder)),
-    };
-    match panic::catch_unwind(AssertUnwindSafe(work)) {
-        Ok(Ok(value)) => lock.release().map(|()| Attempt::Won(Ok(value))),
-        Ok(Err(error)) => {
-            lock.fail(&error);
-            Ok(Attempt::Won(Err(error)))
-        }
-        Err(panic) => {
-            let literal = panic.downcast_ref::<&str>().copied();
-            let message = literal.or(panic.downcast_ref::<String>().map(String::as_str));
-            lock.fail(format_args!("panicked: {}", message.unwrap_or("no message")));
-            drop(lock);
-            panic::resume_unwind(panic)
-        }
-    }
-}
+use crate::{Handle, Result};
 
 /// A held lock. Dropping it records the run's ending and releases it.
 ///
@@ -102,17 +30,11 @@ pub fn with_lock<T, E: Display>(
 #[must_use = "the lock is released when this is dropped"]
 pub struct Lock {
     pub(crate) handle: Handle,
-    pub(crate) ended: OnceLock<Box<Status>>,
 }
 
 impl Lock {
-    /// Takes the job's lock and records the start of a run, unless the run is refused.
-    pub fn acquire(name: &str, options: &Options) -> Result<Attempt<Self>> {
-        Request::new(name, options, Scope::handle())?.run()
-    }
-
     pub(crate) fn of(entry: Arc<Entry>) -> Self {
-        Self { handle: Handle(entry), ended: OnceLock::new() }
+        Self { handle: Handle(entry) }
     }
 
     /// A handle on this run, which cannot release it.
@@ -157,12 +79,7 @@ impl Lock {
 impl Lock {
     /// Like [`release`](Self::release). A second call does nothing.
     pub fn finish(&self) -> Result<()> {
-        if let Some(run) = self.take_run()
-            && let Some(status) = run.end()?
-        {
-            self.ended.get_or_init(|| status.into());
-        }
-        Ok(())
+        self.take_run().map_or(Ok(()), Run::end)
     }
 
     /// Ends work that is leaving by an exception or an exit. That goes on unchanged, so a lock that

@@ -1,18 +1,19 @@
 //! Looking at jobs. Nothing here takes a lock or creates anything.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use super::slots;
+use crate::model::content::Content;
+use crate::model::history::{self, Output};
+use crate::model::look::{Holder, Look};
 use crate::model::name;
-use crate::model::record::Content;
-use crate::model::status::slots;
-use crate::side::history::{self, PastRun};
-use crate::side::notes::{Details, Paused, Tally};
-use crate::side::{Part, output};
-use crate::store::{self, Holder, Look, Session};
+use crate::model::notes::NoteKind;
+use crate::model::status::slots::{representative, unite};
+use crate::store::{self, Session, Store};
 use crate::warning::warn;
-use crate::{Options, Result, State, Status};
+use crate::{Options, PastRun, Result, State, Status};
 
-const MOST_SLOTS: u32 = 1000;
 /// How alike two names must be, from 0 to 1, for one to be a likely slip for the other.
 const LIKENESS: f64 = 0.6;
 
@@ -47,9 +48,8 @@ pub fn status(name: &str, options: &Options) -> Result<Status> {
 
 /// The status of each named job, in the order given, at the cost of one visit to the store.
 pub fn status_of_each(names: &[&str], options: &Options) -> Result<Vec<Result<Status>>> {
-    let jobs = slots_of_each(&mut *open(names, options)?, names, options)?;
-    let one_of =
-        |slots: Vec<_>| Ok(slots::representative(slots.into_iter().collect::<Result<_>>()?));
+    let jobs = slots::statuses(&mut *store(names, options)?.open()?, names, options)?;
+    let one_of = |slots: Vec<_>| Ok(representative(slots.into_iter().collect::<Result<_>>()?));
     let statuses: Vec<Result<Status>> = jobs.into_iter().map(one_of).collect();
     for status in statuses.iter().flatten().filter(|status| status.status == State::Never) {
         for warning in &status.warnings {
@@ -61,7 +61,7 @@ pub fn status_of_each(names: &[&str], options: &Options) -> Result<Vec<Result<St
 
 /// The status of every job in the store, by name, after an error for each record that cannot be read.
 pub fn statuses(options: &Options) -> Result<Vec<Result<Status>>> {
-    list(&mut *open(&[], options)?, options)
+    list(&mut *store(&[], options)?.open()?, options)
 }
 
 /// [`statuses`], with a warning in place of each record that cannot be read.
@@ -78,23 +78,24 @@ pub fn readable_statuses(options: &Options) -> Result<Vec<Status>> {
 
 /// The named jobs, or with no names all that the store has.
 pub fn survey(names: &[&str], options: &Options) -> Result<Survey> {
-    let mut session = open(names, options)?;
+    let store = store(names, options)?;
+    let mut session = store.open()?;
     let jobs = match names {
         [] => list(&mut *session, options)?,
-        names => slots_of_each(&mut *session, names, options)?.into_iter().flatten().collect(),
+        names => slots::statuses(&mut *session, names, options)?.into_iter().flatten().collect(),
     };
     let of_jobs = jobs.iter().flatten().flat_map(|status| status.warnings.iter().cloned());
-    let warnings: BTreeSet<_> = session.warnings().into_iter().chain(of_jobs).collect();
+    let warnings: BTreeSet<_> = store.warnings().into_iter().chain(of_jobs).collect();
     let warnings = warnings.into_iter().collect();
-    Ok(Survey { store: session.place(), exists: session.exists(), jobs, warnings })
+    Ok(Survey { store: store.place(), exists: store.exists(), jobs, warnings })
 }
 
 /// Like [`survey`], but also finds slots that are held and keep no record. That takes a look at each
 /// of the thousand that there may be.
 pub fn survey_every_slot(name: &str, options: &Options) -> Result<Survey> {
-    let mut session = open(&[name], options)?;
-    let jobs = every_slot(&mut *session, name, options)?;
-    Ok(Survey { store: session.place(), exists: session.exists(), jobs, warnings: Vec::new() })
+    let store = store(&[name], options)?;
+    let jobs = slots::statuses_of_all_held(&mut *store.open()?, name, options)?;
+    Ok(Survey { store: store.place(), exists: store.exists(), jobs, warnings: Vec::new() })
 }
 
 /// The job in the store that `name` is most likely a slip for.
@@ -107,8 +108,8 @@ pub fn nearest_name(name: &str, options: &Options) -> Option<String> {
     scored.filter(|(score, _)| *score >= LIKENESS).max_by(|a, b| a.0.total_cmp(&b.0)).map(|it| it.1)
 }
 
-/// The job's runs that have ended, newest first: its last 100, and before those its last 20
-/// failures and crashes. Each slot keeps that many.
+/// The job's runs that have ended, newest first: its last 100 or those of 48 hours, whichever is
+/// more, up to 3,000; and before those its last 20 failures and crashes. Each slot keeps that many.
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -119,14 +120,15 @@ pub fn nearest_name(name: &str, options: &Options) -> Option<String> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn history(name: &str, options: &Options) -> Result<Vec<PastRun>> {
-    let mut session = open(&[name], options)?;
-    let slots = slot_names(&mut *session, name, options)?;
+    let mut session = store(&[name], options)?.open()?;
+    let slots = slots::of(&mut *session, name, options)?;
+    let has_slots = slots.len() > 1;
     let mut runs = Vec::new();
-    for (slot, name) in &slots {
-        let slot = Some(*slot).filter(|_| slots.len() > 1);
-        runs.extend(runs_of(&mut *session, name)?.into_iter().map(|run| PastRun { slot, ..run }));
+    for (slot, look) in slots {
+        let slot = has_slots.then_some(slot);
+        runs.extend(runs_of(&mut *session, &look?)?.into_iter().map(|run| PastRun { slot, ..run }));
     }
-    if slots.len() > 1 {
+    if has_slots {
         runs.sort_by_key(|run| std::cmp::Reverse(run.started));
     }
     Ok(runs)
@@ -134,142 +136,76 @@ pub fn history(name: &str, options: &Options) -> Result<Vec<PastRun>> {
 
 /// The latest output that is kept of the job, or that of the run with this number.
 pub fn output(name: &str, run: Option<u64>, options: &Options) -> Result<Option<Vec<u8>>> {
-    let mut session = open(&[name], options)?;
-    let mut outputs = Vec::new();
-    for (_, name) in slot_names(&mut *session, name, options)? {
-        let history = runs_of(&mut *session, &name)?;
-        let sides = session.load(&name, &[Part::Output]);
-        outputs.extend(output::read(sides.bytes(Part::Output)?, &history, run));
-    }
-    Ok(outputs.into_iter().max_by_key(|(started, _)| *started).map(|(_, bytes)| bytes))
+    Ok(output_of_run(name, run, options)?.map(|output| output.bytes))
 }
 
-pub(crate) fn open(names: &[&str], options: &Options) -> Result<Box<dyn Session>> {
+/// Like [`output`], and says which run it is from.
+pub fn output_of_run(name: &str, run: Option<u64>, options: &Options) -> Result<Option<Output>> {
+    let mut session = store(&[name], options)?.open()?;
+    let mut found = Vec::new();
+    for (_, look) in slots::of(&mut *session, name, options)? {
+        let look = look?;
+        let (runs, outputs) = (runs_of(&mut *session, &look)?, session.outputs(&look.name)?);
+        let output_of = |id| outputs.iter().find(|output| output.of == id);
+        let kept = history::with_kept_output(&runs, |id| Some(output_of(id)?.bytes.len()));
+        let wanted = kept.into_iter().find(|(number, _)| run.is_none() || *number == run);
+        found.extend(wanted.and_then(output_of).cloned());
+    }
+    Ok(found.into_iter().max_by_key(|output| output.of.1))
+}
+
+/// The statements that create or upgrade a database's tables, and let `users` run jobs and
+/// `monitors` look at them. With no `users`, they are for the URL's own. It does not connect.
+pub fn schema(users: &[String], monitors: &[String], options: &Options) -> Result<String> {
+    store(&[], options)?.schema(users, monitors)
+}
+
+/// The store, once these names are known to be good.
+pub(super) fn store(names: &[&str], options: &Options) -> Result<Arc<dyn Store>> {
     for name in names {
         name::check(name)?;
     }
-    store::choose(&Options { shared: None, ..options.clone() })?.open()
+    store::choose(&Options { shared: None, ..options.clone() })
 }
 
-/// A job that has only ever been locked is not listed, even while it is held.
 fn list(session: &mut dyn Session, options: &Options) -> Result<Vec<Result<Status>>> {
-    let is_listed = |look: &Look| match look.content {
-        Content::Blank | Content::Foreign => {
-            look.holder == Holder::Erased
-                || options.path.is_some()
-                || look.sides.readable::<Paused>().is_some_and(|pause| pause.is_on(look.now))
-        }
-        _ => true,
-    };
     let mut statuses = Vec::new();
-    session.list(&Part::OF_A_STATUS, &mut |look| {
-        if look.as_ref().map_or(true, is_listed) {
+    session.list(&mut |look| {
+        if options.path.is_some() || look.as_ref().map_or(true, is_listed) {
             statuses.push(look.and_then(|look| Status::judge(look, options)));
         }
     })?;
-    slots::unite(statuses.iter_mut().flatten());
+    unite(statuses.iter_mut().flatten());
     statuses.sort_by_cached_key(|job| {
-        job.as_ref()
-            .ok()
-            .map(|it| (it.slot.map_or(&*it.name, |_| it.job_name()).to_owned(), it.slot))
+        let job = job.as_ref().ok()?;
+        let name = if job.slot.is_some() { job.job_name() } else { &job.name };
+        Some((name.to_owned(), job.slot))
     });
     Ok(statuses)
 }
 
-fn judge(looks: Vec<Result<Look>>, options: &Options) -> Vec<Result<Status>> {
-    looks.into_iter().map(|look| Status::judge(look?, options)).collect()
+/// A job that has only ever been locked is not listed, even while it is held.
+fn is_listed(look: &Look) -> bool {
+    let notes = &look.notes;
+    !matches!(look.content, Content::Blank | Content::Foreign)
+        || look.holder == Holder::Erased
+        || notes.pause.as_ref().is_some_and(|pause| pause.is_on(look.now))
+        || notes.error_among(&[NoteKind::Pause]).is_some()
+        || notes.tally.as_ref().is_some_and(|tally| tally.held_back_after(None) > 0)
 }
 
-/// The status of every slot of each job.
-pub(crate) fn slots_of_each(
-    session: &mut dyn Session,
-    names: &[&str],
-    options: &Options,
-) -> Result<Vec<Vec<Result<Status>>>> {
-    let firsts = judge(session.look(names, &Part::OF_A_STATUS)?, options);
-    let mut jobs = Vec::new();
-    for (first, name) in firsts.into_iter().zip(names) {
-        let others = other_slots(session, name, options)?;
-        let others: Vec<_> = others.iter().map(|(_, name)| name.as_str()).collect();
-        let mut slots = vec![first];
-        if !others.is_empty() {
-            slots.extend(judge(session.look(&others, &Part::OF_A_STATUS)?, options));
-            slots::unite(slots.iter_mut().flatten());
-        }
-        jobs.push(slots);
+/// A crash gets into the history only when the next run starts, so the record counts too.
+fn runs_of(session: &mut dyn Session, look: &Look) -> Result<Vec<PastRun>> {
+    let mut runs = session.history(&look.name)?;
+    let Some(mut latest) = look.content.record().cloned() else { return Ok(history::kept(runs)) };
+    // A holder that is not known may be the record's, just after it has written it.
+    if matches!(look.holder, Holder::Nobody | Holder::Unrecorded) {
+        latest = latest.unheld();
     }
-    Ok(jobs)
-}
-
-/// The number and the name of each slot that the job has used.
-pub(crate) fn slot_names(
-    session: &mut dyn Session,
-    name: &str,
-    options: &Options,
-) -> Result<Vec<(u32, String)>> {
-    Ok([(1, name.to_owned())].into_iter().chain(other_slots(session, name, options)?).collect())
-}
-
-/// The job's known slots, and any other that is held. A run that keeps no record leaves no sign of
-/// its slot, and one that is still starting hides those above it.
-pub(crate) fn every_slot(
-    session: &mut dyn Session,
-    name: &str,
-    options: &Options,
-) -> Result<Vec<Result<Status>>> {
-    let mut slots = slots_of_each(session, &[name], options)?.remove(0);
-    if options.path.is_some() || options.key.is_some() {
-        return Ok(slots);
+    let latest = PastRun::of(&latest, look.notes.skipped_by(&latest));
+    let is_logged = |run: &PastRun| run.id() == latest.id() && run.status == latest.status;
+    if latest.status != State::Running && !runs.iter().any(is_logged) {
+        runs.insert(0, latest);
     }
-    let numbers = (1..=MOST_SLOTS).skip(slots.len());
-    let names: Vec<_> = numbers.clone().map(|slot| name::of_slot(name, slot)).collect();
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
-    let is_held_as_a_slot = |look: &Look| match look.holder {
-        Holder::Recorded => look.sides.readable::<Details>().is_some_and(|it| it.slot.is_some()),
-        holder => holder.exists(),
-    };
-    for (slot, look) in numbers.zip(session.look(&names, &[Part::Details])?) {
-        if let Some(look) = look.ok().filter(is_held_as_a_slot) {
-            let mut status = Status::judge(look, options)?;
-            status.slot = Some(slot);
-            slots.push(Ok(status));
-        }
-    }
-    Ok(slots)
-}
-
-/// A run takes the lowest free slot, so those that have been used leave no gap.
-fn other_slots(
-    session: &mut dyn Session,
-    name: &str,
-    options: &Options,
-) -> Result<Vec<(u32, String)>> {
-    if options.path.is_some() || options.key.is_some() {
-        return Ok(Vec::new());
-    }
-    let is_a_slot = |(slot, name): &(u32, String)| {
-        let details = session.load(name, &[Part::Details]).readable::<Details>();
-        details.is_some_and(|details| details.slot == Some(*slot))
-    };
-    Ok((2..=MOST_SLOTS)
-        .map(|slot| (slot, name::of_slot(name, slot)))
-        .take_while(is_a_slot)
-        .collect())
-}
-
-fn runs_of(session: &mut dyn Session, name: &str) -> Result<Vec<PastRun>> {
-    let Look { content, holder, sides, .. } =
-        session.look(&[name], &[Part::Tally, Part::History])?.remove(0)?;
-    let latest = match content {
-        // A holder that is not known may be the record's, just after it has written it.
-        Content::Record(record) if matches!(holder, Holder::Nobody | Holder::Unrecorded) => {
-            Some(record.unheld())
-        }
-        Content::Record(record) => Some(record),
-        _ => None,
-    };
-    let tally = sides.readable::<Tally>().unwrap_or_default();
-    let latest = latest.filter(|record| record.status != State::Running);
-    let latest = latest.map(|record| PastRun::of(&record, tally.skipped_by(&record)));
-    Ok(history::read(sides.bytes(Part::History)?, latest))
+    Ok(history::kept(runs))
 }

@@ -1,17 +1,25 @@
 //! Asking for a lock on behalf of an owner.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::api::instance;
-use crate::process::Scope;
+use super::borrow::Lender;
+use super::own_wrapper;
+use crate::model::token::Token;
 use crate::process::registry::{self, Entry};
-use crate::run::{Contest, Job, Purpose};
+use crate::process::{Scope, exit};
+use crate::run::{Acquisition, Job, Purpose, Run};
 use crate::{Attempt, Lock, Options, Result};
+
+/// How long `adopt` waits when it has to retake the lock: the parent may be still on its way out.
+const PARENT_EXIT_TIME: Duration = Duration::from_secs(1);
 
 /// A lock that is being asked for. A binding that must run its own code during a wait alternates
 /// [`step`](Self::step) and [`sleep`](Self::sleep), on any thread. Dropping it gives up.
 pub struct Request {
-    contest: Contest,
+    acquisition: Acquisition,
+    /// Set for as long as a wrapper lends the lock, which is then asked for in its place.
+    loan: Option<Box<(Lender, Acquisition)>>,
     scope: Scope,
     has_tried: bool,
 }
@@ -19,8 +27,19 @@ pub struct Request {
 impl Request {
     /// Checks the name and options and reads the clock, but opens no store.
     pub fn new(name: &str, options: &Options, scope: Scope) -> Result<Self> {
-        let contest = Contest::new(Job::new(name, options)?, Purpose::Start)?;
-        Ok(Self { contest, scope, has_tried: false })
+        Self::for_job(Job::new(name, options)?, scope)
+    }
+
+    pub(crate) fn for_job(job: Job, scope: Scope) -> Result<Self> {
+        let mut acquisition = Acquisition::new(job, Purpose::Start)?;
+        acquisition.check_refusal = own_wrapper::check_refusal;
+        Ok(Self { acquisition, loan: None, scope, has_tried: false })
+    }
+
+    /// For a caller that handles busy, as a job does that guards against calling itself: its own
+    /// wrapper refuses it like any other holder.
+    pub fn expect_busy(&mut self) {
+        self.acquisition.check_refusal = |_, _, _| Ok(());
     }
 
     /// Waits as long as the options say.
@@ -35,38 +54,148 @@ impl Request {
 
     /// One try. `None` means that it is not decided yet.
     pub fn step(&mut self) -> Result<Option<Attempt<Lock>>> {
-        let job = self.contest.job().clone();
-        let is_first = !std::mem::replace(&mut self.has_tried, true);
-        if self.scope.is_process()
-            && let Some(attempt) = instance::earlier_claim(&mut self.contest, is_first)?
-        {
+        let is_first = !self.has_tried;
+        self.has_tried = true;
+        if let Some(attempt) = self.earlier_claim(is_first)? {
             return Ok(Some(attempt));
         }
-        match self.contest.step()? {
-            Some(Attempt::Won(run)) if self.scope.is_process() => {
-                Ok(Some(Attempt::Won(instance::keep(run, job))))
-            }
-            Some(Attempt::Won(run)) => {
-                Ok(Some(Attempt::Won(Lock::of(Entry::register(run, job, self.scope)))))
-            }
+        if is_first {
+            self.find_lender()?;
+        }
+        let attempt = match self.loan.take() {
+            Some(loan) => self.try_to_borrow(loan)?,
+            None => self.try_to_lock()?,
+        };
+        match attempt {
             // Another thread may have won it for this process in the meantime.
-            Some(Attempt::Busy(holder)) if self.scope.is_process() => {
-                let own = instance::earlier_claim(&mut self.contest, false)?;
-                Ok(own.or(Some(Attempt::Busy(holder))))
-            }
-            Some(Attempt::Busy(holder)) => Ok(Some(Attempt::Busy(holder))),
-            None => {
-                let may_wait = is_first && !job.options.wait_limit().is_zero();
-                if may_wait && registry::would_wait_for_itself(&job, self.scope) {
-                    self.contest.set_wait(Duration::ZERO);
-                }
+            Some(Attempt::Busy(_)) => Ok(self.earlier_claim(false)?.or(attempt)),
+            None if is_first && self.would_wait_for_itself() => {
+                self.set_wait(Duration::ZERO);
                 Ok(None)
             }
+            attempt => Ok(attempt),
         }
     }
 
     /// Sleeps until the lock may be free, for at most a quarter of a second.
     pub fn sleep(&mut self) -> Result<()> {
-        self.contest.sleep()
+        match self.loan.as_deref_mut() {
+            Some((_, of_loan)) => of_loan.sleep(),
+            None => self.acquisition.sleep(),
+        }
     }
+
+    fn job(&self) -> &Job {
+        &self.acquisition.job
+    }
+
+    fn set_wait(&mut self, wait: Duration) {
+        self.acquisition.wait = wait;
+        if let Some((_, of_loan)) = self.loan.as_deref_mut() {
+            of_loan.wait = wait;
+        }
+    }
+
+    fn would_wait_for_itself(&self) -> bool {
+        !self.acquisition.wait.is_zero() && registry::would_wait_for_itself(self.job(), self.scope)
+    }
+
+    fn find_lender(&mut self) -> Result<()> {
+        let Some(mut lender) = Lender::of(self.job()) else { return Ok(()) };
+        match lender.acquisition() {
+            Ok(of_loan) => self.loan = Some(Box::new((lender, of_loan))),
+            Err(error) if lender.holds_the_lock() => return Err(error),
+            // The wrapper has ended its run meanwhile, and removed the loan.
+            Err(_) => {}
+        }
+        self.set_wait(self.acquisition.wait);
+        Ok(())
+    }
+
+    fn try_to_lock(&mut self) -> Result<Option<Attempt<Lock>>> {
+        let attempt = self.acquisition.step()?;
+        Ok(attempt.map(|it| it.map(|run| register(run, self.job().clone(), self.scope, None))))
+    }
+
+    /// Once the wrapper's run is over, its descendants ask for the lock like anyone else.
+    fn try_to_borrow(
+        &mut self,
+        mut loan: Box<(Lender, Acquisition)>,
+    ) -> Result<Option<Attempt<Lock>>> {
+        let (lender, of_loan) = &mut *loan;
+        match of_loan.step() {
+            Ok(Some(Attempt::Won(run))) => {
+                let token = Some(lender.token.clone());
+                if let Some(run) = loan.0.admit(run)? {
+                    return Ok(Some(Attempt::Won(register(
+                        run,
+                        self.job().clone(),
+                        self.scope,
+                        token,
+                    ))));
+                }
+            }
+            _ if !lender.holds_the_lock() => {}
+            Ok(Some(Attempt::Busy(status))) => return Ok(Some(Attempt::Busy(status))),
+            Ok(None) => {
+                self.loan = Some(loan);
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
+        }
+        self.try_to_lock()
+    }
+
+    /// What this process's earlier `single_instance` of the same lock makes of a new one, if it
+    /// settles it. After the first try, only one that another thread has just won can.
+    fn earlier_claim(&mut self, is_first: bool) -> Result<Option<Attempt<Lock>>> {
+        if !self.scope.is_process() {
+            return Ok(None);
+        }
+        let mut entries = registry::all();
+        entries.retain(|entry| entry.scope.is_process() && (is_first || entry.is_ours()));
+        let is_same_lock = |entry: &Arc<Entry>| entry.job.address() == self.job().address();
+        let Some(earlier) = entries.into_iter().find(is_same_lock) else { return Ok(None) };
+
+        let is_held = earlier.with_inherited(|run| Some(run.as_mut()?.is_held())) == Some(true);
+        match (earlier.is_ours(), is_held) {
+            (true, true) => return Ok(Some(Attempt::Won(Lock::of(earlier)))),
+            (true, false) => return take_over(&earlier),
+            // A forked child keeps its parent's lock alive, and would wait for itself.
+            (false, true) if self.job().wanted.names.len() == 1 => self.set_wait(Duration::ZERO),
+            (false, true) => {}
+            (false, false) => {
+                if let Some(run) = earlier.take_inherited() {
+                    run.abandon();
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Makes a `single_instance` this process's own. `None` if another thread has the run.
+pub(super) fn take_over(entry: &Arc<Entry>) -> Result<Option<Attempt<Lock>>> {
+    let Some(mut run) = entry.take_inherited() else { return Ok(None) };
+    let keep = |run| register(run, entry.job.clone(), Scope::process(), entry.lender.clone());
+    if run.adopt() {
+        return Ok(Some(Attempt::Won(keep(run))));
+    }
+    let (job, purpose) = run.abandon();
+    if entry.lender.is_some() {
+        let mut request = Request::for_job(entry.job.clone(), Scope::process())?;
+        request.set_wait(PARENT_EXIT_TIME);
+        return request.run().map(Some);
+    }
+    let mut acquisition = Acquisition::new(job, purpose)?;
+    acquisition.wait = PARENT_EXIT_TIME;
+    Ok(Some(acquisition.run()?.map(keep)))
+}
+
+fn register(mut run: Run, job: Job, scope: Scope, lender: Option<Token>) -> Lock {
+    if scope.is_process() {
+        run.share_with_children();
+    }
+    exit::watch();
+    Lock::of(Entry::register(run, job, scope, lender))
 }

@@ -34,8 +34,7 @@ impl Clock {
 
     pub fn zone(&self) -> TimeZone {
         match self {
-            // It is cached behind a lock.
-            Self::System => sys::without_forks(TimeZone::system),
+            Self::System => sys::time_zone(),
             #[cfg(test)]
             Self::Fake(_, zone) => zone.clone(),
         }

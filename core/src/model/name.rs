@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::{Error, Result};
 
 pub const SUFFIX: &str = ".lock";
+pub const MOST_SLOTS: u32 = 1000;
 const MAX_NAME: usize = 512;
 const MAX_STEM: usize = 200;
 const KEPT_OF_LONG_STEM: usize = 150;
@@ -34,6 +35,13 @@ pub fn name_from_bytes(name: &[u8]) -> Result<&str> {
 /// The job whose lock and record are this slot of `name`.
 pub fn of_slot(name: &str, slot: u32) -> String {
     if slot == 1 { name.to_owned() } else { format!("{name}#{slot}") }
+}
+
+/// The job and the slot that `name` would be, if it has the form of a second or later slot's.
+pub fn as_slot(name: &str) -> Option<(&str, u32)> {
+    let (job, slot) = name.rsplit_once('#')?;
+    let slot = slot.parse().ok().filter(|slot| (2..=MOST_SLOTS).contains(slot))?;
+    (of_slot(job, slot) == name).then_some((job, slot))
 }
 
 /// The name of the job's lock file.

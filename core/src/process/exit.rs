@@ -2,13 +2,19 @@
 //!
 //! `exit()` runs no destructors, and a fatal error in PHP jumps over them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use super::registry::{self, Entry};
 use crate::run::{Outcome, Run};
-use crate::sys::Exit;
 use crate::sys::mutex;
+use crate::sys::{self, Exit};
 use crate::warning::warn;
+
+/// Has `exit()` record the endings of the runs that are under way by then.
+pub fn watch() {
+    static HOOK: Once = Once::new();
+    sys::without_forks(|| HOOK.call_once(|| sys::at_exit(exiting)));
+}
 
 /// Says why the process is about to exit, for a runtime that knows more than the exit code.
 pub fn report_exit(outcomes: &[Outcome]) {
@@ -42,7 +48,7 @@ pub fn end_request(outcomes: &[Outcome]) {
     }
 }
 
-pub(super) fn exiting(exit: Exit) {
+fn exiting(exit: Exit) {
     // To wait for a mutex that this thread or a dead one holds would hang with the locks held.
     if mutex::any_held() || !(exit.may_wait() || is_at_rest()) {
         return;
@@ -52,7 +58,7 @@ pub(super) fn exiting(exit: Exit) {
     }
     for entry in runs_of_this_exit() {
         entry.with(|run| {
-            let needs_thread = run.carrier().is_some_and(|carrier| carrier.timing().is_some());
+            let needs_thread = run.carrier().is_some_and(|carrier| carrier.is_connection());
             if exit.is_time_to_record(needs_thread) {
                 record_ending(&entry, run, exit.code().is_some());
             }

@@ -1,9 +1,10 @@
 //! The list of this process's runs.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex};
 
-use super::{Scope, exit};
+use super::scope::Scope;
+use crate::model::token::Token;
 use crate::run::{Job, Run};
 use crate::sys::mutex::lock;
 use crate::sys::{self, Process};
@@ -17,29 +18,31 @@ pub struct Entry {
     pub scope: Scope,
     pub number: Option<u64>,
     pub slot: u32,
+    /// The wrapper whose run this is a part of, if it is borrowed.
+    pub lender: Option<Token>,
     is_locked: bool,
     process: Process,
     was_passed_on: AtomicBool,
+    /// Set once the run has been taken out, which spares asking whose process this is.
+    is_over: AtomicBool,
     run: Mutex<Option<Run>>,
 }
 
 impl Entry {
-    pub fn register(run: Run, job: Job, scope: Scope) -> Arc<Self> {
-        static HOOK: Once = Once::new();
+    pub fn register(run: Run, job: Job, scope: Scope, lender: Option<Token>) -> Arc<Self> {
         let entry = Arc::new(Self {
             job,
             scope,
-            number: run.number(),
-            slot: run.slot,
+            number: lender.as_ref().map_or(run.number(), |lender| lender.run),
+            slot: lender.as_ref().map_or(run.slot, |lender| lender.slot),
+            lender,
             is_locked: run.is_locked(),
             process: Process::current(),
             was_passed_on: AtomicBool::new(false),
+            is_over: AtomicBool::new(false),
             run: Mutex::new(Some(run)),
         });
-        with_entries(|entries| {
-            HOOK.call_once(|| sys::at_exit(exit::exiting));
-            entries.push(entry.clone());
-        });
+        with_entries(|entries| entries.push(entry.clone()));
         entry
     }
 
@@ -60,7 +63,7 @@ impl Entry {
 
     /// Uses the run, unless it has ended or this is a forked child.
     pub fn with<T>(&self, action: impl FnOnce(&mut Run) -> T) -> Option<T> {
-        if !self.is_ours() {
+        if self.is_over.load(Relaxed) || !self.is_ours() {
             return None;
         }
         if !self.scope.is_on_this_thread() {
@@ -85,7 +88,7 @@ impl Entry {
     /// Takes the run out, to end it. A forked child gets nothing: its copy stays registered, so
     /// that no destructor ever touches the parent's lock.
     pub fn take(self: &Arc<Self>) -> Option<Run> {
-        if !self.is_ours() {
+        if self.is_over.load(Relaxed) || !self.is_ours() {
             return None;
         }
         self.unregister();
@@ -100,6 +103,7 @@ impl Entry {
     }
 
     fn unregister(self: &Arc<Self>) {
+        self.is_over.store(true, Relaxed);
         with_entries(|entries| entries.retain(|entry| !Arc::ptr_eq(entry, self)));
     }
 }
@@ -123,9 +127,8 @@ pub fn would_wait_for_itself(job: &Job, waiter: Scope) -> bool {
             && !(entry.job.wanted.shared && job.wanted.shared)
             && entry.scope.is_held_up_by(waiter)
     });
-    let address_of = |entry: &Arc<Entry>| {
-        entry.job.store.address(&entry.job.wanted.names[entry.slot as usize - 1])
-    };
+    let address_of =
+        |entry: &Arc<Entry>| entry.job.store.address(entry.job.name_of_slot(entry.slot));
     let own: Vec<_> = entries.iter().map(address_of).collect();
     !own.is_empty() && job.wanted.names.iter().all(|name| own.contains(&job.store.address(name)))
 }

@@ -80,10 +80,10 @@ impl Scope {
         }
     }
 
-    /// How surely this is the owner that `asker` means by "the current run".
-    pub(crate) fn nearness_to(self, asker: Self) -> u8 {
-        match (self.kind, asker.kind) {
-            _ if self.thread != asker.thread => 0,
+    /// How surely this is the owner that `caller` means by "the current run".
+    pub(crate) fn nearness_to(self, caller: Self) -> u8 {
+        match (self.kind, caller.kind) {
+            _ if self.thread != caller.thread => 0,
             (Kind::Task { id, .. }, Kind::Task { id: asking, .. }) if id == asking => 2,
             _ => 1,
         }

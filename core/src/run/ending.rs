@@ -1,171 +1,200 @@
 //! The end of a run: its record, its history, and the release.
 
-use super::{Held, Outcome, Recorded, Run};
-use crate::model::record::{Content, Failure};
-use crate::side::history::{self, PastRun};
-use crate::side::notes::Tally;
-use crate::side::{self, Part, output};
-use crate::store::{Hold, Holder, Look, Session};
-use crate::warning::{hint, warn};
-use crate::wrapper::Lender;
-use crate::{Error, ErrorKind, Record, Result, State, Status, sys};
+use std::time::{Duration, Instant};
+
+use super::job::Job;
+use super::state::Run;
+use crate::model::content::Content;
+use crate::model::look::{Holder, Look};
+use crate::model::notes::{NoteKind, Notes};
+use crate::model::record::Failure;
+use crate::store::{Ending, Hold};
+use crate::warning::warn;
+use crate::{ErrorKind, PastRun, Record, Result, State};
+
+const NEEDED_TO_END: [NoteKind; 2] = [NoteKind::Tally, NoteKind::Stop];
+const RECONNECTING_INTERVAL: Duration = Duration::from_millis(200);
+
+/// The record of a run that has ended, and the notes that were read with it.
+type Ended = Option<(Record, Notes)>;
+
+/// What the caller does once the ending is written.
+#[derive(Clone, Copy, PartialEq)]
+enum Next {
+    Release,
+    /// It releases, and tells people how the run went. So it can also wait longer for a server.
+    Report,
+    Exit,
+}
 
 impl Run {
     /// Records the ending and releases the lock. The only error is that the lock was lost.
-    ///
-    /// For a wrapper it answers the status that the run left.
-    pub fn end(mut self) -> Result<Option<Status>> {
-        if self.loan.is_some()
-            && self.is_held()
-            && let Some(loan) = &mut self.loan
-        {
-            loan.wait_for_return();
-        }
-        let status = match self.record_ending()? {
-            Some(ending) if self.job.options.wrapper.is_command => self.status_after(ending),
-            _ => None,
-        };
-        if let Some(Held { hold, .. }) = self.held.take() {
-            hold.release();
-        }
-        Ok(status)
+    pub fn end(mut self) -> Result<()> {
+        self.finish(Next::Release).1
+    }
+
+    /// Like [`end`](Self::end), and also answers how it left the job, if that was recorded.
+    pub fn end_and_look(mut self) -> (Option<Look>, Result<()>) {
+        let (ended, result) = self.finish(Next::Report);
+        let (store, name) = (&self.job.store, self.lock_name());
+        let path =
+            store.lock_file(name).map_or(store.place(), |file| file.to_string_lossy().into());
+        let look = ended.and_then(|(record, notes)| {
+            let blank = Look::blank(name, path, Holder::Nobody, record.finished?);
+            Some(Look { content: Content::Record(record), notes, ..blank })
+        });
+        (look, result)
     }
 
     /// Records the ending but keeps the lock, which is all that a process that is about to exit
     /// does. The only error is that the lock was lost.
-    pub fn record_ending(&mut self) -> Result<Option<Record>> {
-        self.take_failure_of_borrower();
-        // A borrower that has lost the lock still tells its wrapper, whose run fails with it.
-        let lent = self.lender.as_mut().map_or(Ok(()), Lender::confirm);
-        if let Err(lost) = &lent {
-            self.fail(lost);
-        }
-        let ending = match self.write_ending() {
-            Err(error) if error.kind() != ErrorKind::Lost => {
-                warn(format_args!("the end of the run is not recorded: {error}"));
-                None
-            }
-            written => written?,
-        };
-        lent.map(|()| ending)
+    pub fn record_ending(&mut self) -> Result<()> {
+        self.finish(Next::Exit).1
     }
 
     /// Releases the lock of work that never began, and puts back what its start replaced.
-    pub fn retract(mut self) {
-        let name = self.lock_name().to_owned();
-        let Some(Held { mut session, mut hold }) = self.held.take() else { return };
-        if hold.confirm().is_err() {
+    pub fn retract(self) {
+        let Some(mut hold) = self.hold else { return };
+        if hold.confirm(&[]).is_err() {
             return;
         }
-        if let Some(Recorded { previous, period, previous_period, .. }) = self.recorded {
-            if period.is_some() {
-                side::update(&mut *session, &name, |_| previous_period.clone())
-                    .unwrap_or_else(warn);
-            }
-            hold.save(&previous).unwrap_or_else(warn);
+        if self.recorded.is_some() {
+            hold.take_back().unwrap_or_else(warn);
         }
         hold.release();
     }
 
-    /// Lends the lock of a [`Maintain`](super::Purpose::Maintain) contest to `change`, and releases.
-    pub fn maintain<T>(
-        mut self,
-        change: impl FnOnce(&mut dyn Session, &mut dyn Hold) -> Result<T>,
-    ) -> Result<T> {
-        let Some(Held { mut session, mut hold }) = self.held.take() else {
-            return Err(Error::lost(self.lock_name(), "it was never taken"));
-        };
-        let changed = change(&mut *session, &mut *hold);
+    /// Lends the lock that was taken to [maintain](super::Purpose::Maintain) a job, and releases.
+    pub fn maintain(self, change: impl FnOnce(&mut dyn Hold) -> Result<()>) -> Result<()> {
+        let Some(mut hold) = self.hold else { return Ok(()) };
+        let changed = change(&mut *hold);
         hold.release();
         changed
     }
 
-    /// A borrower's failure says more than the exit code of the job that it was part of.
-    pub fn take_failure_of_borrower(&mut self) {
-        let Some((failure, trace)) = self.loan.as_mut().and_then(|loan| loan.take_failure()) else {
-            return;
+    fn finish(&mut self, next: Next) -> (Ended, Result<()>) {
+        let ended = match self.write_ending(next) {
+            Ok(ended) => ended,
+            Err(lost) if lost.kind() == ErrorKind::Lost => {
+                return (self.record_loss(&lost.to_string(), next), Err(lost));
+            }
+            Err(error) => {
+                warn(format_args!("the end of the run is not recorded: {error}"));
+                None
+            }
         };
-        if self.failure.as_ref().is_none_or(Failure::is_only_a_code) {
-            self.fail(&failure.error);
+        if let Some(hold) = self.hold.take_if(|_| next != Next::Exit) {
+            hold.release();
         }
-        if self.failure.as_ref().is_some_and(|own| own.exit_code.is_none()) {
-            self.report(&Outcome::Exit(failure.exit_code.unwrap_or(0)));
-        }
-        if self.output.is_empty() {
-            self.output = trace;
-        }
+        (ended, Ok(()))
     }
 
-    /// `joblock stop` can signal only the holder of a file.
-    fn fail_if_signalled_to_stop(&mut self) {
-        let is_a_file = self.carrier().is_some_and(|carrier| carrier.timing().is_none());
-        if is_a_file && let Some(stop) = self.stop_request().filter(|stop| stop.signalled) {
+    fn write_ending(&mut self, next: Next) -> Result<Ended> {
+        if self.is_left_to_a_child() {
+            self.recorded = None;
+        }
+        let Some(hold) = &mut self.hold else { return Ok(None) };
+        let (now, notes) = hold.confirm(match next {
+            _ if self.recorded.is_none() => &[],
+            Next::Report => &NoteKind::ALL,
+            Next::Release | Next::Exit => &NEEDED_TO_END,
+        })?;
+        // After a signal from `joblock stop`, a tidy exit is not the end of the work.
+        if let Some(stop) = self.record().and_then(|record| notes.stop_of(record))
+            && stop.signalled
+        {
             self.fail(format_args!("stopped by {}", stop.by));
         }
+        if self.is_taken_over() {
+            return Ok(None);
+        }
+        let (Some(hold), Some(recorded)) = (&mut self.hold, &self.recorded) else {
+            return Ok(None);
+        };
+
+        let record = recorded.record.clone().ended(self.failure.as_ref(), now);
+        hold.end(&Ending {
+            record: &record,
+            run: &PastRun::of(&record, notes.skipped_by(&record)),
+            output: &self.output,
+            period: recorded.period.clone().map(|period| period.ended(record.status)).as_ref(),
+            prunes: recorded.prunes,
+            releases: next != Next::Exit,
+        })?;
+        Ok(Some((record, notes)))
     }
 
     /// Whether a forked child still has the lock, and so goes on with the run.
     fn is_left_to_a_child(&mut self) -> bool {
-        if self.recorded.is_none() || self.shared_since.is_none_or(|forks| forks == sys::forks()) {
+        if self.recorded.is_none() || !self.has_forked_since_sharing() {
             return false;
         }
-        self.shared_since = Some(sys::forks());
+        self.forks_when_shared = Some(crate::sys::forks());
         self.carrier().is_some_and(|carrier| !carrier.reclaim())
     }
 
-    /// The record comes last. A run that is killed before it reads crashed, which is the safe side.
-    fn write_ending(&mut self) -> Result<Option<Record>> {
-        if self.is_left_to_a_child() {
-            self.recorded = None;
+    /// A run whose connection was lost would read crashed, so it says why over a new one.
+    fn record_loss(&mut self, lost: &str, next: Next) -> Ended {
+        let patience = self.hold.take()?.carrier().timing()?.patience;
+        let patience = if next == Next::Report { patience } else { patience / 10 };
+        let run = self.recorded.take()?.record;
+        match self.failure.clone() {
+            Some(own) => self.fail(format_args!("{} ({lost})", own.error)),
+            None => self.fail(lost),
         }
-        self.fail_if_signalled_to_stop();
-        let name = self.lock_name().to_owned();
-        let Some(held) = &mut self.held else { return Ok(None) };
-        let now = held.hold.confirm()?;
-        let Some(recorded) = &self.recorded else { return Ok(None) };
-        if self.shared_since.is_some() && held.is_taken_over(&recorded.record) {
-            return Ok(None);
+        let (failure, start) = (self.failure.as_ref()?, Instant::now());
+        loop {
+            match end_abandoned(&self.job, self.lock_name(), &run, failure, &self.output) {
+                Ok(Abandoned::Ended(record, notes)) => return Some((*record, *notes)),
+                Ok(Abandoned::Superseded) => return None,
+                _ if start.elapsed() >= patience => return None,
+                Ok(Abandoned::StillHeld) | Err(_) => std::thread::sleep(RECONNECTING_INTERVAL),
+            }
         }
-        let session = &mut *held.session;
-        let ending = recorded.record.clone().ended(self.failure.as_ref(), now);
-
-        if let Some(period) = &recorded.period {
-            // If this fails, the record still tells the next run how this one ended.
-            let mut ended = period.clone();
-            ended.status = ending.status;
-            side::update(session, &name, |_| Some(ended.clone())).unwrap_or_else(warn);
-        }
-        let is_routine = ending.status == State::Complete
-            && recorded.previous.status == State::Complete
-            && self.output.is_empty();
-        if !(is_routine && history::is_one_of_a_flood(&(session.place() + &name), now)) {
-            add_to_history(session, &name, &ending, &self.output).unwrap_or_else(hint);
-        }
-        held.hold.save(&ending)?;
-        Ok(Some(ending))
-    }
-
-    fn status_after(&mut self, ending: Record) -> Option<Status> {
-        let name = self.lock_name().to_owned();
-        let session = &mut self.held.as_mut()?.session;
-        let path = self.job.store.lock_file(&name).map(|file| file.to_string_lossy().into());
-        let path = path.unwrap_or_else(|| session.place());
-        let look = Look {
-            sides: session.load(&name, &Part::OF_A_STATUS),
-            ..Look::blank(&name, path, Holder::Nobody, ending.finished?)
-        };
-        Status::judge(Look { content: Content::Record(ending), ..look }, &self.job.options).ok()
     }
 }
 
-pub fn add_to_history(
-    session: &mut dyn Session,
+pub enum Abandoned {
+    Ended(Box<Record>, Box<Notes>),
+    /// It has an ending already, or a later run has started.
+    Superseded,
+    StillHeld,
+}
+
+/// Writes the ending of a `run` that has let go of the lock `name` without one.
+pub fn end_abandoned(
+    job: &Job,
     name: &str,
-    ending: &Record,
+    run: &Record,
+    failure: &Failure,
     output: &[u8],
-) -> Result<()> {
-    let tally = session.load(name, &[Part::Tally]).readable::<Tally>().unwrap_or_default();
-    let run = PastRun::of(ending, tally.skipped_by(ending));
-    history::add(session, name, &run)?;
-    if output.is_empty() { Ok(()) } else { output::add(session, name, &run, output) }
+) -> Result<Abandoned> {
+    let is_unended = |stored: &Record| stored.status == State::Running && stored.is_same_run(run);
+    let mut session = job.store.open()?;
+    // To take the lock for nothing could make a real run skip.
+    if !session.look_at(name)?.content.record().is_some_and(is_unended) {
+        return Ok(Abandoned::Superseded);
+    }
+    let Some((_, mut hold)) = session.try_lock(&job.wanted.only(name))? else {
+        return Ok(Abandoned::StillHeld);
+    };
+    let ended = hold.load(&NoteKind::ALL).and_then(|loaded| {
+        let Some(stored) = loaded.record?.filter(is_unended) else {
+            return Ok(Abandoned::Superseded);
+        };
+        let record = stored.ended(Some(failure), loaded.now);
+        let run = PastRun::of(&record, loaded.notes.skipped_by(&record));
+        let period = None;
+        hold.end(&Ending {
+            record: &record,
+            run: &run,
+            output,
+            period,
+            prunes: false,
+            releases: true,
+        })?;
+        Ok(Abandoned::Ended(record.into(), loaded.notes.into()))
+    });
+    hold.release();
+    ended
 }

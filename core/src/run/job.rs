@@ -22,18 +22,30 @@ impl Job {
         Self::in_store(name, options.clone(), store::choose(options)?)
     }
 
+    /// The lock `name` alone, to change what is stored about it.
+    pub fn of_one_lock(name: &str, options: &Options) -> Result<Self> {
+        let options = Options { slots: None, shared: None, record: None, ..options.clone() };
+        let store = store::choose(&options)?;
+        Self::in_store(name, options, store)
+    }
+
     pub fn in_store(name: &str, options: Options, store: Arc<dyn Store>) -> Result<Self> {
         let slots = 1..=options.slot_count();
         let names: Vec<_> = slots.map(|slot| name::of_slot(name, slot)).collect();
         if let [_, .., last] = &names[..] {
             name::check(last).map_err(|error| error.explaining("with its slot's number"))?;
         }
-        let wanted = Wanted { names, shared: options.is_shared() };
+        let (shared, is_recorded) = (options.is_shared(), options.writes_record());
+        let wanted = Wanted { job: name.into(), names, shared, is_recorded };
         Ok(Self(Arc::new(Parts { options, store, wanted })))
     }
 
     pub fn name(&self) -> &str {
-        &self.wanted.names[0]
+        &self.wanted.job
+    }
+
+    pub fn name_of_slot(&self, slot: u32) -> &str {
+        &self.wanted.names[slot as usize - 1]
     }
 
     /// Equal for two jobs when their first locks are the same.

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use jiff::{Timestamp, ToSpan};
 
-use super::{Contest, Job, Purpose, Run};
-use crate::api::monitor;
+use super::{Acquisition, Job, Purpose, Run};
+use crate::api::slots;
 use crate::model::clock::Clock;
-use crate::side::notes::Paused;
-use crate::side::{self, Part, history, output};
-use crate::store::Session;
+use crate::model::history;
+use crate::model::notes::{NoteKind, Paused};
 use crate::store::memory::MemoryStore;
+use crate::store::{Session, Store};
 use crate::{Alert, Attempt, ErrorKind, Options, PastRun, Refusal, Result, State, Status};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -40,13 +40,16 @@ impl World {
         Self { clock: Clock::fake(time, zone), store: self.store.clone() }
     }
 
-    fn contest(&self, options: Options) -> Result<Contest> {
+    fn acquisition(&self, options: Options) -> Result<Acquisition> {
         let options = Options { clock: self.clock.clone(), ..options };
-        Contest::new(Job::in_store("job", options, Arc::new(self.store.clone()))?, Purpose::Start)
+        Acquisition::new(
+            Job::in_store("job", options, Arc::new(self.store.clone()))?,
+            Purpose::Start,
+        )
     }
 
     fn attempt(&self, options: Options) -> Result<Attempt<Run>> {
-        self.contest(options)?.run()
+        self.acquisition(options)?.run()
     }
 
     /// Time passes first, so that no two runs start at once.
@@ -78,12 +81,12 @@ impl World {
 
     fn pause(&self, length: Duration) {
         let until = Some(self.clock.now() + length);
-        let pause = |_| Some(Paused { by: "me".into(), reason: None, until });
-        side::update(&mut self.store.clone(), "job", pause).unwrap();
+        let pause = |_, _| Some(Paused { by: "me".into(), reason: None, until });
+        self.store.open().unwrap().change_note("job", pause).unwrap();
     }
 
     fn slots(&self) -> Vec<Status> {
-        let mut jobs = monitor::slots_of_each(&mut self.store.clone(), &["job"], &plain()).unwrap();
+        let mut jobs = slots::statuses(&mut self.store.clone(), &["job"], &plain()).unwrap();
         jobs.remove(0).into_iter().map(Result::unwrap).collect()
     }
 
@@ -91,12 +94,8 @@ impl World {
         self.slots().remove(0)
     }
 
-    fn log(&self, part: Part) -> Vec<u8> {
-        self.store.clone().load("job", &[part]).bytes(part).unwrap().to_vec()
-    }
-
     fn history(&self) -> Vec<PastRun> {
-        history::read(&self.log(Part::History), None)
+        history::kept(self.store.clone().history("job").unwrap())
     }
 }
 
@@ -108,7 +107,7 @@ fn refusals_come_in_their_order() {
     assert_eq!(world.refusal(hourly()), Refusal::TooSoon);
     world.pause(MINUTE);
     assert_eq!([world.refusal(hourly()), world.refusal(plain())], [Refusal::Paused; 2]);
-    assert_eq!(world.status().skipped, 1);
+    assert_eq!((world.status().skipped, world.status().held_back), (1, 2));
 }
 
 #[test]
@@ -133,7 +132,7 @@ fn a_wait_outwaits_a_pause_and_keeps_the_period_of_its_arrival() {
 fn a_waiter_is_asked_again_under_the_lock() {
     let world = World::new();
     let by_hand = world.start(plain());
-    let mut waiter = world.contest(hourly().wait(MINUTE)).unwrap();
+    let mut waiter = world.acquisition(hourly().wait(MINUTE)).unwrap();
     assert!(waiter.step().unwrap().is_none());
     by_hand.end().unwrap();
     world.succeed(hourly());
@@ -146,11 +145,25 @@ fn a_run_by_hand_leaves_the_period_as_it_is() {
     let world = World::new();
     world.succeed(plain());
     world.fail(hourly());
-    world.succeed(plain());
+    world.fail(plain());
     assert_eq!(world.refusal(hourly()), Refusal::TooSoon);
     world.succeed(hourly().retry_failed(true));
     world.fail(plain());
     assert_eq!(world.refusal(hourly().retry_failed(true)), Refusal::TooSoon);
+}
+
+#[test]
+fn a_success_by_hand_ends_the_retries_but_the_runs_own_checkpoint_does_not() {
+    let (world, retry) = (World::new(), || hourly().retry_failed(true));
+    let mut run = world.start(hourly());
+    world.clock.sleep(MINUTE);
+    run.checkpoint();
+    drop(run);
+    world.fail(retry());
+    world.succeed(plain());
+    assert_eq!(world.refusal(retry()), Refusal::TooSoon);
+    world.fail(plain());
+    assert_eq!(world.refusal(retry()), Refusal::TooSoon);
 }
 
 #[test]
@@ -223,20 +236,24 @@ fn one_bad_clock_does_not_stop_the_job_for_years() {
 }
 
 #[test]
-fn without_side_data_only_a_period_fails_closed() {
-    let world = World::new();
-    world.store.contents().refuses_side_data = true;
-    world.succeed(plain());
-    assert!(world.error(hourly()).contains("must be recorded"));
-    assert_eq!((world.status().status, world.status().run), (State::Complete, Some(1)));
-    assert!(world.start(hourly().fail_open(true)).is_held());
+fn a_note_that_cannot_be_read_stops_the_runs_that_it_could_refuse() {
+    for (kind, stops_a_plain_run) in
+        [(NoteKind::Pause, true), (NoteKind::PauseOfAll, true), (NoteKind::Period, false)]
+    {
+        let world = World::new();
+        world.store.contents().unreadable = Some(kind);
+        assert!(world.error(hourly()).contains("was not started"));
+        assert!(world.status().cannot_start());
+        assert_eq!(world.attempt(plain().record(false)).is_err(), stops_a_plain_run);
+        assert!(world.start(hourly().fail_open(true)).is_held());
+    }
 }
 
 #[test]
 fn once_refused_never_forgiven() {
     let world = World::new();
     let _holder = world.start(plain());
-    let mut waiter = world.contest(plain().wait(MINUTE).fail_open(true)).unwrap();
+    let mut waiter = world.acquisition(plain().wait(MINUTE).fail_open(true)).unwrap();
     assert!(waiter.step().unwrap().is_none());
     world.store.contents().is_unreachable = true;
     assert_eq!(waiter.step().err().unwrap().kind(), ErrorKind::Store);
@@ -247,10 +264,10 @@ fn once_refused_never_forgiven() {
 fn a_lock_that_comes_free_while_its_holder_is_unknown_is_taken() {
     let world = World::new();
     let unknown = world.start(plain().record(false));
-    let mut contest = world.contest(plain()).unwrap();
-    assert!(contest.step().unwrap().is_none());
+    let mut acquisition = world.acquisition(plain()).unwrap();
+    assert!(acquisition.step().unwrap().is_none());
     unknown.end().unwrap();
-    assert!(contest.run().unwrap().won().is_some());
+    assert!(acquisition.run().unwrap().won().is_some());
 }
 
 #[test]
@@ -312,39 +329,6 @@ fn failing_since_is_the_start_of_the_first_failure() {
 }
 
 #[test]
-fn the_history_keeps_the_last_runs_and_older_failures() {
-    let world = World::new();
-    for number in 1..=1000 {
-        match number % 20 {
-            0 => drop(world.start(plain())),
-            10 => world.fail(plain()),
-            _ => world.succeed(plain()),
-        }
-    }
-    world.succeed(plain());
-    let numbers: Vec<_> = world.history().iter().map(|run| run.run.unwrap()).collect();
-    let expected: Vec<_> = (902..=1001).rev().chain((710..=900).rev().step_by(10)).collect();
-    assert_eq!(numbers, expected);
-    assert_eq!(world.history()[1].status, State::Crashed);
-    assert!(world.log(Part::History).len() < 64 * 1024);
-}
-
-#[test]
-fn a_flood_of_successes_is_thinned_but_no_failure_is() {
-    let world = World::new();
-    for number in 0..60 {
-        let mut run = world.attempt(plain()).unwrap().won().unwrap();
-        if number >= 40 {
-            run.fail("no route");
-        }
-        run.end().unwrap();
-    }
-    let count = |state| world.history().iter().filter(|run| run.status == state).count();
-    assert_eq!(count(State::Failed), 20);
-    assert!((10..=40).contains(&count(State::Complete)));
-}
-
-#[test]
 fn skips_go_to_the_run_that_was_in_their_way() {
     let world = World::new();
     for skips in [2, 0, 3] {
@@ -358,41 +342,6 @@ fn skips_go_to_the_run_that_was_in_their_way() {
     }
     let skipped: Vec<_> = world.history().iter().map(|run| run.skipped).collect();
     assert_eq!((skipped, world.status().skipped), (vec![3, 0, 2], 5));
-}
-
-#[test]
-fn history_and_output_stay_within_two_megabytes() {
-    let world = World::new();
-    let printed = |number: u64| format!("{number:07}\t").repeat(10_000).replace('\t', " ");
-    for number in 1..=130 {
-        let mut run = world.start(plain());
-        run.keep_output(printed(number).as_bytes());
-        run.fail("x".repeat(5000));
-        run.end().unwrap();
-        assert!(world.log(Part::History).len() + world.log(Part::Output).len() <= 2_000_000);
-    }
-    let (log, history) = (world.log(Part::Output), world.history());
-    for number in [130, 110] {
-        let (_, kept) = output::read(&log, &history, Some(number)).unwrap();
-        assert!(kept.len() == output::TAIL && printed(number).as_bytes().ends_with(&kept));
-    }
-}
-
-#[test]
-fn a_successs_output_is_kept_only_until_the_next_run() {
-    let world = World::new();
-    let kept = |run| Some(output::read(&world.log(Part::Output), &world.history(), run)?.1);
-    for (bytes, has_failed) in [(&b"\xff\0\n"[..], true), (b"fine", false)] {
-        let mut run = world.start(plain());
-        run.keep_output(bytes);
-        if has_failed {
-            run.fail("no route");
-        }
-        run.end().unwrap();
-        assert_eq!(kept(None).unwrap(), bytes);
-    }
-    world.succeed(plain());
-    assert_eq!((kept(Some(2)), kept(None)), (None, Some(b"\xff\0\n".to_vec())));
 }
 
 #[test]

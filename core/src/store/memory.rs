@@ -1,17 +1,19 @@
 //! A store in memory, on a clock of the test's own, for unit tests of the rules above the stores.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Carrier, Change, Hold, Holder, Loaded, Look, Session, Store, Timing, Wanted};
+use super::{Carrier, Ending, Hold, Loaded, Rewrite, Session, Start, Store, Visitor, Wanted};
 use crate::model::clock::Clock;
-use crate::model::record::Content;
-use crate::side::{Part, Sides};
-use crate::{Error, Record, Result, State};
+use crate::model::content::Content;
+use crate::model::history::Output;
+use crate::model::json;
+use crate::model::look::{Holder, Look};
+use crate::model::notes::{NoteKind, Notes, Stop};
+use crate::{Error, PastRun, Record, Result, State};
 
 /// Its clones are the same store.
 #[derive(Clone)]
@@ -22,17 +24,19 @@ pub struct MemoryStore {
 
 #[derive(Default)]
 pub struct Contents {
-    pub jobs: HashMap<String, StoredJob>,
+    jobs: HashMap<String, StoredJob>,
     /// How often a lock has been won.
     pub takings: u32,
     pub is_unreachable: bool,
-    pub refuses_side_data: bool,
+    pub unreadable: Option<NoteKind>,
 }
 
 #[derive(Default)]
-pub struct StoredJob {
-    pub record: Record,
-    pub parts: HashMap<Part, Vec<u8>>,
+struct StoredJob {
+    record: Record,
+    notes: HashMap<NoteKind, Vec<u8>>,
+    runs: Vec<PastRun>,
+    outputs: Vec<Output>,
     holders: u32,
     shared: bool,
     recorded: bool,
@@ -40,7 +44,9 @@ pub struct StoredJob {
 
 struct MemoryHold {
     store: MemoryStore,
+    job: String,
     name: String,
+    replaced: (Record, Option<Vec<u8>>),
 }
 
 impl MemoryStore {
@@ -56,12 +62,21 @@ impl MemoryStore {
         action(self.contents().jobs.entry(name.into()).or_default())
     }
 
-    fn part<T>(&self, name: &str, part: Part, action: impl FnOnce(&mut Vec<u8>) -> T) -> Result<T> {
-        if self.contents().refuses_side_data {
-            return Err(Error::store("use", part.as_str(), "denied"));
+    fn notes(&self, job: &str, name: &str) -> Notes {
+        let mut notes = Notes::default();
+        for kind in NoteKind::ALL {
+            let owner = match kind {
+                NoteKind::PauseOfAll => "",
+                NoteKind::Pause => job,
+                _ => name,
+            };
+            if self.contents().unreadable == Some(kind) {
+                notes.unreadable.push((kind, Error::store("read", kind.as_str(), "denied")));
+            } else if let Some(note) = self.job(owner, |job| job.notes.get(&kind).cloned()) {
+                notes.add(kind, &note, "memory");
+            }
         }
-        let name = if part == Part::PauseOfAll { "" } else { name };
-        Ok(self.job(name, |job| action(job.parts.entry(part).or_default())))
+        notes
     }
 
     fn reach(&self) -> Result<()> {
@@ -73,12 +88,16 @@ impl MemoryStore {
 }
 
 impl Store for MemoryStore {
+    fn place(&self) -> String {
+        format!("{:p}", self.contents)
+    }
+
     fn address(&self, name: &str) -> String {
         format!("{}{name}", self.place())
     }
 
-    fn lock_file(&self, _name: &str) -> Option<PathBuf> {
-        None
+    fn recording_time(&self) -> Duration {
+        Duration::from_millis(100)
     }
 
     fn open(&self) -> Result<Box<dyn Session>> {
@@ -88,28 +107,17 @@ impl Store for MemoryStore {
 }
 
 impl Session for MemoryStore {
-    fn place(&self) -> String {
-        format!("{:p}", self.contents)
-    }
-
-    fn exists(&self) -> bool {
-        true
-    }
-
-    fn now(&mut self) -> Result<Timestamp> {
-        Ok(self.clock.now())
-    }
-
     fn try_lock(&mut self, wanted: &Wanted) -> Result<Option<(usize, Box<dyn Hold>)>> {
         self.reach()?;
         let is_free = |job: &mut StoredJob| job.holders == 0 || (job.shared && wanted.shared);
         let Some(slot) = wanted.names.iter().position(|name| self.job(name, is_free)) else {
             return Ok(None);
         };
-        let name = wanted.names[slot].clone();
+        let (job, name) = (wanted.job.clone(), wanted.names[slot].clone());
         self.job(&name, |job| (job.holders, job.shared) = (job.holders + 1, wanted.shared));
         self.contents().takings += 1;
-        Ok(Some((slot, Box::new(MemoryHold { store: self.clone(), name }))))
+        let hold = MemoryHold { store: self.clone(), job, name, replaced: Default::default() };
+        Ok(Some((slot, Box::new(hold))))
     }
 
     fn sleep(&mut self, _wanted: &Wanted, limit: Duration) -> Result<()> {
@@ -117,12 +125,12 @@ impl Session for MemoryStore {
         self.reach()
     }
 
-    fn look(&mut self, names: &[&str], parts: &[Part]) -> Result<Vec<Result<Look>>> {
+    fn look(&mut self, names: &[&str]) -> Result<Vec<Result<Look>>> {
         self.reach()?;
-        Ok(names.iter().map(|name| self.look_at_busy(name, parts)).collect())
+        Ok(names.iter().map(|name| self.look_at_busy(name)).collect())
     }
 
-    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Result<Look> {
+    fn look_at_busy(&mut self, name: &str) -> Result<Look> {
         let (record, holder) = self.job(name, |job| match (job.holders, job.recorded) {
             (0, _) => (job.record.clone(), Holder::Nobody),
             (_, true) => (job.record.clone(), Holder::Recorded),
@@ -130,59 +138,61 @@ impl Session for MemoryStore {
         });
         let content =
             if record.status == State::Never { Content::Blank } else { Content::Record(record) };
-        let sides = self.load(name, parts);
-        Ok(Look { content, sides, ..Look::blank(name, self.place(), holder, self.clock.now()) })
+        let notes = self.notes(name, name);
+        Ok(Look { content, notes, ..Look::blank(name, self.place(), holder, self.clock.now()) })
     }
 
-    fn list(&mut self, parts: &[Part], each: super::Visitor) -> Result<()> {
+    fn list(&mut self, each: Visitor) -> Result<()> {
         let names: Vec<_> = self.contents().jobs.keys().cloned().collect();
-        for look in self.look(&names.iter().map(String::as_str).collect::<Vec<_>>(), parts)? {
-            each(look);
-        }
+        names.iter().filter(|name| !name.is_empty()).for_each(|name| each(self.look_at_busy(name)));
         Ok(())
     }
 
-    fn recording_time(&self) -> Duration {
-        Duration::from_millis(100)
+    fn history(&mut self, name: &str) -> Result<Vec<PastRun>> {
+        Ok(self.job(name, |job| job.runs.iter().rev().cloned().collect()))
     }
 
-    fn load(&mut self, name: &str, parts: &[Part]) -> Sides {
-        Sides(parts.iter().map(|&part| (part, self.part(name, part, |it| it.clone()))).collect())
+    fn outputs(&mut self, name: &str) -> Result<Vec<Output>> {
+        Ok(self.job(name, |job| job.outputs.clone()))
     }
 
-    fn update(&mut self, name: &str, part: Part, change: Change) -> Result<()> {
-        self.part(name, part, |note| {
-            if let Some(changed) = change(note) {
-                *note = changed;
+    fn rewrite_note(&mut self, name: &str, kind: NoteKind, rewrite: Rewrite) -> Result<()> {
+        self.job(name, |job| {
+            let note = job.notes.entry(kind).or_default();
+            if let Some(new) = rewrite(note, self.clock.now()) {
+                *note = new;
             }
-        })
-    }
-
-    fn append(&mut self, name: &str, part: Part, line: &[u8]) -> Result<u64> {
-        self.part(name, part, |log| {
-            log.extend(line);
-            log.len() as u64
-        })
-    }
-
-    fn replace(&mut self, name: &str, part: Part, log: &[u8]) -> Result<()> {
-        self.part(name, part, |old| *old = log.to_vec())
+        });
+        Ok(())
     }
 }
 
 impl Hold for MemoryHold {
-    fn confirm(&mut self) -> Result<Timestamp> {
+    fn load(&mut self, kinds: &[NoteKind]) -> Result<Loaded> {
+        let (now, notes) = self.confirm(kinds)?;
+        let record = Ok(Some(self.store.job(&self.name, |job| job.record.clone())));
+        Ok(Loaded { record, notes, now, visible: true })
+    }
+
+    fn begin(&mut self, start: &Start) -> Result<()> {
+        self.store.job(&self.name, |job| {
+            self.replaced = (job.record.clone(), job.notes.get(&NoteKind::Period).cloned());
+            job.notes.extend(start.period.map(|period| (NoteKind::Period, json::signed(period))));
+            job.runs.extend(start.unlogged.cloned());
+        });
+        self.save(start.record)
+    }
+
+    fn take_back(&mut self) -> Result<()> {
+        let (record, period) = self.replaced.clone();
+        self.store
+            .job(&self.name, |job| job.notes.insert(NoteKind::Period, period.unwrap_or_default()));
+        self.save(&record)
+    }
+
+    fn confirm(&mut self, _kinds: &[NoteKind]) -> Result<(Timestamp, Notes)> {
         self.store.reach().map_err(|cause| Error::lost(&self.name, cause))?;
-        Ok(self.store.clock.now())
-    }
-
-    fn is_held(&mut self) -> bool {
-        self.store.reach().is_ok()
-    }
-
-    fn load(&mut self) -> Result<Option<Loaded>> {
-        let record = self.store.job(&self.name, |job| job.record.clone());
-        Ok(Some(Loaded { record, now: self.store.clock.now(), visible: true }))
+        Ok((self.store.clock.now(), self.store.notes(&self.job, &self.name)))
     }
 
     fn save(&mut self, record: &Record) -> Result<()> {
@@ -190,7 +200,34 @@ impl Hold for MemoryHold {
         Ok(())
     }
 
+    fn end(&mut self, ending: &Ending) -> Result<()> {
+        self.store.job(&self.name, |job| {
+            job.notes.extend(ending.period.map(|period| (NoteKind::Period, json::signed(period))));
+            job.runs.push(ending.run.clone());
+            if !ending.output.is_empty() {
+                job.outputs.push(Output { of: ending.run.id(), bytes: ending.output.to_vec() });
+            }
+        });
+        self.save(ending.record)
+    }
+
+    fn clear(&mut self) -> Result<()> {
+        self.store.job(&self.name, |job| {
+            job.notes.retain(|kind, _| !NoteKind::OF_RUNS.contains(kind));
+            (job.record, job.runs, job.outputs) = Default::default();
+        });
+        Ok(())
+    }
+
     fn release(self: Box<Self>) {}
+
+    fn is_held(&mut self) -> bool {
+        self.store.reach().is_ok()
+    }
+
+    fn poll_stop(&mut self) -> Option<Stop> {
+        self.store.notes(&self.job, &self.name).stop
+    }
 
     fn carrier(&mut self) -> &mut dyn Carrier {
         self
@@ -205,10 +242,6 @@ impl Drop for MemoryHold {
 }
 
 impl Carrier for MemoryHold {
-    fn timing(&self) -> Option<Timing> {
-        None
-    }
-
     fn share_with_children(&mut self) {}
 
     fn reclaim(&mut self) -> bool {

@@ -18,32 +18,51 @@ use jiff::Timestamp;
 
 pub use self::choice::choose;
 pub use self::file::FileStore;
-use crate::model::record::Content;
-use crate::side::{Part, Sides};
-use crate::{Record, Result};
+use crate::model::history::Output;
+use crate::model::look::Look;
+use crate::model::notes::{self, Note, NoteKind, Notes, Stop};
+use crate::model::used_period::UsedPeriod;
+use crate::{Error, PastRun, Record, Result};
 
 /// A place for locks. Making one opens nothing.
 pub trait Store: Send + Sync {
+    /// The directory, or the URL without its password.
+    fn place(&self) -> String;
+
     /// A text that is equal for two jobs when they are the same lock.
     fn address(&self, name: &str) -> String;
 
     /// The job's lock file, if this store has files.
-    fn lock_file(&self, name: &str) -> Option<PathBuf>;
+    fn lock_file(&self, _name: &str) -> Option<PathBuf> {
+        None
+    }
+
+    /// False for a directory that no run has created yet.
+    fn exists(&self) -> bool {
+        true
+    }
+
+    /// What is wrong with the store itself, but does not stop it from being used.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// How long a winner may take to write its record.
+    fn recording_time(&self) -> Duration;
+
+    /// The statements that set the store up for these users, and for those who only look.
+    fn schema(&self, _users: &[String], _monitors: &[String]) -> Result<String> {
+        Err(Error::invalid("the store is a directory, which has no tables: give a database's URL"))
+    }
+
+    /// Has all later sessions share one connection. Only one of them may take a lock at a time.
+    fn share_one_connection(&self) {}
 
     fn open(&self) -> Result<Box<dyn Session>>;
 }
 
-/// One visit to a store, which in a database is one connection.
+/// One visit to a store: what can be done without holding a lock.
 pub trait Session: Send + Sync {
-    /// The directory, or the URL without its password.
-    fn place(&self) -> String;
-
-    /// False for a directory that no run has created yet.
-    fn exists(&self) -> bool;
-
-    /// The time by the store's clock.
-    fn now(&mut self) -> Result<Timestamp>;
-
     /// Takes the first of the wanted locks that is free, and answers which. It does not wait.
     fn try_lock(&mut self, wanted: &Wanted) -> Result<Option<(usize, Box<dyn Hold>)>>;
 
@@ -51,86 +70,149 @@ pub trait Session: Send + Sync {
     /// is to [`try_lock`](Self::try_lock), or else the session is dropped.
     fn sleep(&mut self, wanted: &Wanted, limit: Duration) -> Result<()>;
 
-    /// Looks at each named job and these parts of it, without taking or creating anything.
-    fn look(&mut self, names: &[&str], parts: &[Part]) -> Result<Vec<Result<Look>>>;
+    /// Looks at each named job, without taking or creating anything.
+    fn look(&mut self, names: &[&str]) -> Result<Vec<Result<Look>>>;
 
     /// Looks at a job whose lock has just been found busy, so a holder that is not seen is unknown.
     /// It is an error only if the store has kept the lock of a run that is over.
-    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Result<Look>;
+    fn look_at_busy(&mut self, name: &str) -> Result<Look>;
 
-    /// Looks at every job that has a record, side data or a visible holder. There may be very many.
-    fn list(&mut self, parts: &[Part], each: Visitor) -> Result<()>;
+    /// Looks at every job that has a record, a note or a visible holder. There may be very many.
+    fn list(&mut self, each: Visitor) -> Result<()>;
 
-    /// How long a winner may take to write its record.
-    fn recording_time(&self) -> Duration;
-
-    /// What is wrong with the store itself, but does not stop it from being used.
-    fn warnings(&self) -> Vec<String> {
-        Vec::new()
+    /// A look for each run that keeps no record, and whose name [`list`](Self::list) cannot know.
+    fn nameless_holders(&mut self) -> Result<Vec<Look>> {
+        Ok(Vec::new())
     }
 
-    fn load(&mut self, name: &str, parts: &[Part]) -> Sides;
+    /// The job's past runs, newest first. Some may be due to be dropped.
+    fn history(&mut self, name: &str) -> Result<Vec<PastRun>>;
 
-    /// Like [`load`](Self::load), but content with what was seen lately, so that it never waits.
-    fn poll(&mut self, name: &str, part: Part) -> Sides {
-        self.load(name, &[part])
+    /// What those runs printed.
+    fn outputs(&mut self, name: &str) -> Result<Vec<Output>>;
+
+    /// The store's side of [`change_note`](#method.change_note).
+    fn rewrite_note(&mut self, name: &str, kind: NoteKind, rewrite: Rewrite) -> Result<()>;
+}
+
+impl dyn Session + '_ {
+    pub fn look_at(&mut self, name: &str) -> Result<Look> {
+        self.look(&[name])?.remove(0)
     }
 
-    /// Replaces a note, atomically, with what `change` makes of it, unless that is `None`.
-    fn update(&mut self, name: &str, part: Part, change: Change) -> Result<()>;
-
-    /// Adds a line to a log, and answers the log's length.
-    fn append(&mut self, name: &str, part: Part, line: &[u8]) -> Result<u64>;
-
-    /// Replaces a log, atomically.
-    fn replace(&mut self, name: &str, part: Part, log: &[u8]) -> Result<()>;
+    /// Replaces a note with what `change` makes of it, atomically. `change` is also given the time
+    /// by the store's clock, and is called again if another process was quicker.
+    pub fn change_note<T: Note>(
+        &mut self,
+        name: &str,
+        mut change: impl FnMut(Option<T>, Timestamp) -> Option<T>,
+    ) -> Result<()> {
+        self.rewrite_note(name, T::KIND, &mut |old, now| {
+            notes::rewritten(old, |it| change(it, now))
+        })
+    }
 }
 
 pub type Visitor<'a> = &'a mut dyn FnMut(Result<Look>);
-pub type Change<'a> = &'a mut dyn FnMut(&[u8]) -> Option<Vec<u8>>;
+pub type Rewrite<'a> = &'a mut dyn FnMut(&[u8], Timestamp) -> Option<Vec<u8>>;
 
 /// The locks that would do for a run: one, or one for each slot.
 pub struct Wanted {
+    /// The job, whose pause is that of all its slots.
+    pub job: String,
     pub names: Vec<String>,
     pub shared: bool,
+    /// False if no record will show that the lock is held.
+    pub is_recorded: bool,
+}
+
+impl Wanted {
+    /// One of the job's locks, to write its record.
+    pub fn only(&self, name: &str) -> Self {
+        Self { job: self.job.clone(), names: vec![name.into()], shared: false, is_recorded: true }
+    }
 }
 
 /// A lock that was won. It ends with [`release`](Self::release) or with the process.
 ///
 /// Once the work has had control, anything may have happened to the lock: call
-/// [`confirm`](Self::confirm) before loading, saving or releasing, and drop a lock that was lost.
+/// [`confirm`](Self::confirm) before anything else, and drop a lock that was lost.
 pub trait Hold: Send + Sync {
-    /// Makes sure that the lock is still ours, and answers the time by the store's clock.
-    fn confirm(&mut self) -> Result<Timestamp>;
+    /// The record, and at least these notes.
+    fn load(&mut self, notes: &[NoteKind]) -> Result<Loaded>;
+
+    /// Stores the start of a run, after a [`load`](Self::load). After an error, neither its record
+    /// nor its period is stored.
+    fn begin(&mut self, start: &Start) -> Result<()>;
+
+    /// Puts back the record and the period that [`begin`](Self::begin) replaced.
+    fn take_back(&mut self) -> Result<()>;
+
+    /// Makes sure that the lock is still ours. Answers the store's time, and at least these notes.
+    fn confirm(&mut self, notes: &[NoteKind]) -> Result<(Timestamp, Notes)>;
+
+    /// Replaces the record in mid-run.
+    fn save(&mut self, record: &Record) -> Result<()>;
+
+    /// Stores the end of a run. It is an error only if the record could not be written.
+    fn end(&mut self, ending: &Ending) -> Result<()>;
+
+    /// Drops the record, the history, the output and [the notes of runs](NoteKind::OF_RUNS), after
+    /// a [`load`](Self::load).
+    fn clear(&mut self) -> Result<()>;
+
+    /// Lets go. In a forked child this gives up that process's share alone.
+    fn release(self: Box<Self>);
 
     /// Whether the lock is still ours, as far as is known without asking a server.
     fn is_held(&mut self) -> bool;
 
-    /// The stored record, or `None` if this lock cannot have one.
-    fn load(&mut self) -> Result<Option<Loaded>>;
-
-    /// Replaces the record that was loaded. One whose status is `Never` is stored as none.
-    fn save(&mut self, record: &Record) -> Result<()>;
-
-    /// Lets go. In a forked child this gives up that process's share alone.
-    fn release(self: Box<Self>);
+    /// The job's latest stop request, as it was a moment ago. It never waits for a server.
+    fn poll_stop(&mut self) -> Option<Stop>;
 
     fn carrier(&mut self) -> &mut dyn Carrier;
 }
 
 pub struct Loaded {
-    /// The default if there is none.
-    pub record: Record,
+    /// The default if there is none yet, and `None` if this lock cannot have one.
+    pub record: Result<Option<Record>>,
+    pub notes: Notes,
     /// The time by the store's clock.
     pub now: Timestamp,
     /// False if monitors may not see this holder.
     pub visible: bool,
 }
 
+pub struct Start<'a> {
+    pub record: &'a Record,
+    /// The period that the run uses up. Neither a power cut nor a failover may give it back.
+    pub period: Option<&'a UsedPeriod>,
+    /// The run before, if only the record that is being replaced tells of it.
+    pub unlogged: Option<&'a PastRun>,
+}
+
+pub struct Ending<'a> {
+    pub record: &'a Record,
+    pub run: &'a PastRun,
+    pub output: &'a [u8],
+    /// The run's period, with how the run ended.
+    pub period: Option<&'a UsedPeriod>,
+    /// Whether to drop the runs and the output that are no longer kept.
+    pub prunes: bool,
+    /// Whether the release comes next, so that a server can be asked for both at once.
+    pub releases: bool,
+}
+
 /// What keeps a lock alive, descriptors or a connection, and how other processes get a share.
 pub trait Carrier {
     /// Set if the lock lasts only while a thread of this process talks to a server.
-    fn timing(&self) -> Option<Timing>;
+    fn timing(&self) -> Option<Timing> {
+        None
+    }
+
+    fn is_connection(&self) -> bool {
+        self.timing().is_some()
+    }
 
     /// Lets forked children keep the lock from now on, if the store can.
     fn share_with_children(&mut self);
@@ -139,7 +221,7 @@ pub trait Carrier {
     fn reclaim(&mut self) -> bool;
 
     /// Has the release leave the lock to whoever has a copy of its descriptors, if the store can.
-    fn leave_to_heirs(&mut self) {}
+    fn leave_to_inheritors(&mut self) {}
 
     /// Copies of the descriptors that keep the lock alive.
     #[cfg(unix)]
@@ -153,50 +235,4 @@ pub struct Timing {
     pub patience: Duration,
     /// The server frees the lock of a host that it has not heard from for this long.
     pub failover_after: Duration,
-}
-
-/// A job's record and its holder, as they were at one moment, and its side data just after.
-#[derive(Debug)]
-pub struct Look {
-    /// The job's name, for when the record has none.
-    pub name: String,
-    pub path: String,
-    pub content: Content,
-    pub holder: Holder,
-    /// The processes that have the lock of a recorded holder which is no more.
-    pub heirs: Vec<u32>,
-    pub sides: Sides,
-    /// The time by the store's clock.
-    pub now: Timestamp,
-}
-
-impl Look {
-    /// A job of which nothing is stored.
-    pub fn blank(name: &str, path: String, holder: Holder, now: Timestamp) -> Self {
-        let (name, content, sides) = (name.into(), Content::Blank, Sides::default());
-        Self { name, path, content, holder, heirs: Vec::new(), sides, now }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Holder {
-    /// The one that the record describes.
-    Recorded,
-    /// One that the record does not describe, or not yet.
-    Unknown,
-    /// Likewise, but it is joblock, which is most likely about to write its record.
-    Starting,
-    /// One that will not write a record.
-    Unrecorded,
-    /// One whose record has been deleted.
-    Erased,
-    Nobody,
-    /// A holder would not be visible from here.
-    Unseen,
-}
-
-impl Holder {
-    pub fn exists(self) -> bool {
-        !matches!(self, Self::Nobody | Self::Unseen)
-    }
 }

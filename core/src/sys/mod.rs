@@ -7,92 +7,31 @@
 pub mod mutex;
 #[cfg(not(target_os = "linux"))]
 mod plain;
+mod types;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
-use std::ffi::OsStr;
-
 #[cfg(not(target_os = "linux"))]
 pub use self::plain::*;
+pub use self::types::*;
 #[cfg(unix)]
 pub use self::unix::*;
 #[cfg(windows)]
 pub use self::windows::*;
 
-/// What a lock is taken on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Target {
-    /// A file that holds a record.
-    LockFile,
-    /// A file that is only locked.
-    OtherFile,
-    Directory,
+/// The person at the keyboard, as far as the environment tells, as `user@host`.
+pub fn operator() -> String {
+    let variables = ["SUDO_USER", "LOGNAME", "USER", "USERNAME"];
+    let mut names = variables.iter().filter_map(|name| std::env::var(name).ok());
+    let name = names.find(|name| !name.is_empty()).unwrap_or_else(user);
+    format!("{}@{}", &name[..name.floor_char_boundary(64)], host_name())
 }
 
-/// A side file, which has the owner and the mode of its lock file.
-#[allow(dead_code, reason = "on Windows a file has its directory's rights")]
-pub struct Side<'a> {
-    pub name: &'a OsStr,
-    /// `None` for the store's own.
-    pub lock_file: Option<&'a OsStr>,
-    /// Whether only those who may write it may read it.
-    pub is_private: bool,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-#[allow(dead_code, reason = "no platform gives every answer")]
-pub enum FileSystem {
-    Local,
-    Network,
-    /// One of this kind may be local, or may be shared in a way that its locks do not follow.
-    Doubtful(String),
-}
-
-/// What came of setting the mark that tells monitors, and later contenders, of a holder.
-#[derive(Debug)]
-#[allow(dead_code, reason = "no platform gives every answer")]
-pub enum Marking {
-    Set,
-    /// Somebody else has a mark too: a holder whose file was deleted or replaced.
-    Contested,
-    /// The file's lock alone decides.
-    Failed(std::io::Error),
-    /// Likewise, on a platform without marks.
-    Unsupported,
-}
-
-/// What can be seen of a lock without taking it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(dead_code, reason = "no platform gives every answer")]
-pub enum Probe {
-    /// A two-byte mark: the holder has written the record.
-    Wide,
-    /// A one-byte mark: the holder has not.
-    Narrow,
-    /// The mark of a shared holder.
-    Shared,
-    /// No mark. A holder that leaves none may be in the [`LockTable`].
-    Unmarked,
-    /// Marks cannot be seen from here.
-    Hidden,
-    /// The file is locked, on a platform without marks.
-    Locked,
-    /// The file is not locked by anyone on this host.
-    Free,
-}
-
-impl Probe {
-    pub fn is_mark(self) -> bool {
-        matches!(self, Self::Wide | Self::Narrow | Self::Shared)
-    }
-}
-
-/// A process that this one descends from.
-pub struct Ancestor {
-    pub pid: u32,
-    pub program: String,
+/// The process's. It is cached behind a lock, which a forked child must not find taken.
+pub fn time_zone() -> jiff::tz::TimeZone {
+    without_forks(jiff::tz::TimeZone::system)
 }
 
 /// Tells one process from its forked children, even from one with the same pid in a new namespace.

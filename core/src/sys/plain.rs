@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Ancestor, Dir, FileId};
+use super::{Ancestor, FileId};
 
 /// There is no table to read: a probe sees all that can be seen.
 pub struct LockTable;
@@ -52,7 +52,11 @@ impl Marks {
         Self
     }
 
-    pub fn has_any_but<'a>(self, _names: impl Iterator<Item = &'a OsStr>, _dir: &Dir) -> bool {
+    pub fn has_any_but<'a>(
+        self,
+        _names: impl Iterator<Item = &'a OsStr>,
+        _: Option<&File>,
+    ) -> bool {
         false
     }
 }

@@ -5,7 +5,7 @@ mod secrets;
 mod terminal;
 mod time;
 
-pub use self::duration::{age, parse_duration, parse_duration as parse_old_duration, seconds};
+pub use self::duration::{age, parse_duration, seconds};
 pub use self::secrets::mask_passwords;
 pub use self::terminal::{printable, printable_json};
 pub use self::time::{format_time, parse_time};

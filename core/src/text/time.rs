@@ -3,8 +3,7 @@
 use jiff::fmt::temporal::DateTimePrinter;
 use jiff::{Timestamp, civil};
 
-use crate::model::clock::Clock;
-use crate::{Error, Result};
+use crate::{Error, Result, sys};
 
 /// A time as records spell it: UTC, to the millisecond.
 pub fn format_time(time: Timestamp) -> String {
@@ -29,7 +28,7 @@ pub fn parse_time(text: &str) -> Result<Timestamp> {
 
 fn local_time(text: &str) -> Option<Timestamp> {
     let time = text.parse::<civil::DateTime>().ok()?;
-    Clock::System.zone().to_timestamp(time).ok()
+    sys::time_zone().to_timestamp(time).ok()
 }
 
 #[cfg(test)]

@@ -14,9 +14,9 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::signals::Signals;
 use super::tree::Tree;
-use super::{Processes, helper, spawn};
-use crate::job::state::{News, Order, Reach, TICK};
-use crate::job::{Ending, Job, Limits, StartError, supervise};
+use super::{helper, spawn};
+use crate::job::state::{Order, Reach, TICK};
+use crate::job::{Ending, Job, Limits, StartError};
 
 /// A kind, and up to two values.
 type Message = [i32; 3];
@@ -47,18 +47,26 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    /// Starts a keeper, which starts `job`, and ends it after `silence` from us.
+    /// Starts a keeper, which no signal but KILL ends. It starts `job`, and after `silence` from us
+    /// it calls `end_job`.
     pub fn start(
         job: Job,
         descriptors: Vec<OwnedFd>,
         signals: &Signals,
         silence: Duration,
+        end_job: fn(Tree, Signals, Limits),
     ) -> io::Result<Self> {
         let (line, keepers_end) = UnixStream::pair()?;
         line.set_read_timeout(Some(TICK))?;
         keepers_end.set_nonblocking(true)?;
         let pid = helper::fork(c"job-keeper", move || {
-            keep(job, &descriptors, signals.clone(), &keepers_end, silence);
+            let limits = job.limits;
+            if let Some(mut tree) = start_job(job, &descriptors, signals, &keepers_end) {
+                serve(&mut tree, signals, &keepers_end, silence);
+                // The signals that we were sent meanwhile were the wrapper's to relay.
+                signals.take();
+                end_job(tree, signals.clone(), limits);
+            }
             0
         })?;
         Ok(Self { pid, line })
@@ -120,16 +128,21 @@ impl Keeper {
     }
 }
 
-/// The keeper's life. No signal but KILL ends it.
-fn keep(job: Job, descriptors: &[OwnedFd], signals: Signals, line: &UnixStream, silence: Duration) {
-    let limits = Limits { time_limit: None, healthy_after: None, ..job.limits };
+/// Tells the wrapper how that went.
+fn start_job(
+    job: Job,
+    descriptors: &[OwnedFd],
+    signals: &Signals,
+    line: &UnixStream,
+) -> Option<Tree> {
     let mut tree = Tree::new();
     // If the wrapper and the keeper are killed together, this is all that can tell the job.
-    let pid = match spawn::spawn(job, descriptors, &signals, Some(Signal::TERM)) {
-        Ok(pid) => pid,
-        Err(StartError::Setup(cause)) => return write(line, [SETUP_FAILED, errno(&cause), 0]),
-        Err(StartError::Program(cause)) => return write(line, [PROGRAM_FAILED, errno(&cause), 0]),
+    let spawned = spawn::spawn(job, descriptors, signals, Some(Signal::TERM));
+    let report_failure = |error: &StartError| match error {
+        StartError::Setup(cause) => write(line, [SETUP_FAILED, errno(cause), 0]),
+        StartError::Program(cause) => write(line, [PROGRAM_FAILED, errno(cause), 0]),
     };
+    let pid = spawned.inspect_err(report_failure).ok()?;
     // The job stays in the wrapper's group. We leave it, to outlast a KILL or a Ctrl-Z sent there.
     let _ = process::setsid();
     tree.set_job(pid);
@@ -137,14 +150,7 @@ fn keep(job: Job, descriptors: &[OwnedFd], signals: Signals, line: &UnixStream, 
     kept.extend(descriptors.iter().map(AsRawFd::as_raw_fd));
     helper::close_all_but(&kept);
     write(line, [STARTED, pid.as_raw_pid(), 0]);
-
-    serve(&mut tree, &signals, line, silence);
-
-    // The signals that we were sent meanwhile were the wrapper's to relay.
-    signals.take();
-    let first_news = Some(News { unwatched: true, ..News::default() });
-    let mut processes = Processes { signals, tree, keeper: None, probes: None, first_news };
-    supervise(&mut processes, None, limits);
+    Some(tree)
 }
 
 /// Carries out orders and reports deaths, until the wrapper has died or been silent for too long.

@@ -20,7 +20,8 @@ use self::signals::Signals;
 pub use self::signals::{die_of_ctrl_c, spawn_thread, stay_killable, survive_failed_writes};
 use self::tree::Tree;
 use super::state::{Arrival, News, Order, Reach};
-use super::{Job, StartError};
+use super::supervisor::{Supervised, supervise};
+use super::{Job, Limits, StartError};
 
 /// The job's processes and our helpers. While this exists, signals are caught and become news.
 pub struct Processes {
@@ -54,7 +55,8 @@ impl Processes {
             // Longer than the wrapper's patience with the server, and in time to end the job before
             // the server frees the lock.
             let silence = timing.failover_after / 2;
-            let keeper = Keeper::start(job, descriptors, &self.signals, silence)?;
+            let keeper =
+                Keeper::start(job, descriptors, &self.signals, silence, Self::end_unwatched)?;
             let started = self.keeper.insert(keeper).wait_for_start();
             started.inspect_err(|_| self.finish())?
         } else {
@@ -72,8 +74,37 @@ impl Processes {
         Ok(pid.map(|pid| pid.as_raw_pid().cast_unsigned()))
     }
 
-    /// Sleeps until there is news, or `timeout` is over.
-    pub(super) fn wait(&mut self, mut timeout: Duration) -> News {
+    /// What a keeper does once its wrapper has gone.
+    fn end_unwatched(tree: Tree, signals: Signals, limits: Limits) {
+        let first_news = Some(News { unwatched: true, ..News::default() });
+        let mut processes = Self { signals, tree, keeper: None, probes: None, first_news };
+        supervise(&mut processes, None, Limits { time_limit: None, healthy_after: None, ..limits });
+    }
+
+    fn deaths(&mut self) -> News {
+        let mut news = News::default();
+        let reaped = self.tree.reap();
+        news.job_ended = reaped.job;
+        news.tree_is_gone = self.tree.has_gone();
+        while let Some(report) = self.keeper.as_ref().and_then(Keeper::receive) {
+            match report {
+                Report::JobEnded(ending) => news.job_ended = Some(ending),
+                Report::TreeIsGone => news.tree_is_gone = true,
+            }
+        }
+        for (pid, status) in reaped.others {
+            // Its children are ours now.
+            news.unwatched |= self.keeper.take_if(|keeper| keeper.pid == pid).is_some();
+            if let Some(probes) = &mut self.probes {
+                probes.note_exit(pid, status);
+            }
+        }
+        news
+    }
+}
+
+impl Supervised for Processes {
+    fn wait(&mut self, mut timeout: Duration) -> News {
         if let Some(news) = self.first_news.take() {
             return news;
         }
@@ -97,28 +128,7 @@ impl Processes {
         news
     }
 
-    fn deaths(&mut self) -> News {
-        let mut news = News::default();
-        let reaped = self.tree.reap();
-        news.job_ended = reaped.job;
-        news.tree_is_gone = self.tree.has_gone();
-        while let Some(report) = self.keeper.as_ref().and_then(Keeper::receive) {
-            match report {
-                Report::JobEnded(ending) => news.job_ended = Some(ending),
-                Report::TreeIsGone => news.tree_is_gone = true,
-            }
-        }
-        for (pid, status) in reaped.others {
-            // Its children are ours now.
-            news.unwatched |= self.keeper.take_if(|keeper| keeper.pid == pid).is_some();
-            if let Some(probes) = &mut self.probes {
-                probes.note_exit(pid, status);
-            }
-        }
-        news
-    }
-
-    pub(super) fn send(&mut self, order: Order) {
+    fn send(&mut self, order: Order) {
         if let Order::Terminate(_) = order {
             // The tree has gone when we have no child left.
             self.probes = None;
@@ -129,8 +139,7 @@ impl Processes {
         }
     }
 
-    /// Ends our helpers, and leaves alone whatever the job has left behind.
-    pub(super) fn finish(&mut self) {
+    fn finish(&mut self) {
         self.probes = None;
         if let Some(keeper) = self.keeper.take() {
             keeper.dismiss();

@@ -4,21 +4,19 @@
 mod arguments;
 mod console;
 mod tree;
+mod waiting;
 
-use std::io;
-use std::os::windows::io::AsRawHandle;
 use std::process::Child;
 use std::time::Duration;
 
 use joblock::Lock;
-use windows_sys::Win32::Foundation::WAIT_TIMEOUT;
-use windows_sys::Win32::System::Threading::WaitForSingleObject;
 
 use self::tree::Tree;
+pub use self::waiting::spawn_thread;
+use self::waiting::{LONGEST_WAIT, ends_within};
 use super::state::{Arrival, INT, News, Order, Reach};
+use super::supervisor::Supervised;
 use super::{Ending, Job, StartError};
-
-const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
 
 /// The job's processes.
 pub struct Processes {
@@ -43,9 +41,10 @@ impl Processes {
         console::outlast_the_job();
         Ok(Some(self.job.insert(child).id()))
     }
+}
 
-    /// Sleeps until there is news, or `timeout` is over.
-    pub(super) fn wait(&mut self, timeout: Duration) -> News {
+impl Supervised for Processes {
+    fn wait(&mut self, timeout: Duration) -> News {
         let tree_is_gone = std::mem::take(&mut self.tree_has_just_gone);
         let timeout = if tree_is_gone { Duration::ZERO } else { timeout.min(LONGEST_WAIT) };
         if self.job.is_none() {
@@ -53,7 +52,7 @@ impl Processes {
         }
         let job_ended = self.job.take_if(|job| ends_within(job, timeout)).map(|mut job| {
             let code = job.wait().ok().and_then(|status| status.code());
-            Ending::Exited(code.unwrap_or(crate::OWN_ERROR))
+            Ending::Exited(code.unwrap_or(crate::exit::OWN_ERROR))
         });
         let ctrl_c =
             Arrival { signal: INT, reach: Reach::Everyone, from_terminal: true, is_ignored: false };
@@ -63,7 +62,7 @@ impl Processes {
 
     /// The tree is killed at once, since Windows has no way to ask one program on a shared console
     /// to stop.
-    pub(super) fn send(&mut self, order: Order) {
+    fn send(&mut self, order: Order) {
         if let Order::Terminate(_) = order
             && let Some(tree) = self.tree.take()
         {
@@ -72,20 +71,9 @@ impl Processes {
         }
     }
 
-    /// Leaves alone whatever the job has left behind.
-    pub(super) fn finish(&mut self) {
+    fn finish(&mut self) {
         if let Some(tree) = self.tree.take() {
             tree.spare();
         }
     }
-}
-
-pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    std::thread::Builder::new().spawn(work).map(drop)
-}
-
-fn ends_within(process: &impl AsRawHandle, timeout: Duration) -> bool {
-    let milliseconds = timeout.as_micros().div_ceil(1000) as u32;
-    // SAFETY: the handle is open.
-    unsafe { WaitForSingleObject(process.as_raw_handle(), milliseconds) != WAIT_TIMEOUT }
 }

@@ -20,7 +20,7 @@ use windows_sys::Win32::System::Threading::{
     PROCESS_TERMINATE, TerminateProcess,
 };
 
-use super::{LONGEST_WAIT, ends_within};
+use super::waiting::{LONGEST_WAIT, ends_within};
 
 const LAST_WRITES: Duration = Duration::from_secs(5);
 

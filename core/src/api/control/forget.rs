@@ -1,47 +1,48 @@
-//! Blanking what is kept about a job.
+//! Dropping what is kept about a job.
 
-use super::take_to_maintain;
-use crate::api::monitor;
-use crate::model::record::Content;
-use crate::side::{self, Part};
-use crate::{Attempt, Error, Options, Record, Refusal, Result, Status};
+use crate::api::{monitor, slots};
+use crate::model::content::Content;
+use crate::run::{Acquisition, Job, Purpose};
+use crate::{Attempt, Error, Options, Refusal, Result, Status};
 
-/// Blanks a retired job's record, history, output and period, in every slot and under each slot's
-/// lock. A pause stays. Answers whether there was anything to blank.
+/// Drops a retired job's record, history, output and period, in every slot and under each slot's
+/// lock. A pause stays. Answers whether there was anything to drop.
 pub fn forget(name: &str, options: &Options) -> Result<Attempt<bool>> {
-    let mut session = monitor::open(&[name], options)?;
-    let mut slots = Vec::new();
-    for (_, name) in monitor::slot_names(&mut *session, name, options)? {
-        let look = session.look(&[&name], &Part::OF_RUNS)?.remove(0)?;
-        let is_kept = |part| look.sides.bytes(part).is_ok_and(|it| !it.trim_ascii().is_empty());
+    let mut session = monitor::store(&[name], options)?.open()?;
+    let mut used = Vec::new();
+    for (_, look) in slots::of(&mut *session, name, options)? {
+        let look = look?;
         if look.holder.exists() && options.wait_limit().is_zero() {
             let status = Status::of_refusal(look, Refusal::Busy, options)?;
             return Ok(Attempt::Busy(Box::new(status)));
         }
         if look.content != Content::Blank
             || look.holder.exists()
-            || Part::OF_RUNS.into_iter().any(is_kept)
+            || look.notes.has_any_of_runs()
+            || session.history(&look.name).is_ok_and(|runs| !runs.is_empty())
         {
-            slots.push(name);
+            used.push(look.name);
         }
     }
     drop(session);
-    // The last slot first: the others are found only as far as there is no gap.
-    for name in slots.iter().rev() {
-        match take_to_maintain(name, options)? {
-            Attempt::Won(run) => run.maintain(|session, hold| {
-                let Some(loaded) = hold.load()? else {
-                    return Err(Error::store(
-                        "write",
-                        session.place(),
-                        "its name does not end in .lock",
-                    ));
-                };
-                hold.save(&Record { run: loaded.record.run, ..Record::default() })?;
-                side::clear(session, name)
-            })?,
-            Attempt::Busy(holder) => return Ok(Attempt::Busy(holder)),
+    // The first slot goes last, since it is what says that there are others.
+    for name in used.iter().rev() {
+        if let Attempt::Busy(holder) = clear(name, options)? {
+            return Ok(Attempt::Busy(holder));
         }
     }
-    Ok(Attempt::Won(!slots.is_empty()))
+    Ok(Attempt::Won(!used.is_empty()))
+}
+
+fn clear(name: &str, options: &Options) -> Result<Attempt<()>> {
+    let job = Job::of_one_lock(name, options)?;
+    let run = match Acquisition::new(job.clone(), Purpose::Maintain)?.run()? {
+        Attempt::Won(run) => run,
+        Attempt::Busy(holder) => return Ok(Attempt::Busy(holder)),
+    };
+    run.maintain(|hold| match hold.load(&[])?.record? {
+        Some(_) => hold.clear(),
+        None => Err(Error::store("write", job.store.place(), "its name does not end in .lock")),
+    })?;
+    Ok(Attempt::Won(()))
 }

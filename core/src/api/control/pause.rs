@@ -5,13 +5,15 @@
 
 use std::time::Duration;
 
-use crate::api::monitor;
+use jiff::Timestamp;
+
+use crate::api::{monitor, slots};
 use crate::model::clock::to_the_millisecond;
-use crate::side::notes::{AllPaused, Paused};
-use crate::side::{self, Note, Part};
+use crate::model::name;
+use crate::model::notes::{AllPaused, Note, Paused};
 use crate::store::Session;
 use crate::warning::warn;
-use crate::{Error, Options, Result, State, Status, text};
+use crate::{Error, Options, Result, State, Status, sys, text};
 
 const LONGEST_REASON: usize = 500;
 
@@ -47,7 +49,8 @@ impl Pause {
         self
     }
 
-    fn starting_now(&self, session: &mut dyn Session) -> Result<Paused> {
+    /// Checks it, and answers what to store if it starts at a given time.
+    fn checked(&self) -> Result<impl Fn(Timestamp) -> Paused> {
         let reason = self.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
         if let Some(length) = reason.map(str::len).filter(|&length| length > LONGEST_REASON) {
             return Err(Error::invalid(format_args!(
@@ -57,8 +60,11 @@ impl Pause {
         if self.duration.is_zero() {
             return Err(Error::invalid("a pause must last longer than zero; infinity has no end"));
         }
-        let until = session.now()?.checked_add(self.duration).ok().map(to_the_millisecond);
-        Ok(Paused { by: super::operator(), reason: reason.map(text::mask_passwords), until })
+        Ok(move |now: Timestamp| Paused {
+            by: sys::operator(),
+            reason: reason.map(text::mask_passwords),
+            until: now.checked_add(self.duration).ok().map(to_the_millisecond),
+        })
     }
 }
 
@@ -77,51 +83,65 @@ impl Pause {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn pause(name: &str, pause: &Pause, options: &Options) -> Result<Vec<Status>> {
-    let mut session = monitor::open(&[name], options)?;
-    let paused = pause.starting_now(&mut *session)?;
-    side::update(&mut *session, name, |_| Some(paused.clone()))?;
-    Ok(running(monitor::every_slot(&mut *session, name, options)?))
+    let starting = pause.checked()?;
+    let mut session = monitor::store(&[name], options)?.open()?;
+    check_is_not_a_slot(&mut *session, name)?;
+    session.change_note(name, |_, now| Some(starting(now)))?;
+    Ok(running(slots::statuses_of_all_held(&mut *session, name, options)?))
 }
 
 /// Like [`pause`], for every job in the store, even one that has never run. Only [`resume_all`]
 /// ends it early.
 pub fn pause_all(pause: &Pause, options: &Options) -> Result<Vec<Status>> {
-    let mut session = monitor::open(&[], options)?;
-    let paused = pause.starting_now(&mut *session)?;
-    side::update(&mut *session, "", |_| Some(AllPaused(paused.clone())))?;
+    let starting = pause.checked()?;
+    let mut session = monitor::store(&[], options)?.open()?;
+    session.change_note("", |_, now| Some(AllPaused(starting(now))))?;
     holders(&mut *session, options)
 }
 
 /// Every run in the store that can be seen, also those that keep no record.
 pub fn all_holders(options: &Options) -> Result<Vec<Status>> {
-    holders(&mut *monitor::open(&[], options)?, options)
+    holders(&mut *monitor::store(&[], options)?.open()?, options)
 }
 
 /// Ends the job's own pause, and answers whether it had one.
 pub fn resume(name: &str, options: &Options) -> Result<bool> {
-    end(&mut *monitor::open(&[name], options)?, name, |own: Paused| own)
+    end(&mut *monitor::store(&[name], options)?.open()?, name, |own: Paused| own)
 }
 
 /// Ends the pause of every job that [`pause_all`] began, and answers whether there was one.
 pub fn resume_all(options: &Options) -> Result<bool> {
-    end(&mut *monitor::open(&[], options)?, "", |all: AllPaused| all.0)
+    end(&mut *monitor::store(&[], options)?.open()?, "", |all: AllPaused| all.0)
 }
 
 fn end<T: Note>(session: &mut dyn Session, name: &str, pause_of: fn(T) -> Paused) -> Result<bool> {
-    let (mut ended, now) = (None, session.now()?);
-    side::update(session, name, |note: Option<T>| {
-        ended = note.map(pause_of);
+    let mut was_on = false;
+    session.change_note(name, |note: Option<T>, now| {
+        was_on = note.map(pause_of).is_some_and(|pause| pause.is_on(now));
         None
     })?;
-    Ok(ended.is_some_and(|pause| pause.is_on(now)))
+    Ok(was_on)
+}
+
+/// A run heeds its job's pause, whichever slot it has.
+fn check_is_not_a_slot(session: &mut dyn Session, name: &str) -> Result<()> {
+    let Some((job, _)) = name::as_slot(name) else { return Ok(()) };
+    let mut looks = session.look(&[name, job])?.into_iter().flatten();
+    if looks.any(|look| slots::is_recorded_as_slot(&look) || look.notes.tells_of_slots()) {
+        return Err(Error::invalid(format_args!(
+            "\"{name}\" is a slot of \"{job}\", and only a whole job can be paused: pause \"{job}\""
+        )));
+    }
+    Ok(())
 }
 
 fn holders(session: &mut dyn Session, options: &Options) -> Result<Vec<Status>> {
-    let mut statuses = Vec::new();
-    session.list(&Part::OF_A_STATUS, &mut |look| {
-        statuses.push(look.and_then(|look| Status::judge(look, options)));
-    })?;
-    Ok(running(statuses))
+    let mut looks = Vec::new();
+    session.list(&mut |look| looks.push(look))?;
+    // A run without a record, of a job that has one, has been listed by its name already.
+    let named = looks.iter().flatten().filter(|look| look.has_unrecorded_holder()).count();
+    looks.extend(session.nameless_holders()?.into_iter().skip(named).map(Ok));
+    Ok(running(looks.into_iter().map(|look| Status::judge(look?, options)).collect()))
 }
 
 fn running(statuses: Vec<Result<Status>>) -> Vec<Status> {

@@ -7,9 +7,8 @@ mod value;
 use std::sync::Arc;
 
 pub use self::table::Options;
+use super::name::MOST_SLOTS;
 use crate::{Error, Result};
-
-const MOST_SLOTS: u32 = 1000;
 
 impl Options {
     /// The defaults: never wait, never run unlocked.
@@ -43,7 +42,6 @@ impl Options {
             2.. if self.is_shared() => "slots cannot be used with shared, which has no limit",
             2.. if self.path.is_some() => "slots cannot be used with path, which is one lock",
             2.. if self.key.is_some() => "slots cannot be used with key, which is one lock",
-            2.. if self.wrapper.lend => "slots cannot be used with --lend",
             _ if periodic && self.is_shared() => {
                 "once_per cannot be used with shared: it needs a record"
             }

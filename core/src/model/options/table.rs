@@ -15,7 +15,6 @@ use jiff::Timestamp;
 use super::define::define_options;
 pub use super::value::{OptionKind, Value};
 use crate::model::clock::Clock;
-use crate::wrapper::Asker;
 use crate::{Error, Period, Result};
 
 define_options! {
@@ -33,7 +32,6 @@ define_options! {
     #[must_use]
     pub struct Options {
         pub(crate) cancel: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
-        pub(crate) wrapper: Asker,
         pub(crate) clock: Clock,
     }
 

@@ -5,14 +5,10 @@
 //! its scheduler shares, so that skew between hosts cancels.
 
 mod edges;
-mod rule;
-#[cfg(test)]
-mod simulation;
 
 use std::time::Duration;
 
-use self::edges::Edges;
-pub(crate) use self::rule::{Due, UsedPeriod};
+pub(crate) use self::edges::Edges;
 use crate::{Error, Result, text};
 
 /// What [`once_per`](crate::Options::once_per) takes: a [`Duration`] that divides a day, or text
@@ -47,6 +43,22 @@ impl From<&str> for Period {
 }
 
 impl Period {
+    /// As a command line would give it. Equal for two spellings of one duration or expression.
+    pub(crate) fn spelling(&self) -> String {
+        let length = match &self.0 {
+            Given::Duration(length) => *length,
+            Given::Text(text) if is_expression(text) => {
+                return text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+            }
+            Given::Text(text) => text::parse_duration(text).unwrap_or_default(),
+        };
+        let milliseconds = length.as_millis();
+        let units = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000)];
+        let largest = units.into_iter().find(|(_, size)| milliseconds % size == 0);
+        let (unit, size) = largest.unwrap_or(("ms", 1));
+        format!("{}{unit}", milliseconds / size)
+    }
+
     pub(crate) fn edges(&self) -> Result<Edges> {
         let edges = match &self.0 {
             Given::Duration(duration) => Edges::every(*duration),

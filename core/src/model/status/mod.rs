@@ -1,30 +1,30 @@
 //! A job's status: its record, corrected by who really holds the lock.
 
-pub mod fields;
 mod message;
 pub mod slots;
 mod words;
 
-use std::ops::{Deref, Not};
+use std::ops::Deref;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 pub use self::words::{Alert, Refusal};
-use crate::model::record::{Content, json};
-use crate::side::Sides;
-use crate::side::notes::{Details, Paused, Tally};
-use crate::store::{Holder, Look};
+use super::content::Content;
+use super::fields::{self, Field, Fields};
+use super::json;
+use super::limits::Limits;
+use super::look::{Holder, Look};
+use super::notes::{NoteKind, Notes};
 use crate::{Error, Options, Record, Result, State};
 
 /// What is known of a job at one moment. It dereferences to its [`Record`].
 ///
 /// While the job is running, `pid`, `host` and `started` are the present holder's, or absent if
 /// the holder is unknown.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Status {
-    #[serde(flatten)]
     record: Record,
     /// The lock file, or the database's URL without its password.
     pub path: String,
@@ -32,44 +32,27 @@ pub struct Status {
     pub alerts: Vec<Alert>,
     /// How many runs have been refused as busy, in all.
     pub skipped: u64,
-    /// When the first run that failed or crashed since the last success started.
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "json::time")]
-    pub failing_since: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Not::not")]
+    /// How many runs a pause has refused since the last one started.
+    pub held_back: u64,
     paused: bool,
     /// When the job's pause ends. A pause may also have no end: see [`is_paused`](Self::is_paused).
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "json::time")]
     pub paused_until: Option<Timestamp>,
     /// Why it is paused.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pause_reason: Option<String>,
     /// Who paused it, as `user@host`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub paused_by: Option<String>,
-    /// The process that `joblock run` started. The record's `pid` is the wrapper's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub job_pid: Option<u32>,
-    /// Which of the job's slots this is, if it has several.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub slot: Option<u32>,
     /// The processes that keep the lock, if the one that took it has gone and they can be seen.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub holders: Vec<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     refusal: Option<Refusal>,
-    #[serde(skip)]
     holder: Holder,
     /// The name that the job's lock goes by, which a copied record may not have.
-    #[serde(skip)]
     pub(crate) lock_name: String,
     /// What is wrong with the way that the job is stored.
-    #[serde(skip)]
     pub(crate) warnings: Vec<String>,
+    /// Whether one of those keeps its runs from starting.
+    cannot_start: bool,
     /// The time of the look, by the store's clock.
-    #[serde(skip)]
     pub(crate) now: Timestamp,
-    #[serde(skip)]
-    failed_at: Option<Timestamp>,
 }
 
 impl Deref for Status {
@@ -82,57 +65,33 @@ impl Deref for Status {
 
 impl Status {
     pub(crate) fn judge(look: Look, options: &Options) -> Result<Self> {
-        let Look { name, path, content, holder, heirs, sides, now } = look;
-        let mut warnings = Vec::new();
-        let mut record = match content {
-            Content::Damaged(cause) if !holder.exists() => {
-                return Err(Error::store("read the damaged record in", path, cause));
-            }
-            Content::Foreign => {
-                warnings.push(format!("cannot read {path}: it holds data that is not a record"));
-                Record::default()
-            }
-            Content::Stamp(stamp) if !holder.exists() && stamp.status == State::Never => {
-                Record::default()
-            }
-            Content::Record(record) if holder == Holder::Nobody => record.unheld(),
-            content => content.into_record().unwrap_or_default(),
-        };
-        let details = sides.readable::<Details>().unwrap_or_default();
-        let (failing_since, failed_at) =
-            (details.failing_since(&record), details.failed_at(&record));
-        if holder.exists() {
-            (record.status, record.finished) = (State::Running, None);
-        }
-        if holder.exists() && holder != Holder::Recorded {
-            (record.pid, record.host, record.started) = (None, None, None);
-        }
+        let Look { name, path, content, holder, inheritors, notes, now } = look;
+        let warnings = warnings_of(&content, &path, &notes);
+        let mut record = corrected(content, holder)
+            .map_err(|cause| Error::store("read the damaged record in", &path, cause))?;
         if record.name.is_empty() {
             record.name.clone_from(&name);
         }
-        record.unknown.clear();
-        warnings.extend(warnings_of(&record, &path, &sides));
-
-        let pause = Paused::of(&sides).filter(|pause| pause.is_on(now));
+        let limits = Limits::given_in(options).over(notes.limits.unwrap_or_default());
+        let (pause, tally) = (notes.pause_at(now), notes.tally.as_ref());
+        let needed_to_start = [NoteKind::Pause, NoteKind::PauseOfAll, NoteKind::Period];
         let mut status = Self {
             path,
             alerts: Vec::new(),
-            skipped: sides.readable::<Tally>().map_or(0, |tally| tally.skipped),
-            failing_since,
+            skipped: tally.map_or(0, |tally| tally.skipped),
+            held_back: tally.map_or(0, |tally| tally.held_back_after(record.run)),
             paused: pause.is_some(),
-            paused_until: pause.as_ref().and_then(|pause| pause.until),
-            pause_reason: pause.as_ref().and_then(|pause| pause.reason.clone()),
-            paused_by: pause.map(|pause| pause.by),
-            job_pid: details.job_pid(&record).filter(|_| record.status == State::Running),
-            slot: details.slot,
-            holders: heirs,
+            paused_until: pause.and_then(|pause| pause.until),
+            pause_reason: pause.and_then(|pause| pause.reason.clone()),
+            paused_by: pause.map(|pause| pause.by.clone()),
+            holders: inheritors,
             refusal: None,
             holder,
             lock_name: name,
             warnings,
+            cannot_start: notes.error_among(&needed_to_start).is_some(),
             now,
-            failed_at,
-            record: record.with_limits(options),
+            record: record.with_limits(limits),
         };
         status.alerts = Alert::ALL.into_iter().filter(|&alert| status.deserves(alert)).collect();
         Ok(status)
@@ -140,7 +99,7 @@ impl Status {
 
     /// A refusal is no error, whatever has happened to the record.
     pub(crate) fn of_refusal(mut look: Look, refusal: Refusal, options: &Options) -> Result<Self> {
-        if matches!(look.content, Content::Damaged(_)) {
+        if look.content.is_damaged() {
             look.content = Content::Blank;
         }
         Ok(Self { refusal: Some(refusal), ..Self::judge(look, options)? })
@@ -197,19 +156,99 @@ impl Status {
         self.holder == Holder::Erased
     }
 
+    /// Whether the job's pause or period cannot be read, which keeps its runs from starting.
+    pub fn cannot_start(&self) -> bool {
+        self.cannot_start
+    }
+
     /// The status as one line of JSON.
     pub fn to_json(&self) -> String {
         json::line_of(self)
     }
 }
 
-fn warnings_of(record: &Record, path: &str, sides: &Sides) -> Vec<String> {
-    let mut warnings: Vec<_> = sides.errors().map(Error::to_string).collect();
-    if cfg!(target_os = "linux") && record.marked == Some(false) {
-        warnings.push(format!(
-            "the last run could not mark the directory of {path}, \
-             so deleting that file would let in a second run"
-        ));
+impl Fields for Status {
+    fn all_fields(&self) -> impl IntoIterator<Item = (&'static str, Option<Field>)> {
+        let alerts = self.alerts.iter().map(|alert| Field::text(alert.as_str())).collect();
+        let holders: Vec<_> = self.holders.iter().copied().map(Field::count).collect();
+        [
+            ("joblock", self.joblock.map(Field::count)),
+            ("name", Some(Field::text(&self.name))),
+            ("status", Some(Field::text(self.status.as_str()))),
+            ("pid", self.pid.map(Field::count)),
+            ("host", self.host.as_ref().map(Field::text)),
+            ("run", self.run.map(Field::count)),
+            ("started", self.started.map(Field::Time)),
+            ("finished", self.finished.map(Field::Time)),
+            ("error", self.error.as_ref().map(Field::text)),
+            ("exit_code", self.exit_code.map(Field::Integer)),
+            ("failures", Some(Field::count(self.failures))),
+            ("last_success", self.last_success.map(Field::Time)),
+            ("first_started", self.first_started.map(Field::Time)),
+            ("stalled_after", self.stalled_after.map(Field::seconds)),
+            ("overdue_after", self.overdue_after.map(Field::seconds)),
+            ("marked", self.marked.map(Field::Flag)),
+            ("path", Some(Field::text(&self.path))),
+            ("alerts", Some(Field::List(alerts))),
+            ("skipped", Some(Field::count(self.skipped))),
+            ("held_back", (self.held_back > 0).then(|| Field::count(self.held_back))),
+            ("failing_since", self.failing_since.map(Field::Time)),
+            ("paused", self.paused.then_some(Field::Flag(true))),
+            ("paused_until", self.paused_until.map(Field::Time)),
+            ("pause_reason", self.pause_reason.as_ref().map(Field::text)),
+            ("paused_by", self.paused_by.as_ref().map(Field::text)),
+            ("job_pid", self.job_pid.map(Field::count)),
+            ("slot", self.slot.map(Field::count)),
+            ("holders", (!holders.is_empty()).then_some(Field::List(holders))),
+            ("refusal", self.refusal.map(|refusal| Field::text(refusal.as_str()))),
+        ]
+    }
+}
+
+impl Serialize for Status {
+    fn serialize<S: Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+        fields::serialize(self, to)
+    }
+}
+
+/// The record as its holder bears it out, or why it cannot be read.
+fn corrected(content: Content, holder: Holder) -> std::result::Result<Record, String> {
+    let record = match content {
+        Content::Damaged(cause) if !holder.exists() => return Err(cause),
+        Content::Stamp(stamp) if !holder.exists() && stamp.status == State::Never => {
+            Record::default()
+        }
+        Content::Record(record) if holder == Holder::Nobody => record.unheld(),
+        content => content.into_record().unwrap_or_default(),
+    };
+    let mut record = record.with_start_of_failures();
+    if holder.exists() {
+        (record.status, record.finished) = (State::Running, None);
+    }
+    if holder.exists() && holder != Holder::Recorded {
+        (record.pid, record.host, record.started) = (None, None, None);
+    }
+    if record.status != State::Running || record.pid.is_none() {
+        record.job_pid = None;
+    }
+    record.unknown.clear();
+    Ok(record)
+}
+
+fn warnings_of(content: &Content, path: &str, notes: &Notes) -> Vec<String> {
+    let errors = notes.unreadable.iter().map(|(_, error)| error).chain(&notes.ignored);
+    let mut warnings: Vec<_> = errors.map(Error::to_string).collect();
+    match content {
+        Content::Foreign => {
+            warnings.push(format!("cannot read {path}: it holds data that is not a record"));
+        }
+        Content::Record(record) if cfg!(target_os = "linux") && record.marked == Some(false) => {
+            warnings.push(format!(
+                "the last run could not mark the directory of {path}, \
+                 so deleting that file would let in a second run"
+            ));
+        }
+        _ => {}
     }
     warnings
 }

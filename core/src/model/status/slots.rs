@@ -12,14 +12,20 @@ impl Status {
     /// The job that this is a slot of, or else its own name.
     #[doc(hidden)]
     pub fn job_name(&self) -> &str {
-        match (self.slot, self.lock_name.rsplit_once('#')) {
-            (Some(slot @ 2..), Some((job, _))) if name::of_slot(job, slot) == self.lock_name => job,
+        match name::as_slot(&self.lock_name) {
+            Some((job, slot)) if self.slot == Some(slot) => job,
             _ => &self.lock_name,
         }
     }
 
+    /// For a slot whose holder keeps no record to say so.
+    pub(crate) fn in_slot(mut self, slot: u32) -> Self {
+        self.record.slot = Some(slot);
+        self
+    }
+
     fn latest_failure(&self) -> Option<Timestamp> {
-        self.failed_at.filter(|_| self.alerts.contains(&Alert::Failed))
+        self.last_failure.or(self.started).filter(|_| self.alerts.contains(&Alert::Failed))
     }
 }
 
@@ -56,9 +62,9 @@ fn unite_one_job(slots: &mut [&mut Status]) {
             Alert::Crashed | Alert::Stalled => own.contains(alert),
         }));
         if !has_failed && slot.status != State::Crashed {
-            slot.failing_since = None;
+            slot.record.failing_since = None;
         }
-        slot.slot.get_or_insert(1);
+        slot.record.slot.get_or_insert(1);
         slot.paused = first.paused;
         slot.paused_until = first.paused_until;
         slot.pause_reason.clone_from(&first.pause_reason);
@@ -74,8 +80,8 @@ pub fn representative(mut slots: Vec<Status>) -> Status {
     let alerts = alerts.collect();
     let index = (slots.iter().position(|slot| !slot.alerts.is_empty()))
         .or_else(|| slots.iter().position(|slot| slot.status == State::Running));
-    let (name, skipped) = (slots[0].name.clone(), slots[0].skipped);
-    let mut status = Status { alerts, skipped, ..slots.swap_remove(index.unwrap_or(0)) };
+    let (name, skipped, held_back) = (slots[0].name.clone(), slots[0].skipped, slots[0].held_back);
+    let mut status = Status { alerts, skipped, held_back, ..slots.swap_remove(index.unwrap_or(0)) };
     status.record.name = name;
     status
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 /// Something about a job that wants attention.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Alert {
     /// A run has failed, and none has succeeded since.
     Failed,

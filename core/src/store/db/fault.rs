@@ -9,6 +9,11 @@ pub type Answer<T> = std::result::Result<T, Fault>;
 pub enum Fault {
     #[error("the table does not exist")]
     NoTable,
+    #[error("the table is of an older release")]
+    NoColumn,
+    /// A compare-and-set found something else.
+    #[error("another run has replaced the job's row or used up its period")]
+    Conflict,
     #[error("a row with that key exists already")]
     Duplicate,
     /// The user lacks a grant.
@@ -55,6 +60,16 @@ impl Fault {
     /// The system's error number, if a system call failed.
     pub fn raw_os_error(&self) -> Option<i32> {
         if let Self::Broken(cause) = self { cause.os_code } else { None }
+    }
+
+    /// Whether creating or upgrading the tables would cure it.
+    pub fn is_of_the_schema(&self) -> bool {
+        matches!(self, Self::NoTable | Self::NoColumn)
+    }
+
+    /// A proxy may have sent the request elsewhere, and a look-alike server may only say yes.
+    pub fn granted_elsewhere() -> Self {
+        Self::broken("the server granted it, but not to this connection")
     }
 
     pub fn read_only() -> Self {

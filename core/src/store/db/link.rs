@@ -10,13 +10,13 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
 use super::address::Address;
-use crate::store::db::fault::{Answer, Fault};
-use crate::store::db::server::{Dialect, Server, SessionId};
-use crate::store::db::stream::Traffic;
-use crate::store::db::timing::Timing;
+use super::fault::{Answer, Fault};
+use super::schema;
+use super::server::{Dialect, Server, SessionId, heartbeat};
+use super::stream::Traffic;
+use super::timing::Timing;
+use crate::Error;
 use crate::sys::{self, Process};
 
 type Request = Box<dyn FnOnce(&mut dyn Server) + Send>;
@@ -109,13 +109,11 @@ impl Link {
         Ok(answer)
     }
 
-    /// Makes sure, at the cost of a round trip, that the session lives, and its lock with it.
-    /// It answers the server's time.
-    pub fn confirm(&self) -> Answer<Timestamp> {
-        self.ask(send_heartbeat)
+    pub fn error(&self, action: &str, fault: &Fault) -> Error {
+        error(action, &self.place, fault)
     }
 
-    /// Like [`confirm`](Self::confirm), but content with a recent answer.
+    /// Whether the session lives, and its lock with it, by a recent answer of the server's.
     pub fn is_alive(&self) -> bool {
         if self.requests().is_err() {
             return false;
@@ -124,7 +122,7 @@ impl Link {
         if self.health.traffic.heard().sent.elapsed() < timing.patience {
             return true;
         }
-        let answer = self.post(send_heartbeat);
+        let answer = self.post(heartbeat);
         answer.and_then(|answer| self.health.receive(&answer, timing.last_call())).is_ok()
     }
 
@@ -205,18 +203,13 @@ impl Health {
     }
 }
 
-/// Only its own session can release a lock, so the same session means the same lock.
-fn send_heartbeat(server: &mut dyn Server) -> Answer<Timestamp> {
-    // One failure may be a cancelled statement. Two are not.
-    let heartbeat = match server.heartbeat() {
-        Err(broken @ Fault::Broken(_)) => return Err(broken),
-        Err(_) => server.heartbeat().map_err(Fault::broken)?,
-        Ok(heartbeat) => heartbeat,
+pub fn error(action: &str, place: impl std::fmt::Display, fault: &Fault) -> Error {
+    let error = if fault.is_of_the_schema() || matches!(fault, Fault::Denied(_)) {
+        Error::store(action, place, format_args!("{fault} ({})", schema::CURE))
+    } else {
+        Error::store(action, place, fault)
     };
-    if heartbeat.session != server.session() {
-        return Err(Fault::broken("a proxy moved the connection to another session"));
-    }
-    Ok(heartbeat.now)
+    error.with_os_error(fault.raw_os_error())
 }
 
 /// The thread's life. It outlasts the holder's patience: should the network come back, or the
@@ -237,7 +230,7 @@ fn serve(mut server: Box<dyn Server>, inbox: &Receiver<Request>, health: &Health
             Err(RecvTimeoutError::Timeout) => {}
         }
         if last_heartbeat.elapsed() >= interval {
-            if let Err(fault) = send_heartbeat(&mut *server) {
+            if let Err(fault) = heartbeat(&mut *server) {
                 health.end(fault);
             }
             last_heartbeat = Instant::now();

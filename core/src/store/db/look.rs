@@ -1,129 +1,117 @@
 //! Seeing who holds a lock in a database, without taking it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::blobs;
+use super::fault::{Answer, Fault};
+use super::jobs::{self, Jobs};
 use super::link::Link;
-use super::side::SideTables;
-use super::table::{self, Row};
-use crate::model::record::Content;
-use crate::side::Part;
-use crate::store::db::fault::Answer;
-use crate::store::db::server::SessionId;
-use crate::store::db::value::Value;
-use crate::store::{Holder, Look, Visitor};
-use crate::{Error, Result, State};
+use super::runs::{Row, Rows};
+use super::server::SessionId;
+use super::state::{HAS_RECORD, Parts};
+use super::statement::Statement;
+use crate::model::content::Content;
+use crate::model::look::{Holder, Look};
+use crate::store::Visitor;
+use crate::{Error, State};
 
 /// So many jobs are looked at at a time, which bounds both a statement and the memory for it.
-const PAGE: usize = 2000;
+const PAGE: usize = 1000;
 
-type Rows = HashMap<String, Row>;
 type Holders = HashMap<String, Vec<SessionId>>;
 
 pub struct Looker<'a> {
     pub link: &'a Link,
-    pub sides: &'a SideTables,
     /// The `key` option.
     pub key: Option<&'a str>,
-    pub parts: &'a [Part],
 }
 
 impl Looker<'_> {
-    pub fn at_named(&self, names: &[&str]) -> Answer<Vec<Result<Look>>> {
-        let mut looks = Vec::new();
+    pub fn at_named(&self, names: &[String], each: Visitor) -> Answer<()> {
         for names in names.chunks(PAGE) {
-            let names: Vec<_> = names.iter().map(|&name| name.to_owned()).collect();
-            looks.extend(self.at_page(&names, self.read(&names)?)?);
-        }
-        Ok(looks)
-    }
-
-    /// A job that is paused, or whose row was deleted, may have nothing but side data.
-    pub fn at_all(&self, each: Visitor) -> Answer<()> {
-        let of_any_key = Self { key: None, ..*self };
-        let mut after = Some(Value::from(""));
-        let mut without_row = self.sides.names();
-        while let Some(name) = after {
-            let (rows, last) =
-                self.link.ask(move |server| table::read_page(server, &name, PAGE))?;
-            after = last.filter(|_| rows.len() == PAGE);
-            let names: Vec<_> = rows.iter().map(|row| row.record.name.clone()).collect();
-            for name in &names {
-                without_row.remove(name);
-            }
-            for look in of_any_key.at_page(&names, by_name(rows))? {
-                each(look);
-            }
-        }
-        let without_row: Vec<_> = without_row.iter().map(String::as_str).collect();
-        for look in of_any_key.at_named(&without_row)? {
-            each(look);
+            self.at_page(names, each)?;
         }
         Ok(())
     }
 
-    /// Asks for the locks of rows that have been read, and reads again each row that its lock does
-    /// not bear out. A holder locks before its first write and unlocks after its last. So a
-    /// `running` row that has not changed, and whose lock nobody had in between, was left behind.
-    fn at_page(&self, names: &[String], before: Rows) -> Answer<Vec<Result<Look>>> {
-        if names.is_empty() {
-            return Ok(Vec::new());
-        }
+    /// A job that is paused, or whose row was deleted, has nothing but notes.
+    pub fn at_all(&self, each: Visitor) -> Answer<()> {
+        let names = self.link.ask(|server| {
+            let mut names = BTreeSet::new();
+            for table in ["joblock_runs", "joblock_state"] {
+                let select = format!("SELECT DISTINCT name FROM {table} WHERE name <> ''");
+                match server.rows(Statement::plain(select)) {
+                    // Each job's status will say that its notes cannot be read.
+                    Err(Fault::Denied(_) | Fault::Blocked(_)) if !names.is_empty() => {}
+                    rows => names.extend(rows?.iter().filter_map(|row| row.first()?.text())),
+                }
+            }
+            Ok(Vec::from_iter(names))
+        })?;
+        Self { key: None, ..*self }.at_named(&names, each)
+    }
+
+    /// Reads the rows, asks for their locks, and reads again if a lock does not bear its row out. A
+    /// holder locks before its first write and unlocks after its last. So a `running` row that has
+    /// not changed, and whose lock nobody had in between, was left behind.
+    fn at_page(&self, names: &[String], each: Visitor) -> Answer<()> {
+        let Jobs { rows, mut parts, mut now } = self.read(names)?;
+        let before = rows?;
         let holders = self.holders(names, &before)?;
         let holder_of =
             |name: &String, after| holder(before.get(name), &holders, after, &self.key_of(name));
-        let is_in_doubt = |name: &&String| match holder_of(name, before.get(*name)) {
+        let is_in_doubt = |name: &String| match holder_of(name, before.get(name)) {
             Holder::Nobody => {
-                before.get(*name).is_some_and(|row| row.record.status == State::Running)
+                before.get(name).is_some_and(|row| row.record.status == State::Running)
             }
             holder => holder == Holder::Unknown,
         };
-        let in_doubt: Vec<_> = names.iter().filter(is_in_doubt).cloned().collect();
-        // A run writes its row before its side data, so a job with only the second has lost the first.
-        let without_row: Vec<_> =
-            in_doubt.iter().filter(|it| !before.contains_key(*it)).cloned().collect();
-        let have_run = self.sides.have_run(&without_row);
-        let after = self.read(&in_doubt)?;
-        let in_doubt: HashSet<_> = in_doubt.iter().collect();
-
+        let mut after = Rows::new();
+        if names.iter().any(is_in_doubt) {
+            let again = self.read(names)?;
+            (after, now) = (again.rows?, again.now);
+            // The older notes are the ones to show that a row which is missing now was deleted.
+            parts = parts.or(again.parts);
+        }
         let stuck = self.stuck_among(&holders);
-        let now = self.link.confirm()?;
-        let sides = self.sides.load_many(names, self.parts);
-        let look = |name: &String| {
-            let row = if in_doubt.contains(name) { after.get(name) } else { before.get(name) };
-            let stuck = stuck.get(&self.key_of(name)).or_else(|| stuck.get(&row?.key));
-            if let Some(&session) = stuck {
-                return Err(self.stuck_error(name, session));
+
+        for name in names {
+            let row = if is_in_doubt(name) { after.get(name) } else { before.get(name) };
+            if let Some(&session) = stuck.get(&self.key_of(name)).or_else(|| stuck.get(&row?.key)) {
+                each(Err(self.stuck_error(name, session)));
+                continue;
             }
+            let had_row = parts.as_ref().is_ok_and(|parts| had_row(parts, name));
             let holder = match holder_of(name, row) {
-                Holder::Unknown if row.is_none() && have_run.contains(name) => Holder::Erased,
+                Holder::Unknown if row.is_none() && had_row => Holder::Erased,
                 holder => holder,
             };
             let record = row.map(|row| row.record.clone()).filter(|it| it.status != State::Never);
             let content = record.map_or(Content::Blank, Content::Record);
-            let blank = Look::blank(name, self.link.place.clone(), holder, now);
-            Ok(Look { content, sides: sides.of(name), ..blank })
-        };
-        Ok(names.iter().map(look).collect())
+            let notes = jobs::notes_in(&parts, name, name, self.link);
+            each(Ok(Look {
+                content,
+                notes,
+                ..Look::blank(name, self.link.place.clone(), holder, now)
+            }));
+        }
+        Ok(())
     }
 
     fn key_of(&self, name: &str) -> String {
         self.key.map_or_else(|| self.link.key_of(name), String::from)
     }
 
-    fn read(&self, names: &[String]) -> Answer<Rows> {
-        if names.is_empty() {
-            return Ok(Rows::new());
-        }
+    fn read(&self, names: &[String]) -> Answer<Jobs> {
         let names = names.to_vec();
-        self.link.ask(move |server| table::read(server, &names)).map(by_name)
+        self.link.ask(move |server| jobs::read(server, &names))
     }
 
     /// A job's last run may have had another key than the one that it is asked about.
     fn holders(&self, names: &[String], rows: &Rows) -> Answer<Holders> {
         let mut keys: HashSet<_> = names.iter().map(|name| self.key_of(name)).collect();
         keys.extend(rows.values().map(|row| row.key.clone()));
-        self.link
-            .ask(move |server| server.holders(&keys.iter().map(String::as_str).collect::<Vec<_>>()))
+        self.link.ask(move |server| server.holders(&Vec::from_iter(keys)))
     }
 
     /// The locks whose holder has been in one statement for longer than a run waits. That run has
@@ -148,8 +136,8 @@ impl Looker<'_> {
     }
 }
 
-fn by_name(rows: Vec<Row>) -> Rows {
-    rows.into_iter().map(|row| (row.record.name.clone(), row)).collect()
+fn had_row(parts: &Parts, name: &str) -> bool {
+    parts.get(name, HAS_RECORD).is_some() || blobs::are_left(parts, name)
 }
 
 fn holder(before: Option<&Row>, holders: &Holders, after: Option<&Row>, key: &str) -> Holder {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::address::{Address, Kind};
 use super::fault::{Answer, Fault};
+use super::statement::{Reply, Statement};
 use super::stream::Traffic;
 use super::value::Value;
 use crate::{Result, sys};
@@ -15,16 +16,17 @@ use crate::{Result, sys};
 /// One kind of server.
 pub struct Dialect {
     pub kind: Kind,
-    /// The statements that create `joblock_runs` and `joblock_state`.
-    pub runs_table: &'static str,
-    pub state_table: &'static str,
-    /// The server's time, as an expression.
-    pub now: &'static str,
+    /// The statements that create or upgrade the tables. Each paragraph can run by itself, and again.
+    pub schema: &'static str,
+    /// It selects the session, the time, and 1 if the server is a replica or else 0.
+    pub heartbeat: &'static str,
     pub has_shared_locks: bool,
     /// The `key` option in its one spelling, or why it is not a key.
     pub check_key: fn(&str) -> Result<String>,
     /// A job's key, from the database's name and the job's. It is format: it never changes.
     pub key_of: fn(&str, &str) -> String,
+    /// The statement that frees a lock, given its key and whether it is shared.
+    pub unlock: fn(&str, bool) -> Statement,
     pub connect: Connect,
 }
 
@@ -34,8 +36,10 @@ type Connect = fn(&Address, &Arc<Traffic>) -> Answer<Box<dyn Server>>;
 /// The server's number for a connection.
 pub type SessionId = i64;
 
-/// An open connection, on which each statement commits by itself.
+/// An open connection.
 pub trait Server {
+    fn dialect(&self) -> &'static Dialect;
+
     fn socket(&mut self) -> &mut sys::Socket;
 
     /// The session that the connection began with.
@@ -44,16 +48,11 @@ pub trait Server {
     /// The database's name, as the server spells it.
     fn database(&self) -> &str;
 
-    fn heartbeat(&mut self) -> Answer<Heartbeat>;
-
-    /// Takes the lock, waiting in the server for at most `limit`.
+    /// Takes a lock that this session does not have, waiting in the server for at most `limit`.
     fn lock(&mut self, key: &str, shared: bool, limit: Duration) -> Answer<bool>;
 
-    /// Frees the lock, however often and in whichever mode it was granted.
-    fn unlock(&mut self, key: &str) -> Answer<()>;
-
     /// Who holds each of these locks that is held. It takes none of them.
-    fn holders(&mut self, keys: &[&str]) -> Answer<HashMap<String, Vec<SessionId>>>;
+    fn holders(&mut self, keys: &[String]) -> Answer<HashMap<String, Vec<SessionId>>>;
 
     /// The sessions that have been in a statement on joblock's tables for `age` or longer, as far
     /// as this user may see them.
@@ -61,57 +60,71 @@ pub trait Server {
 
     fn end_session(&mut self, session: SessionId) -> Answer<()>;
 
-    /// Runs one of the [`Dialect`]'s statements, for the table called `table`.
-    fn create_table(&mut self, sql: &str, table: &str) -> Answer<()>;
+    /// Runs a paragraph of the [schema](Dialect::schema).
+    fn define(&mut self, sql: &str) -> Answer<()>;
 
-    /// Whether it is worth reading a table that could not be read before.
-    fn may_read(&mut self, table: &str) -> Answer<bool>;
+    /// Runs the statements in one round trip, as far as the first that fails.
+    fn batch(&mut self, statements: &[Statement]) -> Vec<Answer<Reply>>;
 
-    /// `row` is data, a name and a part. This adds the data to that row of a side table, and
-    /// answers its new length.
-    fn append(&mut self, table: &str, row: &[Value]) -> Answer<u64>;
+    /// Like [`batch`](Self::batch), for writes that a failover must not undo.
+    fn batch_replicated(&mut self, statements: &[Statement]) -> Vec<Answer<Reply>> {
+        self.batch(statements)
+    }
 
-    /// The rows that `sql` selects, with one of `values` bound to each `?`.
-    fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Vec<Vec<Value>>>;
+    fn run(&mut self, statement: Statement) -> Answer<Reply> {
+        self.batch(&[statement]).pop().ok_or_else(Fault::nonsense)?
+    }
 
-    /// Likewise, how many rows `sql` matched.
-    fn execute(&mut self, sql: &str, values: &[Value]) -> Answer<u64>;
-
-    /// Like [`execute`](Self::execute), for a write that a failover must not undo.
-    fn execute_replicated(&mut self, sql: &str, values: &[Value]) -> Answer<u64>;
-
-    /// The one row that `sql` selects.
-    fn query_row(&mut self, sql: &str, values: &[Value]) -> Answer<Vec<Value>> {
-        self.query(sql, values)?.pop().ok_or_else(Fault::nonsense)
+    /// The rows that `select` gives. No table is no rows.
+    fn rows(&mut self, select: Statement) -> Answer<Vec<Vec<Value>>> {
+        rows_in(self.run(select))
     }
 }
 
-/// Makes `request`, and if it finds no table, creates that and makes it again.
-pub fn creating_table<T>(
-    server: &mut dyn Server,
-    sql: &str,
-    table: &str,
-    request: impl Fn(&mut dyn Server) -> Answer<T>,
-) -> Answer<T> {
-    match request(server) {
-        Err(Fault::NoTable) => {
-            // Of several who create it at once all but one may fail, `IF NOT EXISTS` or not.
-            let created = server.create_table(sql, table);
-            match request(server) {
-                Err(Fault::NoTable) => created.and(Err(Fault::NoTable)),
-                answer => answer,
-            }
+pub fn rows_in(reply: Answer<Reply>) -> Answer<Vec<Vec<Value>>> {
+    match reply {
+        Err(Fault::NoTable) => Ok(Vec::new()),
+        reply => Ok(reply?.rows),
+    }
+}
+
+/// Runs every statement, whichever fail. It is one round trip if none does.
+pub fn run_each(server: &mut dyn Server, statements: &[Statement]) -> Answer<Vec<Answer<Reply>>> {
+    let mut replies = Vec::new();
+    while replies.len() < statements.len() {
+        let batch = server.batch(&statements[replies.len()..]);
+        match batch.last() {
+            None => return Err(Fault::nonsense()),
+            Some(Err(broken @ Fault::Broken(_))) => return Err(broken.clone()),
+            Some(_) => replies.extend(batch),
         }
-        answer => answer,
     }
+    Ok(replies)
 }
 
-/// What a statement gave.
-#[derive(Default)]
-pub struct Reply {
-    pub rows: Vec<Vec<Value>>,
-    pub matched: u64,
-    pub has_warning: bool,
+/// Makes sure that the session lives, and answers the server's time. Only its own session can
+/// release a lock, so the same session means the same lock.
+pub fn heartbeat(server: &mut dyn Server) -> Answer<Timestamp> {
+    Ok(with_heartbeat(server, [])?.0)
+}
+
+/// Like [`heartbeat`], and runs each of `statements` in the same round trip.
+pub fn with_heartbeat<const COUNT: usize>(
+    server: &mut dyn Server,
+    statements: [Statement; COUNT],
+) -> Answer<(Timestamp, [Answer<Reply>; COUNT])> {
+    let beat = Statement::plain(server.dialect().heartbeat);
+    let mut replies = run_each(server, &[&statements[..], std::slice::from_ref(&beat)].concat())?;
+    // One failure may be a cancelled statement. Two are not.
+    let reply = match replies.pop() {
+        Some(Ok(reply)) => reply,
+        _ => server.run(beat).map_err(Fault::broken)?,
+    };
+    let heartbeat = Heartbeat::of(reply.rows.first().ok_or_else(Fault::nonsense)?)?;
+    if heartbeat.session != server.session() {
+        return Err(Fault::broken("a proxy moved the connection to another session"));
+    }
+    Ok((heartbeat.now, replies.try_into().map_err(|_| Fault::nonsense())?))
 }
 
 /// A sign of life.
@@ -121,7 +134,6 @@ pub struct Heartbeat {
 }
 
 impl Heartbeat {
-    /// From a row of the session, the time, and 1 if the server is a replica or else 0.
     pub fn of(row: &[Value]) -> Answer<Self> {
         match *row {
             [Value::Integer(Some(session)), Value::Time(Some(now)), Value::Integer(Some(0))] => {

@@ -13,6 +13,20 @@ pub enum Value {
 }
 
 impl Value {
+    pub fn count(count: Option<impl Into<u64>>) -> Self {
+        Self::Integer(count.map(|count| count.into().try_into().unwrap_or(i64::MAX)))
+    }
+
+    /// PostgreSQL's text cannot hold a NUL.
+    pub fn any_text(text: Option<&str>) -> Self {
+        Self::Text(text.map(|text| text.replace('\0', "\u{fffd}")))
+    }
+
+    /// The integer, if it is in the type's range.
+    pub fn unsigned<T: TryFrom<i64>>(&self) -> Option<T> {
+        self.integer()?.try_into().ok()
+    }
+
     pub fn integer(&self) -> Option<i64> {
         if let Self::Integer(value) = self { *value } else { None }
     }
@@ -42,5 +56,11 @@ impl Value {
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
         Self::Text(Some(text.into()))
+    }
+}
+
+impl From<&[u8]> for Value {
+    fn from(bytes: &[u8]) -> Self {
+        Self::Bytes(Some(bytes.into()))
     }
 }

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io;
 use std::time::{Duration, Instant};
 
-use crate::model::record::{Content, LIMIT};
+use crate::model::content::Content;
+use crate::model::record::LIMIT;
 use crate::sys;
 
 /// The start of a file: no more than a record's limit, whatever its size.
@@ -40,6 +41,16 @@ impl Head {
         sys::write_at(file, &line, 0)?;
         if self.whole { Ok(()) } else { file.set_len(LIMIT as u64) }
     }
+
+    /// Puts back what was read, over whatever has been written since.
+    pub fn restore(&self, file: &File) -> io::Result<()> {
+        Self::read(file)?.overwrite(file, self.bytes.trim_ascii_end().to_vec())
+    }
+}
+
+/// Whether `condition` comes true within `patience`.
+pub fn comes_true(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
+    retry(patience, || condition().then_some(())).is_some()
 }
 
 /// The first answer of `attempt`, which is tried again for as long as `patience`.

@@ -1,13 +1,14 @@
 //! What may go wrong with a lock because of where it is.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Mutex;
 
-use super::Place;
+use super::place::Place;
 use crate::sys::mutex;
 use crate::sys::{self, Dir, FileSystem, LockFile};
-use crate::warning::{hint, warn};
+use crate::warning::{warn, warn_if_terminal};
 
 const MOST_REMEMBERED: usize = 1000;
 const USE_A_DATABASE: &str = "use a database store (mysql:// or postgres://)";
@@ -15,14 +16,16 @@ const USE_A_DATABASE: &str = "use a database store (mysql:// or postgres://)";
 /// Warns of the directory's file system, the first time that this process meets it. Answers
 /// whether it is beneath a directory that gets cleaned.
 pub fn meet_directory(directory: &Path, dir: &Dir) -> bool {
-    static MET: Mutex<BTreeMap<PathBuf, bool>> = Mutex::new(BTreeMap::new());
-    if let Some(is_cleaned) = sys::without_forks(|| mutex::lock(&MET).get(directory).copied()) {
+    static MET: Mutex<BTreeMap<OsString, bool>> = Mutex::new(BTreeMap::new());
+    if let Some(is_cleaned) =
+        sys::without_forks(|| mutex::lock(&MET).get(directory.as_os_str()).copied())
+    {
         return is_cleaned;
     }
     let file_system = dir.file_system();
     match warning_of(directory, &file_system) {
         Some(warning) if file_system == FileSystem::Network => warn(warning),
-        Some(warning) => hint(warning),
+        Some(warning) => warn_if_terminal(warning),
         None => {}
     }
     let is_cleaned = directory.canonicalize().is_ok_and(|path| sys::is_beneath_temporary(&path));
@@ -31,7 +34,7 @@ pub fn meet_directory(directory: &Path, dir: &Dir) -> bool {
         if met.len() >= MOST_REMEMBERED {
             met.clear();
         }
-        met.insert(directory.to_owned(), is_cleaned);
+        met.insert(directory.into(), is_cleaned);
     });
     is_cleaned
 }
@@ -71,5 +74,5 @@ pub fn warn_of_no_mark(place: &Place, cause: &std::io::Error) {
         "cannot mark the directory of {} ({cause}), so deleting that file would let in a second run",
         place.path.display()
     );
-    if sys::is_passing(cause) { warn(warning) } else { hint(warning) }
+    if sys::is_passing(cause) { warn(warning) } else { warn_if_terminal(warning) }
 }

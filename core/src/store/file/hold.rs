@@ -5,22 +5,37 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Place;
-use super::bytes::{Head, retry};
-use super::take::Opened;
-use crate::model::record::Content;
-use crate::store::{Carrier, Hold, Loaded, Timing};
+use super::bytes::{Head, comes_true, retry};
+use super::place::Place;
+use super::side::SideFile;
+use super::{logs, notes};
+use crate::model::content::Content;
+use crate::model::format1;
+use crate::model::notes::{NoteKind, Notes, Stop, rewritten};
+use crate::model::used_period::UsedPeriod;
+use crate::store::{Carrier, Ending, Hold, Loaded, Start};
 use crate::sys::{Dir, LockFile, Marking, Probe, Target, Watch};
-use crate::warning::warn;
-use crate::{Error, Record, Result, State};
+use crate::warning::{warn, warn_if_terminal};
+use crate::{Error, Record, Result};
 
 /// How long to outwait a contender, which has the file's lock only until it sees our mark.
 const CONTENDER_TIME: Duration = Duration::from_millis(500);
 /// How long a forked child is given to reach its `exec`, which closes its copy of the lock.
 const EXEC_TIME: Duration = Duration::from_millis(20);
 
+/// A lock file and its directory, open but not locked.
+pub struct Opened {
+    pub place: Place,
+    pub dir: Dir,
+    pub file: LockFile,
+    /// Whether the directory is a store that a cleaner of temporary files could remove.
+    pub is_cleaned: bool,
+}
+
 pub struct FileHold {
     place: Place,
+    /// The first slot's, if this is another.
+    place_of_job: Option<Place>,
     dir: Dir,
     /// `None` once the lock has been left to a child.
     file: Option<LockFile>,
@@ -28,9 +43,14 @@ pub struct FileHold {
     links: Option<u64>,
     /// What was loaded, until the work has had control.
     head: Option<Head>,
+    /// What replacing the loaded content is worth a warning for.
+    replacing: Option<String>,
+    was_format_1: bool,
+    /// What the run's start replaced: the record, and the period if it has one.
+    replaced: (Option<Head>, Option<Vec<u8>>),
     mark: Mark,
     is_cleaned: bool,
-    heirs: Heirs,
+    inheritors: Inheritors,
     spent_watch: Option<Watch>,
 }
 
@@ -43,7 +63,7 @@ enum Mark {
 
 /// Who keeps the lock after its release.
 #[derive(PartialEq)]
-enum Heirs {
+enum Inheritors {
     Nobody,
     /// They go on with the run, so they keep its mark too.
     ForkedChildren,
@@ -58,15 +78,23 @@ impl FileHold {
         }
         Self {
             place,
+            place_of_job: None,
             dir,
             file: Some(file),
             links: Some(links),
             head: None,
+            replacing: None,
+            was_format_1: false,
+            replaced: (None, None),
             mark: if marked { Mark::Narrow } else { Mark::Missing },
             is_cleaned,
-            heirs: Heirs::Nobody,
+            inheritors: Inheritors::Nobody,
             spent_watch: None,
         }
+    }
+
+    pub fn heed_pause_of(&mut self, job: Place) {
+        self.place_of_job = Some(job);
     }
 
     /// Closing a watch at once would cost the start of the run several milliseconds.
@@ -88,10 +116,10 @@ impl FileHold {
         Err(Error::lost(self.place.path.display(), "its descriptor was closed"))
     }
 
-    /// The file is read before each write, since the work itself may have put data there, as
-    /// Composer does in `composer.lock`.
-    fn write(&mut self, record: &Record) -> io::Result<()> {
-        let Some(file) = &self.file else { return Ok(()) };
+    /// Puts `line` in the file, and answers what was there. That is read before each write, since
+    /// the work itself may have put data there, as Composer does in `composer.lock`.
+    fn overwrite(&mut self, line: Vec<u8>) -> io::Result<Option<Head>> {
+        let Some(file) = &self.file else { return Ok(None) };
         let file = file.writable()?;
         if self.links > Some(1) {
             return Err(io::Error::other("it has several hard links, and is left as it is"));
@@ -105,8 +133,72 @@ impl FileHold {
                 "it holds data that is not a lock record, and is left as it is",
             ));
         }
-        let line = if record.status == State::Never { Vec::new() } else { record.to_json() };
-        head.overwrite(file, line)
+        head.overwrite(file, line)?;
+        Ok(Some(head))
+    }
+
+    /// Like [`overwrite`](Self::overwrite), in the file that the path names now.
+    fn write(&mut self, line: Vec<u8>) -> Result<Option<Head>> {
+        if self.links.is_none() {
+            // A monitor that still has the old file open must not find `running` left behind in it.
+            let _ = self.overwrite(line.clone());
+            self.follow_path()?;
+        }
+        self.overwrite(line).map_err(|cause| self.place.error("write", cause))
+    }
+
+    /// The wide mark tells monitors that the record is the holder's.
+    fn write_running(&mut self, record: &Record) -> Result<Option<Head>> {
+        let replaced = self.write(record.to_json())?;
+        if let Some(file) = self.file.as_ref().filter(|_| self.mark != Mark::Wide) {
+            self.dir.widen_mark(&self.place.file_name, file);
+            if self.mark == Mark::Narrow {
+                self.mark = Mark::Wide;
+            }
+        }
+        Ok(replaced)
+    }
+
+    /// Answers the note that was there.
+    fn write_period(&self, period: &UsedPeriod) -> Result<Vec<u8>> {
+        let mut replaced = Vec::new();
+        notes::rewrite(&self.dir, &self.place, NoteKind::Period, &mut |old, _| {
+            replaced = old.trim_ascii_end().to_vec();
+            rewritten(old, |_| Some(period.clone()))
+        })?;
+        Ok(replaced)
+    }
+
+    fn read_record(&mut self) -> Result<Option<Record>> {
+        let Some(file) = self.file.as_ref().filter(|_| self.place.is_lock_file()) else {
+            return Ok(None);
+        };
+        let head = Head::read(file.readable()).map_err(|cause| self.place.error("read", cause))?;
+        let content = head.content();
+        self.head = Some(head);
+        self.replacing = self.warning_of(&content);
+        let mut record = content.into_record().unwrap_or_default();
+        self.was_format_1 = format1::is_format_of(&record);
+        notes::add_details(&self.dir, &self.place, &mut record);
+        Ok(Some(record))
+    }
+
+    fn read_notes(&self, kinds: &[NoteKind]) -> Notes {
+        let mut notes = Notes::default();
+        for &kind in kinds.iter().filter(|_| self.file.is_some() && self.place.is_lock_file()) {
+            let lock = match &self.place_of_job {
+                Some(job) if NoteKind::PAUSES.contains(&kind) => job,
+                _ => &self.place,
+            };
+            notes::load(&mut notes, kind, &notes::file(&self.dir, lock, kind));
+        }
+        notes
+    }
+
+    fn remove_details(&self) {
+        SideFile::new(&self.dir, &self.place, format1::DETAILS)
+            .remove()
+            .unwrap_or_else(warn_if_terminal);
     }
 
     /// Moves the lock to the file that the path names now.
@@ -114,8 +206,8 @@ impl FileHold {
         let (file, links) = lock_anew(&self.place, &self.dir, CONTENDER_TIME)?;
         self.links = Some(links);
         match self.file.replace(file) {
-            _ if self.heirs == Heirs::ForkedChildren => self.share_with_children(),
-            Some(old) if self.heirs == Heirs::Nobody => old.unlock(),
+            _ if self.inheritors == Inheritors::ForkedChildren => self.share_with_children(),
+            Some(old) if self.inheritors == Inheritors::Nobody => old.unlock(),
             _ => {}
         }
         Ok(())
@@ -125,26 +217,62 @@ impl FileHold {
         self.dir.links_of(&self.place.file_name, self.file.as_ref()?)
     }
 
-    fn warn_of_content(&self, content: &Content) {
+    fn warning_of(&self, content: &Content) -> Option<String> {
         let path = self.place.path.display();
         match content {
             Content::Damaged(cause) => {
-                warn(format_args!("replacing the damaged record in {path}: {cause}"));
+                Some(format!("replacing the damaged record in {path}: {cause}"))
             }
             Content::Stamp(stamp) if !stamp.unknown.is_empty() => {
                 let keys: Vec<_> = stamp.unknown.keys().map(String::as_str).collect();
-                warn(format_args!(
+                Some(format!(
                     "the stamp in {path} becomes a record, which keeps its other keys: {}",
                     keys.join(", ")
-                ));
+                ))
             }
-            _ => {}
+            _ => None,
         }
     }
 }
 
+/// Files cannot change together, so their order stands in for a transaction. The record comes first
+/// at a start and last at an ending: a run that is killed in between reads crashed, never complete.
 impl Hold for FileHold {
-    fn confirm(&mut self) -> Result<Timestamp> {
+    fn load(&mut self, kinds: &[NoteKind]) -> Result<Loaded> {
+        let (record, notes) = (self.read_record(), self.read_notes(kinds));
+        Ok(Loaded { record, notes, now: Timestamp::now(), visible: self.mark != Mark::Missing })
+    }
+
+    fn begin(&mut self, start: &Start) -> Result<()> {
+        if let Some(run) = start.unlogged {
+            logs::add_run(&self.dir, &self.place, run).unwrap_or_else(warn_if_terminal);
+        }
+        self.replaced = (self.write_running(start.record)?, None);
+        if let Some(warning) = self.replacing.take() {
+            warn(warning);
+        }
+        match start.period.map(|period| self.write_period(period)).transpose() {
+            Ok(replaced) => self.replaced.1 = replaced,
+            Err(error) => {
+                self.take_back().unwrap_or_else(warn);
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    fn take_back(&mut self) -> Result<()> {
+        let (record, period) = std::mem::take(&mut self.replaced);
+        if period.is_some() {
+            notes::rewrite(&self.dir, &self.place, NoteKind::Period, &mut |_, _| period.clone())?;
+        }
+        match record {
+            Some(head) => self.write(head.bytes.trim_ascii_end().to_vec()).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    fn confirm(&mut self, kinds: &[NoteKind]) -> Result<(Timestamp, Notes)> {
         self.head = None;
         if self.file.is_some() {
             self.verify()?;
@@ -155,7 +283,36 @@ impl Hold for FileHold {
             }
             self.links = links;
         }
-        Ok(Timestamp::now())
+        Ok((Timestamp::now(), self.read_notes(kinds)))
+    }
+
+    fn save(&mut self, record: &Record) -> Result<()> {
+        self.write_running(record).map(drop)
+    }
+
+    fn end(&mut self, ending: &Ending) -> Result<()> {
+        if let Some(Err(error)) = ending.period.map(|period| self.write_period(period)) {
+            // The record still tells the next run how this one ended.
+            warn(error);
+        }
+        logs::add_ending(&self.dir, &self.place, ending).unwrap_or_else(warn_if_terminal);
+        self.write(ending.record.to_json())?;
+        if self.was_format_1 {
+            self.remove_details();
+        }
+        Ok(())
+    }
+
+    fn clear(&mut self) -> Result<()> {
+        self.write(Vec::new())?;
+        self.remove_details();
+        for log in logs::files(&self.dir, &self.place) {
+            log.remove().unwrap_or_else(warn);
+        }
+        for kind in NoteKind::OF_RUNS {
+            notes::file(&self.dir, &self.place, kind).remove().unwrap_or_else(warn);
+        }
+        Ok(())
     }
 
     fn is_held(&mut self) -> bool {
@@ -164,46 +321,18 @@ impl Hold for FileHold {
                 || (self.mark != Mark::Missing && !self.dir.is_deleted()))
     }
 
-    fn load(&mut self) -> Result<Option<Loaded>> {
-        let Some(file) = self.file.as_ref().filter(|_| self.place.is_lock_file()) else {
-            return Ok(None);
-        };
-        let head = Head::read(file.readable()).map_err(|cause| self.place.error("read", cause))?;
-        let content = head.content();
-        if file.writable().is_ok() {
-            self.warn_of_content(&content);
-        }
-        self.head = Some(head);
-        let record = content.into_record().unwrap_or_default();
-        Ok(Some(Loaded { record, now: Timestamp::now(), visible: self.mark != Mark::Missing }))
-    }
-
-    fn save(&mut self, record: &Record) -> Result<()> {
-        if self.links.is_none() {
-            // A monitor that still has the old file open must not find `running` left behind in it.
-            let _ = self.write(record);
-            self.follow_path()?;
-        }
-        self.write(record).map_err(|cause| self.place.error("write", cause))?;
-        if let Some(file) = &self.file
-            && record.status == State::Running
-            && self.mark != Mark::Wide
-        {
-            self.dir.widen_mark(&self.place.file_name, file);
-            if self.mark == Mark::Narrow {
-                self.mark = Mark::Wide;
-            }
-        }
-        Ok(())
+    fn poll_stop(&mut self) -> Option<Stop> {
+        self.verify().ok()?;
+        self.read_notes(&[NoteKind::Stop]).stop
     }
 
     /// Closing frees a lock only with the last copy of its descriptor; unlocking frees it in all.
     fn release(self: Box<Self>) {
         let Some(file) = &self.file else { return };
-        if self.heirs != Heirs::ForkedChildren {
+        if self.inheritors != Inheritors::ForkedChildren {
             self.dir.unmark(&self.place.file_name, file);
         }
-        if self.heirs == Heirs::Nobody {
+        if self.inheritors == Inheritors::Nobody {
             file.unlock();
             if self.is_cleaned {
                 self.dir.keep_from_cleaners(false);
@@ -217,12 +346,8 @@ impl Hold for FileHold {
 }
 
 impl Carrier for FileHold {
-    fn timing(&self) -> Option<Timing> {
-        None
-    }
-
     fn share_with_children(&mut self) {
-        self.heirs = Heirs::ForkedChildren;
+        self.inheritors = Inheritors::ForkedChildren;
         self.spent_watch = None;
         self.dir.share_with_children();
         if let Some(file) = &mut self.file {
@@ -242,8 +367,7 @@ impl Carrier for FileHold {
         drop(file);
         self.dir.close();
 
-        let has_no_other_mark = || (bridge.probe(name, None) != Probe::Wide).then_some(());
-        if retry(EXEC_TIME, has_no_other_mark).is_none() {
+        if !comes_true(EXEC_TIME, || bridge.probe(name, None) != Probe::Wide) {
             return false;
         }
         let patience = if bridged { CONTENDER_TIME } else { EXEC_TIME };
@@ -257,8 +381,8 @@ impl Carrier for FileHold {
         true
     }
 
-    fn leave_to_heirs(&mut self) {
-        self.heirs = Heirs::Programs;
+    fn leave_to_inheritors(&mut self) {
+        self.inheritors = Inheritors::Programs;
     }
 
     #[cfg(unix)]

@@ -4,19 +4,19 @@ use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use super::Place;
 use super::look::{self, Sighting};
-use super::side::{self, SideFile};
+use super::place::Place;
+use super::{logs, notes};
+use crate::model::content::Content;
+use crate::model::look::Look;
 use crate::model::name;
-use crate::model::record::Content;
-use crate::side::{Part, Sides};
-use crate::store::{Look, Visitor};
-use crate::sys::Dir;
+use crate::model::notes::NoteKind;
+use crate::store::Visitor;
 use crate::{Error, Result};
 
-/// Every record and stamp, and every job with a mark or a pause; but not other programs' `.lock`
+/// Every record and stamp, and every job with a mark or a note; but not other programs' `.lock`
 /// files.
-pub fn all(directory: &Path, parts: &[Part], each: Visitor) -> Result<()> {
+pub fn all(directory: &Path, each: Visitor) -> Result<()> {
     let Some(dir) = look::open(directory)? else { return Ok(()) };
     // A run creates its file before its mark, so these have theirs in the listing that follows.
     let marks = dir.wide_marks();
@@ -25,10 +25,11 @@ pub fn all(directory: &Path, parts: &[Part], each: Visitor) -> Result<()> {
     let mut sighted = Vec::new();
     for file_name in &lock_files {
         let place = Place::new(directory, file_name.clone());
-        let has_pause = || others.contains(&side::file_name(&place, Part::Pause));
+        let has_note = |kind| others.contains(&notes::file(&dir, &place, kind).name);
         match Sighting::take(&dir, &place) {
             Ok(Sighting { content: Content::Blank | Content::Foreign, probe, .. })
-                if !probe.is_mark() && !has_pause() => {}
+                if !probe.is_mark() && !has_note(NoteKind::Pause) && !has_note(NoteKind::Tally) => {
+            }
             Ok(sighting) => sighted.push((place, sighting)),
             // No name maps to a dot file, so one that cannot be read is another program's.
             Err(_) if file_name.as_encoded_bytes().starts_with(b".") => {}
@@ -38,9 +39,10 @@ pub fn all(directory: &Path, parts: &[Part], each: Visitor) -> Result<()> {
     let mut table = None;
     for (place, sighting) in sighted {
         let look = sighting.settle(&place.job_name(), &place, &dir, &mut table);
-        each(look.map(|look| Look { sides: load(&dir, &place, parts, &others), ..look }));
+        let notes = notes::load_all(&dir, &place, |note| others.contains(&note.name));
+        each(look.map(|look| Look { notes, ..look }));
     }
-    if marks.has_any_but(lock_files.iter().map(OsString::as_os_str), &dir) {
+    if marks.has_any_but(lock_files.iter().map(OsString::as_os_str), dir.handle()) {
         let trouble = "a job is running whose lock file was deleted, so nothing is known of it";
         each(Err(Error::store("see every job in", directory.display(), trouble)));
     }
@@ -66,11 +68,7 @@ fn read_names(directory: &Path) -> Result<(BTreeSet<OsString>, HashSet<OsString>
 
 fn lock_file_of(side_file: &OsStr) -> Option<&str> {
     let (lock_file, part) = side_file.to_str()?.rsplit_once('.')?;
-    let is_a_part = Part::OF_RUNS.iter().chain([&Part::Pause]).any(|known| known.as_str() == part);
+    let is_a_part =
+        logs::PARTS.contains(&part) || NoteKind::ALL.iter().any(|kind| kind.as_str() == part);
     (is_a_part && lock_file.ends_with(name::SUFFIX)).then_some(lock_file)
-}
-
-fn load(dir: &Dir, lock: &Place, parts: &[Part], present: &HashSet<OsString>) -> Sides {
-    let parts = parts.iter().filter(|&&part| present.contains(&side::file_name(lock, part)));
-    Sides(parts.map(|&part| (part, SideFile::new(lock, part).read(dir))).collect())
 }

@@ -7,10 +7,10 @@ use std::thread::yield_now;
 use jiff::Timestamp;
 
 use super::bytes::Head;
-use super::{Place, side};
-use crate::model::record::Content;
-use crate::side::Part;
-use crate::store::{Holder, Look};
+use super::notes;
+use super::place::{Place, Places};
+use crate::model::content::Content;
+use crate::model::look::{Holder, Look};
 use crate::sys::{self, Dir, FileId, FileSystem, LockTable, Probe, Target};
 use crate::{Error, Result, State};
 
@@ -54,9 +54,12 @@ impl Sighting {
             let probe = dir.probe(name, Some(&file));
             let after = Head::read(&file)?;
             if after == before {
-                let content = after.content();
+                let mut content = after.content();
                 // A writer that is descheduled in mid-write leaves a tear that holds still.
-                if !(matches!(content, Content::Damaged(_)) && probe.is_mark()) {
+                if !(content.is_damaged() && probe.is_mark()) {
+                    if let Content::Record(record) = &mut content {
+                        notes::add_details(dir, place, record);
+                    }
                     return Ok(Self { content, probe, file: Some(id) });
                 }
                 yield_now();
@@ -99,7 +102,7 @@ impl Sighting {
 
     fn into_look(self, name: &str, place: &Place, holder: Holder) -> Look {
         let is_gone = |pid| !sys::is_alive(pid);
-        let heirs = match &self.content {
+        let inheritors = match &self.content {
             Content::Record(record)
                 if holder == Holder::Recorded && record.pid.is_some_and(is_gone) =>
             {
@@ -113,7 +116,7 @@ impl Sighting {
             content => content,
         };
         let path = place.path.to_string_lossy().into_owned();
-        Look { content, heirs, ..Look::blank(name, path, holder, Timestamp::now()) }
+        Look { content, inheritors, ..Look::blank(name, path, holder, Timestamp::now()) }
     }
 
     /// Holders that are not joblock leave no mark, so this looks for them in the kernel's `table` of
@@ -141,26 +144,23 @@ impl Sighting {
     }
 }
 
-pub fn busy(name: &str, place: &Place, parts: &[Part]) -> Look {
-    let seen = Dir::open(place.directory()).and_then(|dir| {
-        let sighting = Sighting::take(&dir, place)?;
-        Ok((sighting.holder(&dir, true), sighting))
-    });
-    let (holder, sighting) = seen.unwrap_or((Holder::Unknown, Sighting::NOTHING));
-    let holder = match holder {
-        Holder::Unknown | Holder::Starting if !place.is_lock_file() => Holder::Unrecorded,
+pub fn busy(name: &str, place: &Place) -> Look {
+    let unknown = if place.is_lock_file() { Holder::Unknown } else { Holder::Unrecorded };
+    let Ok(dir) = Dir::open(place.directory()) else {
+        return Sighting::NOTHING.into_look(name, place, unknown);
+    };
+    let sighting = Sighting::take(&dir, place).unwrap_or(Sighting::NOTHING);
+    let holder = match sighting.holder(&dir, true) {
+        Holder::Unknown | Holder::Starting if !place.is_lock_file() => unknown,
         holder => holder,
     };
     let look = sighting.into_look(name, place, holder);
-    Look { sides: side::load(place, parts), ..look }
+    Look { notes: notes::load_all(&dir, place, |_| true), ..look }
 }
 
-pub fn named<'a>(
-    directory: &Path,
-    jobs: impl Iterator<Item = (&'a str, Place)>,
-    parts: &[Part],
-) -> Result<Vec<Result<Look>>> {
-    let Some(dir) = open(directory)? else {
+pub fn named(places: &Places, names: &[&str]) -> Result<Vec<Result<Look>>> {
+    let jobs = names.iter().map(|&name| (name, places.of(name)));
+    let Some(dir) = open(&places.directory)? else {
         let nothing = |(name, place)| Ok(Sighting::NOTHING.into_look(name, &place, Holder::Nobody));
         return Ok(jobs.map(nothing).collect());
     };
@@ -170,7 +170,7 @@ pub fn named<'a>(
     let settle = |(name, sighting, place): (_, io::Result<Sighting>, Place)| {
         let sighting = sighting.map_err(|cause| place.open_error(cause))?;
         let look = sighting.settle(name, &place, &dir, &mut table)?;
-        Ok(Look { sides: side::load(&place, parts), ..look })
+        Ok(Look { notes: notes::load_all(&dir, &place, |_| true), ..look })
     };
     Ok(sighted.into_iter().map(settle).collect())
 }

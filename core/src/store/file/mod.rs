@@ -4,141 +4,132 @@ mod bytes;
 mod hazards;
 mod hold;
 mod list;
+mod logs;
 mod look;
+mod notes;
 mod place;
 mod side;
 mod take;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
-
-use self::place::Place;
-use self::side::SideFile;
+use self::place::{Place, Places};
 use self::take::Contender;
-use super::{Change, Hold, Look, Session, Store, Visitor, Wanted};
-use crate::model::name;
-use crate::side::{Part, Sides};
-use crate::{Error, Result};
+use super::{Hold, Rewrite, Session, Store, Visitor, Wanted};
+use crate::model::history::Output;
+use crate::model::look::Look;
+use crate::model::notes::NoteKind;
+use crate::sys::Dir;
+use crate::{Error, PastRun, Result};
 
 /// On Windows the winner has monitors to outwait first, and a virus scanner may look at what it
 /// writes.
 const RECORDING_TIME: Duration = Duration::from_millis(if cfg!(windows) { 500 } else { 20 });
 
-#[derive(Clone)]
-pub struct FileStore {
-    /// Absolute, so that the work may change directory.
-    directory: PathBuf,
-    /// The one file that every name means, when the `path` option is set.
-    only: Option<Place>,
-}
+pub struct FileStore(Arc<Places>);
 
 impl FileStore {
     pub fn in_directory(directory: &Path) -> Result<Self> {
-        Ok(Self { directory: absolute(directory)?, only: None })
+        Ok(Self(Arc::new(Places { directory: absolute(directory)?, only: None })))
     }
 
     pub fn of_file(path: &Path) -> Result<Self> {
         let place = Place::of_path(&absolute(path)?)?;
-        Ok(Self { directory: place.directory().to_owned(), only: Some(place) })
-    }
-
-    fn place_of(&self, name: &str) -> Place {
-        match &self.only {
-            Some(place) => place.clone(),
-            None => Place::new(&self.directory, name::file_name(name).into()),
-        }
+        Ok(Self(Arc::new(Places { directory: place.directory().to_owned(), only: Some(place) })))
     }
 }
 
 impl Store for FileStore {
+    fn place(&self) -> String {
+        let only = self.0.only.as_ref().map(|place| &place.path);
+        only.unwrap_or(&self.0.directory).to_string_lossy().into_owned()
+    }
+
     fn address(&self, name: &str) -> String {
-        let place = self.place_of(name);
-        let directory = self.directory.canonicalize().unwrap_or_else(|_| self.directory.clone());
-        directory.join(&place.file_name).to_string_lossy().into_owned()
+        let directory = &self.0.directory;
+        let directory = directory.canonicalize().unwrap_or_else(|_| directory.clone());
+        directory.join(self.0.of(name).file_name).to_string_lossy().into_owned()
     }
 
     fn lock_file(&self, name: &str) -> Option<PathBuf> {
-        Some(self.place_of(name).path)
-    }
-
-    fn open(&self) -> Result<Box<dyn Session>> {
-        Ok(Box::new(FileSession { store: self.clone(), contender: Contender::default() }))
-    }
-}
-
-/// It keeps nothing open once it has won, so the work cannot close anything of its.
-struct FileSession {
-    store: FileStore,
-    contender: Contender,
-}
-
-impl Session for FileSession {
-    fn place(&self) -> String {
-        let only = self.store.only.as_ref().map(|place| &place.path);
-        only.unwrap_or(&self.store.directory).to_string_lossy().into_owned()
+        Some(self.0.of(name).path)
     }
 
     fn exists(&self) -> bool {
-        self.store.directory.is_dir()
+        self.0.directory.is_dir()
     }
 
-    fn now(&mut self) -> Result<Timestamp> {
-        Ok(Timestamp::now())
-    }
-
-    fn try_lock(&mut self, wanted: &Wanted) -> Result<Option<(usize, Box<dyn Hold>)>> {
-        self.contender.try_lock(&self.store, wanted)
-    }
-
-    fn sleep(&mut self, wanted: &Wanted, limit: Duration) -> Result<()> {
-        self.contender.sleep(&self.store, wanted, limit);
-        Ok(())
-    }
-
-    fn look(&mut self, names: &[&str], parts: &[Part]) -> Result<Vec<Result<Look>>> {
-        let jobs = names.iter().map(|&name| (name, self.store.place_of(name)));
-        look::named(&self.store.directory, jobs, parts)
-    }
-
-    fn look_at_busy(&mut self, name: &str, parts: &[Part]) -> Result<Look> {
-        Ok(look::busy(name, &self.store.place_of(name), parts))
-    }
-
-    fn list(&mut self, parts: &[Part], each: Visitor) -> Result<()> {
-        match &self.store.only {
-            Some(place) => each(self.look(&[&place.job_name()], parts)?.remove(0)),
-            None => list::all(&self.store.directory, parts, each)?,
-        }
-        Ok(())
+    fn warnings(&self) -> Vec<String> {
+        hazards::of_directory(&self.0.directory).into_iter().collect()
     }
 
     fn recording_time(&self) -> Duration {
         RECORDING_TIME
     }
 
-    fn warnings(&self) -> Vec<String> {
-        hazards::of_directory(&self.store.directory).into_iter().collect()
-    }
-
-    fn load(&mut self, name: &str, parts: &[Part]) -> Sides {
-        side::load(&self.store.place_of(name), parts)
-    }
-
-    fn update(&mut self, name: &str, part: Part, change: Change) -> Result<()> {
-        SideFile::of(&self.store.place_of(name), part)?.update(change)
-    }
-
-    fn append(&mut self, name: &str, part: Part, line: &[u8]) -> Result<u64> {
-        SideFile::of(&self.store.place_of(name), part)?.append(line)
-    }
-
-    fn replace(&mut self, name: &str, part: Part, log: &[u8]) -> Result<()> {
-        SideFile::of(&self.store.place_of(name), part)?.replace(log)
+    fn open(&self) -> Result<Box<dyn Session>> {
+        Ok(Box::new(FileSession { places: self.0.clone(), contender: Contender::default() }))
     }
 }
 
+/// It keeps nothing open once it has won, so the work cannot close anything of its.
+struct FileSession {
+    places: Arc<Places>,
+    contender: Contender,
+}
+
+impl FileSession {
+    fn read_log<T>(&self, name: &str, read: fn(&Dir, &Place) -> Result<Vec<T>>) -> Result<Vec<T>> {
+        let place = self.places.of(name);
+        match look::open(place.directory())? {
+            Some(dir) if place.is_lock_file() => read(&dir, &place),
+            _ => Ok(Vec::new()),
+        }
+    }
+}
+
+impl Session for FileSession {
+    fn try_lock(&mut self, wanted: &Wanted) -> Result<Option<(usize, Box<dyn Hold>)>> {
+        self.contender.try_lock(&self.places, wanted)
+    }
+
+    fn sleep(&mut self, wanted: &Wanted, limit: Duration) -> Result<()> {
+        self.contender.sleep(&self.places, wanted, limit);
+        Ok(())
+    }
+
+    fn look(&mut self, names: &[&str]) -> Result<Vec<Result<Look>>> {
+        look::named(&self.places, names)
+    }
+
+    fn look_at_busy(&mut self, name: &str) -> Result<Look> {
+        Ok(look::busy(name, &self.places.of(name)))
+    }
+
+    fn list(&mut self, each: Visitor) -> Result<()> {
+        match &self.places.only {
+            Some(place) => each(look::named(&self.places, &[&place.job_name()])?.remove(0)),
+            None => list::all(&self.places.directory, each)?,
+        }
+        Ok(())
+    }
+
+    fn history(&mut self, name: &str) -> Result<Vec<PastRun>> {
+        self.read_log(name, logs::history)
+    }
+
+    fn outputs(&mut self, name: &str) -> Result<Vec<Output>> {
+        self.read_log(name, logs::outputs)
+    }
+
+    fn rewrite_note(&mut self, name: &str, kind: NoteKind, rewrite: Rewrite) -> Result<()> {
+        notes::rewrite_anywhere(&self.places.of(name), kind, rewrite)
+    }
+}
+
+/// So that the work may change directory.
 fn absolute(path: &Path) -> Result<PathBuf> {
     if path.is_absolute() {
         return Ok(path.to_owned());

@@ -8,6 +8,22 @@ use crate::model::name;
 use crate::sys::{Dir, Target};
 use crate::{Error, Result};
 
+/// Where a store's jobs are.
+pub struct Places {
+    pub directory: PathBuf,
+    /// The one file that every name means, when the `path` option is set.
+    pub only: Option<Place>,
+}
+
+impl Places {
+    pub fn of(&self, name: &str) -> Place {
+        match &self.only {
+            Some(place) => place.clone(),
+            None => Place::new(&self.directory, name::file_name(name).into()),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Place {
     /// Absolute.
@@ -60,6 +76,11 @@ impl Place {
 
     pub fn job_name(&self) -> String {
         name::of_file(&self.file_name.to_string_lossy())
+    }
+
+    /// The store's own notes go by the empty name.
+    pub fn is_of_a_job(&self) -> bool {
+        self.file_name != name::SUFFIX
     }
 
     /// Anything else may be somebody's data, so it is never written and has no side files.

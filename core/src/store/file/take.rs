@@ -3,24 +3,16 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::hold::FileHold;
-use super::{FileStore, Place, hazards};
+use super::hazards;
+use super::hold::{FileHold, Opened};
+use super::place::{Place, Places};
 use crate::store::{Hold, Wanted};
-use crate::sys::{Dir, LockFile, Marking, Watch};
+use crate::sys::{Dir, Marking, Watch};
 use crate::{Error, Result};
 
 /// A file system whose inode numbers do not hold still would keep us reopening for ever.
 const MOST_REOPENINGS: u32 = 10_000;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
-
-/// A lock file and its directory, open but not locked.
-pub struct Opened {
-    pub place: Place,
-    pub dir: Dir,
-    pub file: LockFile,
-    /// Whether the directory is a store that a cleaner of temporary files could remove.
-    pub is_cleaned: bool,
-}
 
 enum Try {
     Won {
@@ -36,6 +28,8 @@ enum Try {
 pub struct Contender {
     /// The files that were busy, by slot. To close one between tries would wake every watcher.
     busy: HashMap<usize, Opened>,
+    /// Where the marks of several slots are seen. It stays open for the same reason.
+    marks: Option<Dir>,
     watch: Option<Watch>,
     next_sleep: Duration,
 }
@@ -43,18 +37,24 @@ pub struct Contender {
 impl Contender {
     pub fn try_lock(
         &mut self,
-        store: &FileStore,
+        places: &Places,
         wanted: &Wanted,
     ) -> Result<Option<(usize, Box<dyn Hold>)>> {
         // One probe passes over a slot that joblock holds, where a try would open two files.
-        let marks = if wanted.names.len() > 1 { Dir::open(&store.directory).ok() } else { None };
+        if wanted.names.len() > 1 && self.marks.is_none() {
+            self.marks = Dir::open(&places.directory).ok();
+        }
         for (slot, name) in wanted.names.iter().enumerate() {
-            let place = store.place_of(name);
-            if marks.as_ref().is_some_and(|dir| dir.probe(&place.file_name, None).is_mark()) {
+            let place = places.of(name);
+            if self.marks.as_ref().is_some_and(|dir| dir.probe(&place.file_name, None).is_mark()) {
                 continue;
             }
-            if let Some(mut hold) = self.try_file(store, slot, place, wanted.shared)? {
+            if let Some(mut hold) = self.try_file(places, slot, place, wanted.shared)? {
                 self.busy.clear();
+                self.marks = None;
+                if *name != wanted.job {
+                    hold.heed_pause_of(places.of(&wanted.job));
+                }
                 if let Some(watch) = self.watch.take() {
                     hold.keep_until_release(watch);
                 }
@@ -66,8 +66,8 @@ impl Contender {
 
     /// The kernel announces a close just before it frees the lock, and an unlock not at all. So an
     /// event starts a series of quick tries, which slows down until the next event.
-    pub fn sleep(&mut self, store: &FileStore, wanted: &Wanted, limit: Duration) {
-        let first = store.place_of(&wanted.names[0]);
+    pub fn sleep(&mut self, places: &Places, wanted: &Wanted, limit: Duration) {
+        let first = places.of(&wanted.names[0]);
         let watch = self.watch.get_or_insert_with(|| {
             let queue = (&first.file_name, wanted.names.len(), wanted.shared);
             Watch::new(first.directory(), &queue)
@@ -80,7 +80,7 @@ impl Contender {
 
     fn try_file(
         &mut self,
-        store: &FileStore,
+        places: &Places,
         slot: usize,
         place: Place,
         shared: bool,
@@ -89,7 +89,7 @@ impl Contender {
         let mut opened = match earlier.filter(|it| it.file.links_at(&it.place.path).is_some()) {
             Some(opened) => opened,
             None => {
-                let opened = open(store, place)?;
+                let opened = open(places, place)?;
                 if self.watch.is_none() {
                     hazards::warn_of_owner(&opened.place, &opened.dir, &opened.file);
                 }
@@ -101,7 +101,7 @@ impl Contender {
                 Try::Won { marked, links } => {
                     return Ok(Some(FileHold::new(opened, marked, links)));
                 }
-                Try::Replaced => opened = open(store, opened.place)?,
+                Try::Replaced => opened = open(places, opened.place)?,
                 Try::Busy => {
                     self.busy.insert(slot, opened);
                     return Ok(None);
@@ -112,11 +112,11 @@ impl Contender {
     }
 }
 
-fn open(store: &FileStore, place: Place) -> Result<Opened> {
+fn open(places: &Places, place: Place) -> Result<Opened> {
     let dir = place.open_or_create_directory()?;
     let file = dir.open_to_lock(&place.file_name, place.target);
     let file = file.map_err(|cause| place.open_error(cause))?;
-    let is_cleaned = hazards::meet_directory(place.directory(), &dir) && store.only.is_none();
+    let is_cleaned = hazards::meet_directory(place.directory(), &dir) && places.only.is_none();
     Ok(Opened { place, dir, file, is_cleaned })
 }
 

@@ -2,8 +2,7 @@
 //!
 //! A lock lives as long as any copy of its descriptor, and `fork()` copies them all, close-on-exec
 //! or not: a worker would keep its dead parent's lock. So each one is in a table from the moment it
-//! is opened, and a fork handler closes them in the child. The table is a list that only grows and
-//! has no mutex, since a signal handler may fork while this thread is changing it.
+//! is opened, and a fork handler closes them in the child.
 //!
 //! A daemoniser closes every descriptor, and the numbers are soon used again. So one that has been
 //! out of our sight is verified before it is written to or closed.
@@ -12,29 +11,16 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU64, Ordering::SeqCst};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::sync::atomic::Ordering::SeqCst;
 
+use super::descriptor_table::{CLOSED, Row, rows};
 use super::fork::without_forks;
-use super::{Facts, FileId, os};
+use super::{Facts, os};
 
 /// Reads and writes name their own offset, so a shared descriptor's position is free to serve as
 /// a signature that tells it from another opening of the same file.
 const SIGNATURE: u64 = 0x4a4f_424c;
-/// The number in a row whose descriptor has been closed, by whomever.
-const CLOSED: RawFd = -1;
-
-static NEWEST_ROW: AtomicPtr<Row> = AtomicPtr::new(std::ptr::null_mut());
-
-#[derive(Default)]
-struct Row {
-    in_use: AtomicBool,
-    number: AtomicI32,
-    device: AtomicU64,
-    inode: AtomicU64,
-    shared_with_children: AtomicBool,
-    older: AtomicPtr<Row>,
-}
 
 /// An open file that forked children do not keep.
 pub struct Descriptor {
@@ -108,52 +94,5 @@ impl Drop for Descriptor {
             }
             self.row.in_use.store(false, SeqCst);
         });
-    }
-}
-
-impl Row {
-    fn claim() -> &'static Self {
-        if let Some(row) = rows().find(|row| !row.in_use.swap(true, SeqCst)) {
-            return row;
-        }
-        let row = Self { in_use: true.into(), number: CLOSED.into(), ..Self::default() };
-        let row: &'static Self = Box::leak(Box::new(row));
-        loop {
-            let older = NEWEST_ROW.load(SeqCst);
-            row.older.store(older, SeqCst);
-            let newest = std::ptr::from_ref(row).cast_mut();
-            if NEWEST_ROW.compare_exchange(older, newest, SeqCst, SeqCst).is_ok() {
-                return row;
-            }
-        }
-    }
-
-    fn is_unchanged(&self) -> bool {
-        let number = self.number.load(SeqCst);
-        if number == CLOSED {
-            return false;
-        }
-        let id = FileId { device: self.device.load(SeqCst), inode: self.inode.load(SeqCst) };
-        // SAFETY: if the number has been closed, `stat` fails and nothing else is done with it.
-        let descriptor = unsafe { BorrowedFd::borrow_raw(number) };
-        os::facts_of(descriptor).is_ok_and(|facts| facts.id == id)
-    }
-}
-
-fn rows() -> impl Iterator<Item = &'static Row> {
-    // SAFETY: each pointer is null or leads to a row, and rows are never freed.
-    let follow = |link: &AtomicPtr<Row>| unsafe { link.load(SeqCst).as_ref() };
-    std::iter::successors(follow(&NEWEST_ROW), move |row| follow(&row.older))
-}
-
-/// What a forked child does first.
-pub(super) fn close_in_child() {
-    for row in rows().filter(|row| !row.shared_with_children.load(SeqCst)) {
-        let is_open = row.is_unchanged();
-        let number = row.number.swap(CLOSED, SeqCst);
-        if is_open {
-            // SAFETY: with its row closed, the `Descriptor` will not close this number again.
-            unsafe { libc::close(number) };
-        }
     }
 }

@@ -94,7 +94,7 @@ extern "C" fn in_parent() {
 
 extern "C" fn in_child() {
     GENERATION.fetch_add(1, SeqCst);
-    super::descriptor::close_in_child();
+    super::descriptor_table::close_in_child();
     THREADS_INSIDE.store(IS_INSIDE.get().into(), SeqCst);
     THREADS_FORKING.store(0, SeqCst);
     IS_FORKING.set(false);

@@ -5,8 +5,10 @@ mod bsd;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 mod connection;
 mod descriptor;
+mod descriptor_table;
 mod dir;
 mod exit;
+mod facts;
 mod fork;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -20,14 +22,14 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use rustix::fs::{FileType, Mode, Stat};
-
 #[cfg(not(target_os = "linux"))]
 use self::bsd as os;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 pub use self::connection::{Children, Socket, spawn_without_signals};
 pub use self::dir::Dir;
 pub use self::exit::{Exit, SEES_EXIT_CODE, at_exit};
+use self::facts::Facts;
+pub use self::facts::FileId;
 pub use self::fork::{forks, generation, without_forks};
 #[cfg(target_os = "linux")]
 use self::linux as os;
@@ -39,37 +41,6 @@ pub use self::linux::{
 pub use self::lock_file::LockFile;
 
 pub const HOST_STORE_FILE: Option<&str> = Some("/etc/joblock/store");
-
-/// Tells one file from every other on this host.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct FileId {
-    device: u64,
-    inode: u64,
-}
-
-/// The part of `stat` that matters here.
-#[derive(Clone, Copy)]
-struct Facts {
-    id: FileId,
-    kind: FileType,
-    mode: Mode,
-    owner: u32,
-    group: u32,
-    links: u64,
-}
-
-impl From<Stat> for Facts {
-    fn from(stat: Stat) -> Self {
-        Self {
-            id: FileId { device: stat.st_dev as _, inode: stat.st_ino as _ },
-            kind: FileType::from_raw_mode(stat.st_mode),
-            mode: Mode::from_raw_mode(stat.st_mode),
-            owner: stat.st_uid,
-            group: stat.st_gid,
-            links: stat.st_nlink as _,
-        }
-    }
-}
 
 /// Not `TMPDIR`: cron and a login shell disagree about it, which would split one lock in two.
 pub fn default_store() -> PathBuf {

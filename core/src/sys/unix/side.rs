@@ -9,7 +9,7 @@ use rustix::process::geteuid;
 
 use super::open::check_kind;
 use super::{Dir, Facts, LockFile, os};
-use crate::sys::{Side, Target};
+use crate::sys::{Presence, Side, Target};
 
 const USE_A_DIRECTORY: &str = "use a store that not everyone can write to";
 
@@ -21,11 +21,18 @@ impl Dir {
     }
 
     pub fn open_side_to_write(&self, side: &Side) -> io::Result<LockFile> {
-        let mut file = self.open_or_create(side.name, true, || self.create_side(side))?;
-        // Root may just have given it away.
-        file.descriptor.facts = os::facts_of(file.descriptor.as_fd())?;
+        let file = self.open_or_create(side.name, true, || self.create_side(side))?;
         self.check_side(side, file.descriptor.facts)?;
         Ok(file)
+    }
+
+    pub fn presence_of(&self, side: &Side) -> Presence {
+        let (directory, path) = self.locate(side.name);
+        match os::facts_at(directory, &path).map(|facts| self.check_owner(side, facts)) {
+            Err(missing) if missing.kind() == io::ErrorKind::NotFound => Presence::Absent,
+            Ok(Err(why)) => Presence::Untrusted(why),
+            _ => Presence::Present,
+        }
     }
 
     fn check_side(&self, side: &Side, facts: Facts) -> io::Result<()> {
@@ -33,14 +40,18 @@ impl Dir {
         if facts.links > 1 {
             return Err(io::Error::other("it has several hard links: delete it"));
         }
-        if !self.trusts(side, facts.owner) {
-            return Err(io::Error::other(format!(
-                "it belongs to neither root nor the lock file's owner, but to uid {}: \
-                 delete it, or {USE_A_DIRECTORY}",
-                facts.owner
-            )));
+        self.check_owner(side, facts)
+    }
+
+    fn check_owner(&self, side: &Side, facts: Facts) -> io::Result<()> {
+        if self.trusts(side, facts.owner) {
+            return Ok(());
         }
-        Ok(())
+        Err(io::Error::other(format!(
+            "it belongs to neither root nor the lock file's owner, but to uid {}: \
+             delete it, or {USE_A_DIRECTORY}",
+            facts.owner
+        )))
     }
 
     /// Where anyone can create a file, anyone could pause a job or use up its period.

@@ -14,7 +14,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 
 use super::{FileId, LockFile, default_store, has_code, mark};
-use crate::sys::{FileSystem, Marking, Marks, Probe, Side, Target};
+use crate::sys::{FileSystem, Marking, Marks, Presence, Probe, Side, Target};
 
 /// How long a virus scanner or a backup program may keep a file to itself.
 const SCANNING_TIME: Duration = Duration::from_secs(2);
@@ -74,6 +74,13 @@ impl Dir {
         Ok(file)
     }
 
+    pub fn presence_of(&self, side: &Side) -> Presence {
+        match self.0.join(side.name).symlink_metadata() {
+            Err(missing) if missing.kind() == ErrorKind::NotFound => Presence::Absent,
+            _ => Presence::Present,
+        }
+    }
+
     pub fn open_to_read(&self, name: &OsStr, _target: Target) -> io::Result<(File, FileId)> {
         Ok((open(&self.0.join(name), File::options().read(true))?, FileId))
     }
@@ -126,6 +133,10 @@ impl Dir {
     }
 
     // The directory is not kept open, so there is nothing to lock, sync, verify, close or share.
+
+    pub fn handle(&self) -> Option<&File> {
+        None
+    }
 
     pub fn keep_from_cleaners(&self, _keep: bool) {}
 

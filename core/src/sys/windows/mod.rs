@@ -5,6 +5,7 @@ mod byte;
 mod connection;
 mod default_store;
 mod dir;
+mod errors;
 mod exit;
 mod lock_file;
 mod mark;
@@ -22,12 +23,12 @@ use windows_sys::Win32::System::SystemInformation::{
 use windows_sys::Win32::System::Threading::{
     OpenProcess, PROCESS_SYNCHRONIZE, WaitForSingleObject,
 };
-use windows_sys::core::BOOL;
 
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 pub use self::connection::{Children, Socket, spawn_without_signals};
 pub use self::default_store::default_store;
 pub use self::dir::Dir;
+use self::errors::{check, has_code};
 pub use self::exit::{Exit, SEES_EXIT_CODE, at_exit};
 pub use self::lock_file::LockFile;
 
@@ -94,12 +95,4 @@ pub fn generation() -> u64 {
 
 pub fn without_forks<T>(action: impl FnOnce() -> T) -> T {
     action()
-}
-
-fn check(succeeded: BOOL) -> io::Result<()> {
-    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
-}
-
-fn has_code(error: &io::Error, code: u32) -> bool {
-    error.raw_os_error() == Some(code.cast_signed())
 }

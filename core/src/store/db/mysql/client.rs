@@ -1,4 +1,4 @@
-//! Statements out, and rows back, in the text protocol: one round trip each.
+//! Statements out, and rows back, in the text protocol: one round trip for a batch.
 
 use std::io::{BufReader, Read, Write};
 
@@ -8,7 +8,7 @@ use mysql_common::packets::Column;
 
 use super::value;
 use crate::store::db::fault::{Answer, Fault};
-use crate::store::db::server::Reply;
+use crate::store::db::statement::{Reply, Statement};
 use crate::store::db::stream::Stream;
 use crate::store::db::value::Value;
 
@@ -21,6 +21,11 @@ const ERROR: u8 = 0xff;
 /// The protocol splits anything larger, which is far more than joblock stores in a row.
 pub const LARGEST_PACKET: u32 = 0xff_fffe;
 
+/// The bit of a status that says that another reply follows.
+const MORE_RESULTS: u16 = 8;
+
+const COLUMN_CANNOT_BE_NULL: u16 = 1048;
+const NO_SUCH_COLUMN: u16 = 1054;
 const DUPLICATE_ENTRY: u16 = 1062;
 const TABLE_ACCESS_DENIED: u16 = 1142;
 const NO_SUCH_TABLE: u16 = 1146;
@@ -48,25 +53,49 @@ impl Client {
         !self.stream.buffer().is_empty()
     }
 
-    /// Runs one statement, with one of `values` for each `?`.
-    pub fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Reply> {
-        self.command(Command::COM_QUERY, &value::fill_in(sql, values))?;
-        let first = self.receive()?;
-        if let [OK, rest @ ..] = &first[..] {
-            return Ok(Reply { matched: count(rest)?, ..Reply::default() });
+    /// A reply to each statement, as far as the first that fails.
+    pub fn batch(&mut self, statements: &[Statement]) -> Vec<Answer<Reply>> {
+        let mut replies = Vec::new();
+        if let Err(fault) = self.run_all(statements, &mut replies) {
+            replies.push(Err(fault));
+        }
+        replies
+    }
+
+    fn run_all(
+        &mut self,
+        statements: &[Statement],
+        replies: &mut Vec<Answer<Reply>>,
+    ) -> Answer<()> {
+        let texts: Vec<_> =
+            statements.iter().map(|it| value::fill_in(&it.sql, &it.values)).collect();
+        self.command(Command::COM_QUERY, &texts.join("; "))?;
+        loop {
+            let (reply, status) = self.reply()?;
+            replies.push(Ok(reply));
+            if status & MORE_RESULTS == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// One statement's reply, and the server's status after it.
+    fn reply(&mut self) -> Answer<(Reply, u16)> {
+        if let [OK, rest @ ..] = &self.receive()?[..] {
+            return written(rest).ok_or_else(Fault::nonsense);
         }
         let mut columns = Vec::new();
-        while let Some(packet) = self.next_of_list()? {
-            columns.push(ParseBuf(&packet).parse(())?);
-        }
+        self.read_list(|packet| {
+            columns.push(ParseBuf(packet).parse(()).ok()?);
+            Some(())
+        })?;
         if columns.is_empty() {
             return Err(Fault::nonsense());
         }
-        let mut rows = Vec::new();
-        while let Some(packet) = self.next_of_list()? {
-            rows.push(row(&packet, &columns).ok_or_else(Fault::nonsense)?);
-        }
-        Ok(Reply { rows, ..Reply::default() })
+        let mut reply = Reply::default();
+        let status =
+            self.read_list(|packet| row(packet, &columns).map(|it| reply.rows.push(it)))?;
+        Ok((reply, status))
     }
 
     fn command(&mut self, command: Command, text: &str) -> Answer<()> {
@@ -103,6 +132,8 @@ impl Client {
         let message = String::from_utf8_lossy(message).into();
         Err(match u16::from_le_bytes([*low, *high]) {
             NO_SUCH_TABLE => Fault::NoTable,
+            NO_SUCH_COLUMN => Fault::NoColumn,
+            COLUMN_CANNOT_BE_NULL => Fault::Conflict,
             DUPLICATE_ENTRY => Fault::Duplicate,
             TABLE_ACCESS_DENIED => Fault::Denied(message),
             LOCK_WAIT_TIMEOUT | DEADLOCK => Fault::Blocked(message),
@@ -110,11 +141,15 @@ impl Client {
         })
     }
 
-    /// A row that starts like the end of the list is a longer packet.
-    fn next_of_list(&mut self) -> Answer<Option<Vec<u8>>> {
-        let packet = self.receive()?;
-        let is_end = packet.first() == Some(&END) && packet.len() < 9;
-        Ok((!is_end).then_some(packet))
+    /// Gives `take` each packet of a list, and answers the status at its end. A row that starts like
+    /// that end is a longer packet.
+    fn read_list(&mut self, mut take: impl FnMut(&[u8]) -> Option<()>) -> Answer<u16> {
+        loop {
+            match self.receive()?[..] {
+                [END, _, _, low, high] => return Ok(u16::from_le_bytes([low, high])),
+                ref packet => take(packet).ok_or_else(Fault::nonsense)?,
+            }
+        }
     }
 }
 
@@ -127,8 +162,12 @@ impl Drop for Client {
     }
 }
 
-fn count(bytes: &[u8]) -> Answer<u64> {
-    ParseBuf(bytes).checked_eat_lenenc_int().ok_or_else(Fault::nonsense)
+/// Reads the count of rows, the last id and the status.
+fn written(packet: &[u8]) -> Option<(Reply, u16)> {
+    let mut packet = ParseBuf(packet);
+    let matched = packet.checked_eat_lenenc_int()?;
+    packet.checked_eat_lenenc_int()?;
+    Some((Reply { matched, ..Reply::default() }, packet.checked_eat_u16_le()?))
 }
 
 fn row(packet: &[u8], columns: &[Column]) -> Option<Vec<Value>> {

@@ -15,21 +15,22 @@ use sha2::{Digest, Sha256};
 
 use self::client::Client;
 use super::address::{Address, Kind};
-use crate::store::db::fault::{Answer, Fault};
-use crate::store::db::server::{Dialect, Heartbeat, Server, SessionId};
-use crate::store::db::stream::Traffic;
-use crate::store::db::timing::Timing;
-use crate::store::db::value::Value;
+use super::fault::{Answer, Fault};
+use super::server::{Dialect, Heartbeat, Server, SessionId, run_each};
+use super::statement::{Reply, Statement};
+use super::stream::Traffic;
+use super::timing::Timing;
+use super::value::Value;
 use crate::{Error, Result, sys};
 
 pub const DIALECT: Dialect = Dialect {
     kind: Kind::Mysql,
-    runs_table: include_str!("../sql/mysql_runs.sql"),
-    state_table: include_str!("../sql/mysql_state.sql"),
-    now: "UTC_TIMESTAMP(3)",
+    schema: include_str!("schema.sql"),
+    heartbeat: HEARTBEAT,
     has_shared_locks: false,
     check_key,
     key_of,
+    unlock,
     connect,
 };
 
@@ -54,6 +55,10 @@ fn key_of(database: &str, name: &str) -> String {
     digest[..28].iter().fold("joblock:".into(), |key, byte| format!("{key}{byte:02x}"))
 }
 
+fn unlock(key: &str, _shared: bool) -> Statement {
+    Statement::new("SELECT RELEASE_LOCK(?)", [key.into()])
+}
+
 struct Mysql {
     client: Client,
     session: SessionId,
@@ -64,19 +69,24 @@ struct Mysql {
 fn connect(address: &Address, traffic: &Arc<Traffic>) -> Answer<Box<dyn Server>> {
     let mut client = login::connect(address, traffic)?;
     // Not `SHOW GLOBAL`: in Percona's cluster, only a session has `wsrep_on`.
-    let sql = "SHOW VARIABLES WHERE Variable_name IN ('version', 'innodb_read_only', 'wsrep_on', \
-        'wsrep_provider', 'group_replication_group_name', 'group_replication_single_primary_mode')";
-    let rows = client.query(sql, &[])?.rows;
+    let variables = "SHOW VARIABLES WHERE Variable_name IN ('version', 'innodb_read_only', \
+        'wsrep_on', 'wsrep_provider', 'group_replication_group_name', \
+        'group_replication_single_primary_mode')";
+    let identity =
+        format!("{HEARTBEAT}, IF(@@lower_case_table_names, LOWER(DATABASE()), DATABASE())");
+    let statements = [variables.into(), settings(address.timing), identity].map(Statement::plain);
+    let mut replies = client.batch(&statements).into_iter();
+    let mut next_rows = || Answer::Ok(replies.next().ok_or_else(Fault::nonsense)??.rows);
+
+    let rows = next_rows()?;
     let variable = |name: &str| {
         let row = rows.iter().find(|row| row[0].text().as_deref() == Some(name));
         row.and_then(|row| row.get(1)?.text()).unwrap_or_default()
     };
     check_locks_exclude(variable)?;
     let is_mariadb = variable("version").contains("MariaDB");
-    client.query(&settings(address.timing, is_mariadb), &[])?;
-
-    let sql = format!("{HEARTBEAT}, IF(@@lower_case_table_names, LOWER(DATABASE()), DATABASE())");
-    let mut row = client.query(&sql, &[])?.rows.pop().unwrap_or_default();
+    next_rows()?;
+    let mut row = next_rows()?.pop().unwrap_or_default();
     let database = row.pop().and_then(|name| name.text()).ok_or_else(Fault::nonsense)?;
     Ok(Box::new(Mysql { client, session: Heartbeat::of(&row)?.session, database, is_mariadb }))
 }
@@ -99,15 +109,11 @@ fn check_locks_exclude(variable: impl Fn(&str) -> String) -> Answer<()> {
 }
 
 /// There is no keepalive for one session: only `wait_timeout` frees a vanished host's lock.
-fn settings(timing: Timing, is_mariadb: bool) -> String {
+fn settings(timing: Timing) -> String {
     let silent = Timing::whole_seconds(timing.failover_after);
     let blocked = Timing::whole_seconds(timing.statement);
-    // Only a version that has its limit on statements reads the comment.
-    let no_limit = if is_mariadb {
-        "/*M!100101 , max_statement_time = 0 */"
-    } else {
-        "/*!50708 , max_execution_time = 0 */"
-    };
+    // Each server reads only its own comment, and only in a version that has that limit.
+    let no_limit = "/*M!100101 , max_statement_time = 0 */ /*!50708 , max_execution_time = 0 */";
     format!(
         "SET NAMES utf8mb4, autocommit = 1, sql_mode = 'STRICT_ALL_TABLES', \
          wait_timeout = {silent}, \
@@ -116,6 +122,10 @@ fn settings(timing: Timing, is_mariadb: bool) -> String {
 }
 
 impl Server for Mysql {
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
+    }
+
     fn socket(&mut self) -> &mut sys::Socket {
         &mut self.client.stream().socket
     }
@@ -128,44 +138,43 @@ impl Server for Mysql {
         &self.database
     }
 
-    fn heartbeat(&mut self) -> Answer<Heartbeat> {
-        Heartbeat::of(&self.query_row(HEARTBEAT, &[])?)
-    }
-
     fn lock(&mut self, key: &str, shared: bool, limit: Duration) -> Answer<bool> {
         if shared {
             return Err(Fault::Failed("MySQL has no shared locks".into()));
         }
-        if !self.is_mariadb && !limit.is_zero() {
-            // MySQL's GET_LOCK counts whole seconds, so the statement is cut short. However that
-            // ends, the try below tells whether the lock is ours.
+        // MySQL's GET_LOCK counts whole seconds, so there a wait is cut short by failing.
+        let is_cut_short = !self.is_mariadb && !limit.is_zero();
+        let get_lock = if is_cut_short {
             let limit = limit.as_millis().max(1);
             let sql = format!("SELECT /*+ MAX_EXECUTION_TIME({limit}) */ GET_LOCK(?, 1)");
-            return match self.query_row(&sql, &[key.into()]) {
-                Ok(row) if row[0].integer() == Some(1) => Ok(true),
-                Err(broken @ Fault::Broken(_)) => Err(broken),
-                _ => self.lock(key, shared, Duration::ZERO),
-            };
+            Statement::new(sql, [key.into()])
+        } else {
+            let limit = Value::Real(Some(limit.as_secs_f64()));
+            Statement::new("SELECT GET_LOCK(?, ?)", [key.into(), limit])
+        };
+        let who_has_it = Statement::new("SELECT IS_USED_LOCK(?)", [key.into()]);
+        let mut answers = run_each(self, &[get_lock, who_has_it])?.into_iter().map(integer_in);
+        let (Some(granted), Some(holder)) = (answers.next(), answers.next()) else {
+            return Err(Fault::nonsense());
+        };
+        match granted {
+            _ if holder? == Some(self.session) => Ok(true),
+            Ok(Some(1)) => Err(Fault::granted_elsewhere()),
+            Ok(None) if !is_cut_short => Err(Fault::Failed("GET_LOCK was interrupted".into())),
+            Err(fault) if !is_cut_short => Err(fault),
+            _ => Ok(false),
         }
-        let limit = Value::Real(Some(limit.as_secs_f64()));
-        let answer = self.query_row("SELECT GET_LOCK(?, ?)", &[key.into(), limit])?[0].integer();
-        Ok(answer.ok_or_else(|| Fault::Failed("GET_LOCK was interrupted".into()))? == 1)
     }
 
-    fn unlock(&mut self, key: &str) -> Answer<()> {
-        let sql = "SELECT RELEASE_LOCK(?) AND IS_USED_LOCK(?) = CONNECTION_ID()";
-        while self.query_row(sql, &[key.into(), key.into()])?[0].integer() == Some(1) {}
-        Ok(())
-    }
-
-    fn holders(&mut self, keys: &[&str]) -> Answer<HashMap<String, Vec<SessionId>>> {
+    fn holders(&mut self, keys: &[String]) -> Answer<HashMap<String, Vec<SessionId>>> {
         let mut holders = HashMap::new();
         for keys in keys.chunks(KEYS_PER_QUERY) {
             let sql = format!("SELECT {}", vec!["IS_USED_LOCK(?)"; keys.len()].join(", "));
-            let values: Vec<_> = keys.iter().map(|&key| key.into()).collect();
-            for (&key, session) in keys.iter().zip(self.query_row(&sql, &values)?) {
+            let select = Statement::new(sql, keys.iter().map(|key| key.as_str().into()));
+            let sessions = self.run(select)?.rows.pop().ok_or_else(Fault::nonsense)?;
+            for (key, session) in keys.iter().zip(sessions) {
                 if let Some(session) = session.integer() {
-                    holders.insert(key.into(), vec![session]);
+                    holders.insert(key.clone(), vec![session]);
                 }
             }
         }
@@ -183,47 +192,25 @@ impl Server for Mysql {
             id.integer()
                 .filter(|_| is_old && statement.text().is_some_and(|it| it.contains(" joblock_")))
         };
-        Ok(self.query("SHOW PROCESSLIST", &[])?.iter().filter_map(stuck).collect())
+        Ok(self.run(Statement::plain("SHOW PROCESSLIST"))?.rows.iter().filter_map(stuck).collect())
     }
 
     fn end_session(&mut self, session: SessionId) -> Answer<()> {
-        self.execute(&format!("KILL {session}"), &[]).map(drop)
+        self.run(Statement::plain(format!("KILL {session}"))).map(drop)
     }
 
-    fn create_table(&mut self, sql: &str, _table: &str) -> Answer<()> {
-        self.execute(sql, &[]).map(drop)
+    fn define(&mut self, sql: &str) -> Answer<()> {
+        self.run(Statement::plain(sql)).map(drop)
     }
 
-    /// A read that fails costs nothing.
-    fn may_read(&mut self, _table: &str) -> Answer<bool> {
-        Ok(true)
+    /// Whether a write survives a failover is up to the server's own settings.
+    fn batch(&mut self, statements: &[Statement]) -> Vec<Answer<Reply>> {
+        self.client.batch(statements)
     }
+}
 
-    fn append(&mut self, table: &str, row: &[Value]) -> Answer<u64> {
-        let sql = format!(
-            "INSERT INTO {table} (data, name, part) VALUES (?, ?, ?) \
-             ON DUPLICATE KEY UPDATE data = CONCAT(data, VALUES(data))"
-        );
-        self.execute(&sql, row)?;
-        let sql = format!("SELECT LENGTH(data) FROM {table} WHERE name = ? AND part = ?");
-        self.query_row(&sql, &row[1..])?[0]
-            .integer()
-            .map(i64::unsigned_abs)
-            .ok_or_else(Fault::nonsense)
-    }
-
-    fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Vec<Vec<Value>>> {
-        Ok(self.client.query(sql, values)?.rows)
-    }
-
-    fn execute(&mut self, sql: &str, values: &[Value]) -> Answer<u64> {
-        Ok(self.client.query(sql, values)?.matched)
-    }
-
-    /// A session has no say in that: the server's own settings decide.
-    fn execute_replicated(&mut self, sql: &str, values: &[Value]) -> Answer<u64> {
-        self.execute(sql, values)
-    }
+fn integer_in(reply: Answer<Reply>) -> Answer<Option<i64>> {
+    Ok(reply?.rows.first().and_then(|row| row.first()?.integer()))
 }
 
 #[cfg(test)]

@@ -10,13 +10,15 @@ use postgres_protocol::message::frontend;
 
 use super::value::{self, Column};
 use crate::store::db::fault::{Answer, Fault};
-use crate::store::db::server::Reply;
+use crate::store::db::statement::{Reply, Statement};
 use crate::store::db::stream::Stream;
 use crate::store::db::value::Value;
 
 const BINARY: i16 = 1;
+const NOT_NULL_VIOLATION: &str = "23502";
 const UNIQUE_VIOLATION: &str = "23505";
 const INSUFFICIENT_PRIVILEGE: &str = "42501";
+const UNDEFINED_COLUMN: &str = "42703";
 const UNDEFINED_TABLE: &str = "42P01";
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 const QUERY_CANCELED: &str = "57014";
@@ -28,11 +30,15 @@ pub struct Client {
     /// The server's major version.
     pub version: u32,
     input: BytesMut,
+    /// What goes out with the next request, and whether its reply has yet to be read.
+    unsent: BytesMut,
+    is_reply_owed: bool,
 }
 
 impl Client {
     pub fn new(stream: Stream) -> Self {
-        Self { stream, backend: (0, 0), version: 0, input: BytesMut::new() }
+        let (input, unsent) = Default::default();
+        Self { stream, backend: (0, 0), version: 0, input, unsent, is_reply_owed: false }
     }
 
     /// Runs one statement, with one of `values` for each `?`, in one round trip.
@@ -45,6 +51,17 @@ impl Client {
     pub fn script(&mut self, sql: &str) -> Answer<Reply> {
         self.send(|output| frontend::query(sql, output))?;
         self.reply()
+    }
+
+    /// Like [`script`](Self::script), at no cost of a round trip. If it fails, the session is over.
+    pub fn script_with_next_request(&mut self, sql: &str) -> Answer<()> {
+        self.is_reply_owed = true;
+        Ok(frontend::query(sql, &mut self.unsent)?)
+    }
+
+    pub fn send_statements(&mut self, statements: &[Statement]) -> Answer<()> {
+        let queries: Vec<_> = statements.iter().map(|it| (&*it.sql, &*it.values)).collect();
+        self.send_queries(&queries)
     }
 
     /// Sends statements that make one transaction. The [`reply`](Self::reply) is the last one's.
@@ -65,23 +82,41 @@ impl Client {
 
     /// Waits for the whole of the reply to arrive, or for `limit` of silence, and takes none of it.
     pub fn is_answered_within(&mut self, limit: Duration) -> Answer<bool> {
-        const READY_FOR_QUERY: &[u8] = b"Z\0\0\0\x05I";
+        let is_ready = |input: &[u8]| matches!(input, [.., b'Z', 0, 0, 0, 5, b'I' | b'E']);
         let usual = self.stream.socket.get().read_timeout()?;
         self.stream.limit_reads(limit)?;
         let mut read = Ok(());
-        while read.is_ok() && !self.input.ends_with(READY_FOR_QUERY) {
+        while read.is_ok() && !is_ready(&self.input) {
             read = self.read();
         }
         self.stream.socket.get().set_read_timeout(usual)?;
         Ok(!read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock))
     }
 
-    /// Reads to the end of the reply, also past a fault, so that the session can go on.
+    /// The last of the [`replies`](Self::replies).
     pub fn reply(&mut self) -> Answer<Reply> {
+        self.replies().pop().unwrap_or_else(|| Ok(Reply::default()))
+    }
+
+    /// A reply to each statement that was sent, as far as the first that failed.
+    pub fn replies(&mut self) -> Vec<Answer<Reply>> {
+        if std::mem::take(&mut self.is_reply_owed)
+            && let Err(fault) = self.reply()
+        {
+            return vec![Err(Fault::broken(fault))];
+        }
+        let mut replies = Vec::new();
+        if let Err(fault) = self.read_replies(&mut replies) {
+            replies.push(Err(fault));
+        }
+        replies
+    }
+
+    /// Reads to the end, also past a fault, so that the session can go on.
+    fn read_replies(&mut self, replies: &mut Vec<Answer<Reply>>) -> Answer<()> {
         let (mut reply, mut columns, mut fault) = (Reply::default(), Vec::new(), None);
         loop {
             match self.receive()? {
-                Message::BindComplete => reply.rows.clear(),
                 Message::NoticeResponse(_) => reply.has_warning = true,
                 Message::RowDescription(body) => {
                     columns = body.fields().map(|field| Ok(Column::of(&field))).collect()?;
@@ -90,22 +125,23 @@ impl Client {
                     Ok(row) => reply.rows.push(row),
                     Err(odd) => fault = Some(odd),
                 },
-                Message::CommandComplete(body) => {
+                Message::CommandComplete(body) if fault.is_none() => {
                     let count = body.tag()?.rsplit(' ').next().and_then(|it| it.parse().ok());
                     reply.matched = count.unwrap_or(0);
+                    replies.push(Ok(std::mem::take(&mut reply)));
                 }
                 Message::ErrorResponse(body) => match fault_of(body.fields()) {
                     broken @ Fault::Broken(_) => return Err(broken),
                     failed => fault = Some(failed),
                 },
-                Message::ReadyForQuery(_) => return fault.map_or(Ok(reply), Err),
+                Message::ReadyForQuery(_) => return fault.map_or(Ok(()), Err),
                 _ => {}
             }
         }
     }
 
     pub fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> Answer<()> {
-        let mut output = BytesMut::new();
+        let mut output = std::mem::take(&mut self.unsent);
         write(&mut output)?;
         self.stream.write_all(&output)?;
         Ok(self.stream.flush()?)
@@ -132,6 +168,7 @@ impl Client {
 impl Drop for Client {
     fn drop(&mut self) {
         if self.version > 0 {
+            self.unsent.clear();
             let _ = self.send(|output| {
                 frontend::terminate(output);
                 Ok(())
@@ -174,6 +211,8 @@ pub fn fault_of(mut fields: ErrorFields) -> Fault {
     match &*code {
         _ if severity != "ERROR" => Fault::broken(message),
         UNDEFINED_TABLE => Fault::NoTable,
+        UNDEFINED_COLUMN => Fault::NoColumn,
+        NOT_NULL_VIOLATION => Fault::Conflict,
         UNIQUE_VIOLATION => Fault::Duplicate,
         INSUFFICIENT_PRIVILEGE => Fault::Denied(message),
         LOCK_NOT_AVAILABLE | QUERY_CANCELED => Fault::Blocked(message),

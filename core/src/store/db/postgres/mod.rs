@@ -17,28 +17,33 @@ use sha2::{Digest, Sha256};
 
 use self::client::Client;
 use super::address::{Address, Kind};
-use crate::store::db::fault::{Answer, Fault};
-use crate::store::db::server::{Dialect, Heartbeat, Server, SessionId};
-use crate::store::db::stream::Traffic;
-use crate::store::db::timing::Timing;
-use crate::store::db::value::Value;
+use super::fault::{Answer, Fault};
+use super::server::{Dialect, Server, SessionId};
+use super::statement::{Reply, Statement};
+use super::stream::Traffic;
+use super::timing::Timing;
+use super::value::Value;
 use crate::{Error, Result, sys};
 
 pub const DIALECT: Dialect = Dialect {
     kind: Kind::Postgres,
-    runs_table: include_str!("../sql/postgres_runs.sql"),
-    state_table: include_str!("../sql/postgres_state.sql"),
-    now: "clock_timestamp()",
+    schema: include_str!("schema.sql"),
+    heartbeat: "SELECT pg_backend_pid(), clock_timestamp(), pg_is_in_recovery()",
     has_shared_locks: true,
     check_key,
     key_of,
+    unlock,
     connect,
 };
 
 /// For one transaction. The session's own commits wait for the disk, but not for a standby.
-const COMMIT_LATER: &str = "SELECT set_config('synchronous_commit', 'off', true)";
 const COMMIT_ON_STANDBY: &str = "SELECT set_config('synchronous_commit', 'on', true), \
     set_config('client_min_messages', 'warning', true)";
+
+/// A new table goes beside `joblock_runs`, which all users share. By itself it would go to the first
+/// schema on this user's path, where other users' runs would not find their period or their pause.
+const BESIDE_THE_OTHERS: &str = "SELECT set_config('search_path', relnamespace::regnamespace::text, \
+    true) FROM pg_class WHERE oid = to_regclass('joblock_runs')";
 
 fn check_key(key: &str) -> Result<String> {
     key.parse().map(|key: i64| key.to_string()).map_err(|_| {
@@ -54,20 +59,28 @@ fn key_of(_database: &str, name: &str) -> String {
     i64::from_be_bytes(std::array::from_fn(|index| digest[index])).to_string()
 }
 
+fn unlock(key: &str, shared: bool) -> Statement {
+    let sql = format!("SELECT pg_advisory_unlock{}(?)", mode(shared));
+    Statement::new(sql, [Value::Integer(key.parse().ok())])
+}
+
+/// The suffix of the functions for a lock in this mode.
+fn mode(shared: bool) -> &'static str {
+    if shared { "_shared" } else { "" }
+}
+
 struct Postgres {
     client: Client,
     address: Address,
     session: SessionId,
-    /// Each lock that the session was granted: its key, and the suffix for its mode.
-    grants: Vec<(i64, &'static str)>,
 }
 
 fn connect(address: &Address, traffic: &Arc<Traffic>) -> Answer<Box<dyn Server>> {
     let mut client = login::connect(address, traffic)?;
     // Before any setting, which would stay behind in a session that others go on to use.
     let session = pooler::own_session(&mut client, address, traffic)?;
-    client.script(&settings(address, client.version))?;
-    Ok(Box::new(Postgres { client, address: address.clone(), session, grants: Vec::new() }))
+    client.script_with_next_request(&settings(address, client.version))?;
+    Ok(Box::new(Postgres { client, address: address.clone(), session }))
 }
 
 /// Keepalives free the lock of a vanished host. A stopped process keeps it, as its kernel answers
@@ -99,7 +112,24 @@ fn settings(address: &Address, version: u32) -> String {
     sql
 }
 
+impl Postgres {
+    /// Only PostgreSQL itself names the session's own process at the login.
+    fn is_direct(&self) -> bool {
+        self.session == i64::from(self.client.backend.0)
+    }
+
+    /// This scans all of the server's locks.
+    fn has_lock(&mut self, key: i64) -> Answer<bool> {
+        let holders = self.holders(&[key.to_string()])?;
+        Ok(holders.values().flatten().any(|&holder| holder == self.session))
+    }
+}
+
 impl Server for Postgres {
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
+    }
+
     fn socket(&mut self) -> &mut sys::Socket {
         &mut self.client.stream.socket
     }
@@ -112,14 +142,9 @@ impl Server for Postgres {
         &self.address.database
     }
 
-    fn heartbeat(&mut self) -> Answer<Heartbeat> {
-        let sql = "SELECT pg_backend_pid(), clock_timestamp(), pg_is_in_recovery()";
-        Heartbeat::of(&self.query_row(sql, &[])?)
-    }
-
     fn lock(&mut self, key: &str, shared: bool, limit: Duration) -> Answer<bool> {
         let key: i64 = key.parse().map_err(|_| Fault::nonsense())?;
-        let mode = if shared { "_shared" } else { "" };
+        let mode = mode(shared);
         let mut sql = format!("SELECT pg_try_advisory_lock{mode}('{key}')");
         if !limit.is_zero() {
             // The wait is for the transaction's lock, so the session's is granted once however the
@@ -133,97 +158,74 @@ impl Server for Postgres {
             );
         }
         let won = self.client.script(&sql)?.rows == [["t".into()]];
-        if won {
-            self.grants.push((key, mode));
+        if won && !self.is_direct() && !self.has_lock(key)? {
+            return Err(Fault::granted_elsewhere());
         }
         Ok(won)
     }
 
-    fn unlock(&mut self, key: &str) -> Answer<()> {
-        let key: i64 = key.parse().map_err(|_| Fault::nonsense())?;
-        let mut sql = String::new();
-        for (_, mode) in self.grants.extract_if(.., |grant| grant.0 == key) {
-            sql += &format!("SELECT pg_advisory_unlock{mode}('{key}');");
-        }
-        self.client.script(&sql).map(drop)
-    }
-
-    fn holders(&mut self, keys: &[&str]) -> Answer<HashMap<String, Vec<SessionId>>> {
-        let sql = "SELECT classid, objid, pid FROM pg_locks
+    fn holders(&mut self, keys: &[String]) -> Answer<HashMap<String, Vec<SessionId>>> {
+        let keys: Vec<i64> = keys.iter().filter_map(|key| key.parse().ok()).collect();
+        let keys: Vec<_> = keys.iter().map(i64::to_string).collect();
+        let sql = "SELECT classid::int8 << 32 | objid::int8, pid FROM pg_locks
             WHERE locktype = 'advisory' AND objsubid = 1 AND granted
-            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
-        let mut all: HashMap<_, Vec<_>> = HashMap::new();
-        for row in self.query(sql, &[])? {
-            let [Value::Integer(Some(high)), Value::Integer(Some(low)), session] = &row[..] else {
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+            AND classid::int8 << 32 | objid::int8 IN (SELECT unnest(string_to_array(?, ','))::int8)";
+        let mut holders: HashMap<_, Vec<_>> = HashMap::new();
+        for row in self.client.query(sql, &[keys.join(",").as_str().into()])?.rows {
+            let [Value::Integer(Some(key)), session] = &row[..] else {
                 return Err(Fault::nonsense());
             };
             // A prepared transaction has locks, but no session.
-            let session = session.integer().unwrap_or(0);
-            all.entry((high << 32 | low).to_string()).or_default().push(session);
+            holders.entry(key.to_string()).or_default().push(session.integer().unwrap_or(0));
         }
-        Ok(keys.iter().filter_map(|&key| all.remove_entry(key)).collect())
+        Ok(holders)
     }
 
     fn stuck_sessions(&mut self, age: Duration) -> Answer<Vec<SessionId>> {
         let sql = "SELECT pid FROM pg_stat_activity
             WHERE application_name = 'joblock' AND state = 'active'
             AND query_start <= now() - make_interval(secs => ?)";
-        let rows = self.query(sql, &[Value::Real(Some(age.as_secs_f64()))])?;
+        let rows = self.client.query(sql, &[Value::Real(Some(age.as_secs_f64()))])?.rows;
         Ok(rows.iter().filter_map(|row| row[0].integer()).collect())
     }
 
     fn end_session(&mut self, session: SessionId) -> Answer<()> {
-        self.execute(&format!("SELECT pg_terminate_backend({session})"), &[]).map(drop)
+        self.client.script(&format!("SELECT pg_terminate_backend({session})")).map(drop)
     }
 
-    /// Beside `joblock_runs`, which all users share. By itself it would go to the first schema on
-    /// this user's path, where other users' runs would not find their period or their pause.
-    fn create_table(&mut self, sql: &str, table: &str) -> Answer<()> {
-        let beside = "SELECT relnamespace::regnamespace::text FROM pg_class
-            WHERE oid = to_regclass('joblock_runs')";
-        let sql = match self.query(beside, &[])?.pop().and_then(|row| row[0].text()) {
-            Some(schema) => sql.replacen(table, &format!("{schema}.{table}"), 1),
-            None => sql.into(),
-        };
-        self.client.script(&sql).map(drop)
+    fn define(&mut self, sql: &str) -> Answer<()> {
+        self.client.script(&format!("{BESIDE_THE_OTHERS}; {sql}")).map(drop)
     }
 
-    /// Each read that failed would put an error in the server's log.
-    fn may_read(&mut self, table: &str) -> Answer<bool> {
-        let sql = format!("SELECT has_table_privilege(to_regclass('{table}'), 'SELECT')");
-        Ok(self.query_row(&sql, &[])?[0].integer() == Some(1))
-    }
-
-    /// The record's own commit, which follows, takes this one to the disk.
-    fn append(&mut self, table: &str, row: &[Value]) -> Answer<u64> {
-        let sql = format!(
-            "INSERT INTO {table} AS stored (data, name, part) VALUES (?, ?, ?)
-            ON CONFLICT (name, part) DO UPDATE SET data = stored.data || excluded.data
-            RETURNING octet_length(data)"
-        );
-        self.client.send_queries(&[(COMMIT_LATER, &[]), (&sql, row)])?;
-        let length = self.client.reply()?.rows.pop().and_then(|row| row[0].integer());
-        length.map(i64::unsigned_abs).ok_or_else(Fault::nonsense)
-    }
-
-    fn query(&mut self, sql: &str, values: &[Value]) -> Answer<Vec<Vec<Value>>> {
-        Ok(self.client.query(sql, values)?.rows)
-    }
-
-    fn execute(&mut self, sql: &str, values: &[Value]) -> Answer<u64> {
-        Ok(self.client.query(sql, values)?.matched)
+    fn batch(&mut self, statements: &[Statement]) -> Vec<Answer<Reply>> {
+        match self.client.send_statements(statements) {
+            Ok(()) => self.client.replies(),
+            Err(fault) => vec![Err(fault)],
+        }
     }
 
     /// No timeout of the server's ends the wait for a standby that is down, so this cancels it.
     /// The server then keeps the write, and warns.
-    fn execute_replicated(&mut self, sql: &str, values: &[Value]) -> Answer<u64> {
-        self.client.send_queries(&[(COMMIT_ON_STANDBY, &[]), (sql, values)])?;
-        let is_late = !self.client.is_answered_within(2 * self.address.timing.statement)?;
+    fn batch_replicated(&mut self, statements: &[Statement]) -> Vec<Answer<Reply>> {
+        let statements = [&[Statement::plain(COMMIT_ON_STANDBY)], statements].concat();
+        let sent = self.client.send_statements(&statements);
+        let limit = 2 * self.address.timing.statement;
+        let is_late = match sent.and_then(|()| self.client.is_answered_within(limit)) {
+            Ok(is_answered) => !is_answered,
+            Err(fault) => return vec![Err(fault)],
+        };
         if is_late {
             let _ = login::cancel(&self.client, &self.address);
         }
-        let reply = self.client.reply()?;
-        if is_late && reply.has_warning { Err(Fault::Unreplicated) } else { Ok(reply.matched) }
+        let mut replies = self.client.replies();
+        if is_late && replies.iter().flatten().any(|reply| reply.has_warning) {
+            return vec![Err(Fault::Unreplicated)];
+        }
+        if replies.first().is_some_and(Answer::is_ok) {
+            drop(replies.remove(0));
+        }
+        replies
     }
 }
 

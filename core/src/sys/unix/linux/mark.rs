@@ -19,7 +19,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use libc::{F_OFD_GETLK, F_OFD_SETLK, F_RDLCK, F_UNLCK, F_WRLCK, c_int};
 
-use crate::sys::{Dir, Marking, Probe};
+use crate::sys::{Marking, Probe};
 
 const NARROW: Range<u64> = 0..1;
 const WIDE: Range<u64> = 0..2;
@@ -131,11 +131,15 @@ impl Marks {
     }
 
     /// Whether one that belongs to none of these files still stands.
-    pub fn has_any_but<'a>(mut self, names: impl Iterator<Item = &'a OsStr>, dir: &Dir) -> bool {
+    pub fn has_any_but<'a>(
+        mut self,
+        names: impl Iterator<Item = &'a OsStr>,
+        directory: Option<&File>,
+    ) -> bool {
         for name in names {
             self.0.remove(&offset(name));
         }
-        let Some(directory) = dir.handle() else { return false };
+        let Some(directory) = directory else { return false };
         self.0
             .into_iter()
             .any(|start| matches!(Bytes { directory, start }.other(1..2), Ok(Probe::Wide)))

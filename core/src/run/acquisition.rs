@@ -1,0 +1,230 @@
+//! Asking for a job's lock until the run starts or is refused: the one wait loop.
+
+use std::time::Duration;
+
+use super::job::Job;
+use super::refusal;
+use super::start::{Decision, Starter};
+use super::state::{Purpose, Run};
+use crate::model::clock::Stopwatch;
+use crate::model::look::Look;
+use crate::model::used_period::WantedPeriod;
+use crate::store::{Session, Wanted};
+use crate::warning::warn;
+use crate::{Attempt, Error, ErrorKind, Refusal, Result, Status};
+
+/// The longest that a waiter sleeps before it tries again, and can be cancelled.
+const LONGEST_SLEEP: Duration = Duration::from_millis(250);
+
+/// Answers an error if a new run must not merely be refused.
+pub type RefusalCheck = fn(&Job, &mut dyn Session, &Look) -> Result<()>;
+
+pub struct Acquisition {
+    pub job: Job,
+    /// How long to wait in all. At first it is what the options say.
+    pub wait: Duration,
+    pub check_refusal: RefusalCheck,
+    purpose: Purpose,
+    period: Option<WantedPeriod>,
+    /// Set if only one of the job's slots will do.
+    one_slot: Option<Wanted>,
+    session: Option<Box<dyn Session>>,
+    waited: Stopwatch,
+    /// Why the latest try came to nothing.
+    refusal: Option<Refusal>,
+    /// When a waiter last looked whether its period has been used up.
+    looked: Option<Stopwatch>,
+    /// When the wait was over, if the holder could not be named by then.
+    overtime: Option<Stopwatch>,
+}
+
+impl Acquisition {
+    pub fn new(job: Job, purpose: Purpose) -> Result<Self> {
+        let (period, one_slot) = match purpose {
+            Purpose::Start => (WantedPeriod::of(&job.options)?, None),
+            Purpose::Resume { slot, .. } => {
+                let Wanted { shared, is_recorded, .. } = job.wanted;
+                (
+                    None,
+                    Some(Wanted { shared, is_recorded, ..job.wanted.only(job.name_of_slot(slot)) }),
+                )
+            }
+            Purpose::Maintain => (None, None),
+        };
+        Ok(Self {
+            wait: job.options.wait_limit(),
+            check_refusal: |_, _, _| Ok(()),
+            waited: job.options.clock.stopwatch(),
+            job,
+            purpose,
+            period,
+            one_slot,
+            session: None,
+            refusal: None,
+            looked: None,
+            overtime: None,
+        })
+    }
+
+    pub fn run(mut self) -> Result<Attempt<Run>> {
+        loop {
+            match self.step()? {
+                Some(attempt) => return Ok(attempt),
+                None => self.sleep()?,
+            }
+        }
+    }
+
+    /// One try. `None` means that it is worth trying again, after a [`sleep`](Self::sleep).
+    pub fn step(&mut self) -> Result<Option<Attempt<Run>>> {
+        match self.try_once() {
+            Err(error) if error.kind() == ErrorKind::Store && self.may_forgive() => {
+                warn(format_args!("running \"{}\" without its lock: {error}", self.job.name()));
+                Ok(Some(Attempt::Won(Run::new(self.job.clone(), 1, None, None))))
+            }
+            tried => tried,
+        }
+    }
+
+    /// Sleeps until the lock may be free, but not for long.
+    pub fn sleep(&mut self) -> Result<()> {
+        self.check_cancelled()?;
+        let (clock, limit) = (&self.job.options.clock, self.time_left().min(LONGEST_SLEEP));
+        let wanted = self.one_slot.as_ref().unwrap_or(&self.job.wanted);
+        match &mut self.session {
+            Some(_) if self.overtime.is_some() => clock.sleep(self.job.store.recording_time() / 25),
+            Some(session) if self.refusal == Some(Refusal::Busy) && !limit.is_zero() => {
+                session.sleep(wanted, limit)?;
+            }
+            _ => clock.sleep(limit),
+        }
+        self.check_cancelled()
+    }
+
+    /// A run that has been refused has seen that the job must not start, so it is never forgiven.
+    fn may_forgive(&self) -> bool {
+        self.job.options.fails_open()
+            && self.refusal.is_none()
+            && !matches!(self.purpose, Purpose::Maintain)
+    }
+
+    fn try_once(&mut self) -> Result<Option<Attempt<Run>>> {
+        let mut session = match self.session.take() {
+            Some(session) => session,
+            None => self.job.store.open()?,
+        };
+        let (refusal, look) = match self.foreseen_refusal(&mut *session)? {
+            Some((refusal, look)) => (refusal, Some(look)),
+            None => match self.try_to_start(&mut *session)? {
+                Ok(run) => return Ok(Some(Attempt::Won(run))),
+                Err(refusal) => (refusal, None),
+            },
+        };
+        self.refusal = Some(refusal);
+        let status = self.give_up_if_it_is_time(refusal, look, &mut *session)?;
+        self.session = Some(session);
+        Ok(status.map(|status| Attempt::Busy(Box::new(status))))
+    }
+
+    /// To take the lock only to be refused under it could make a real run skip.
+    fn foreseen_refusal(&self, session: &mut dyn Session) -> Result<Option<(Refusal, Look)>> {
+        let is_likely = match self.refusal {
+            None => self.period.is_some(),
+            Some(refusal) => refusal != Refusal::Busy,
+        };
+        if !is_likely {
+            return Ok(None);
+        }
+        let Ok(look) = session.look_at(self.job.name()) else { return Ok(None) };
+        Ok(refusal::reason_in(&look, self.period.as_ref())?.map(|refusal| (refusal, look)))
+    }
+
+    /// Unless the run starts, this leaves nothing held.
+    fn try_to_start(&self, session: &mut dyn Session) -> Result<std::result::Result<Run, Refusal>> {
+        let Some((index, mut hold)) = session.try_lock(self.wanted())? else {
+            return Ok(Err(Refusal::Busy));
+        };
+        let slot = match self.purpose {
+            Purpose::Resume { slot, .. } => slot,
+            _ => index as u32 + 1,
+        };
+        let (job, period, may_forgive) = (&self.job, self.period.as_ref(), self.may_forgive());
+        let starter = Starter { job, slot, session, hold: &mut *hold, period, may_forgive };
+        let refusal = match starter.decide(&self.purpose) {
+            Ok(Decision::Started(recorded)) => {
+                return Ok(Ok(Run::new(job.clone(), slot, Some(hold), recorded)));
+            }
+            Ok(Decision::Refused(refusal)) => Ok(Err(refusal)),
+            Err(error) => Err(error),
+        };
+        hold.release();
+        refusal
+    }
+
+    /// After a try that came to nothing: the status to be refused with, or `None` to try again.
+    fn give_up_if_it_is_time(
+        &mut self,
+        mut refusal: Refusal,
+        look: Option<Look>,
+        session: &mut dyn Session,
+    ) -> Result<Option<Status>> {
+        let may_wait = !self.time_left().is_zero();
+        if may_wait && !self.may_be_too_soon(refusal) {
+            return Ok(None);
+        }
+        let look = match look {
+            Some(look) => look,
+            None if refusal == Refusal::Busy => session.look_at_busy(&self.wanted().names[0])?,
+            None => session.look_at(self.job.name())?,
+        };
+        let is_new_run = matches!(self.purpose, Purpose::Start);
+        // A pause and a period come before busy.
+        if refusal == Refusal::Busy && is_new_run {
+            refusal = refusal::reason_in(&look, self.period.as_ref())?.unwrap_or(refusal);
+        }
+        if may_wait && refusal != Refusal::TooSoon {
+            return Ok(None);
+        }
+        if refusal == Refusal::Busy {
+            let overtime = self.overtime.get_or_insert_with(|| self.job.options.clock.stopwatch());
+            if overtime.elapsed() < refusal::time_to_explain(&self.job, &look) {
+                return Ok(None);
+            }
+        }
+        if !is_new_run {
+            return Status::of_refusal(look, refusal, &self.job.options).map(Some);
+        }
+        (self.check_refusal)(&self.job, session, &look)?;
+        refusal::refuse_run(&self.job, refusal, look, session).map(Some)
+    }
+
+    /// Whether it is worth a look to learn if a wait is in vain. A look at a file wakes whoever is
+    /// waiting for it, so one at every try would never let this waiter sleep.
+    fn may_be_too_soon(&mut self, refusal: Refusal) -> bool {
+        if refusal != Refusal::Busy || self.period.is_none() {
+            return refusal == Refusal::TooSoon;
+        }
+        if self.looked.as_ref().is_some_and(|looked| looked.elapsed() < LONGEST_SLEEP) {
+            return false;
+        }
+        self.looked = Some(self.job.options.clock.stopwatch());
+        true
+    }
+
+    fn wanted(&self) -> &Wanted {
+        self.one_slot.as_ref().unwrap_or(&self.job.wanted)
+    }
+
+    fn time_left(&self) -> Duration {
+        self.wait.saturating_sub(self.waited.elapsed())
+    }
+
+    fn check_cancelled(&self) -> Result<()> {
+        match &self.job.options.cancel {
+            Some(is_cancelled) if !self.wait.is_zero() && is_cancelled() => {
+                Err(Error::new(ErrorKind::Cancelled, "the wait for the lock was cancelled"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

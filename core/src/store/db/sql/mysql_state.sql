@@ -1,6 +1,0 @@
-CREATE TABLE IF NOT EXISTS joblock_state (
-    name VARBINARY(512) NOT NULL,
-    part VARBINARY(16) NOT NULL,
-    data MEDIUMBLOB NOT NULL,
-    PRIMARY KEY (name, part)
-) ENGINE = InnoDB
