@@ -3,6 +3,8 @@
 #![cfg_attr(all(unix, not(test)), no_main)]
 
 mod args;
+#[cfg(unix)]
+mod command_line;
 mod exit;
 #[cfg(unix)]
 mod flock;
@@ -33,14 +35,9 @@ fn main() {
 /// on a closed standard stream.
 #[cfg(all(unix, not(test)))]
 #[unsafe(no_mangle)]
-extern "C" fn main(count: libc::c_int, arguments: *const *const libc::c_char) -> libc::c_int {
-    use std::os::unix::ffi::OsStringExt;
-
-    // SAFETY: the C runtime passes `count` strings.
-    let argument =
-        |index| unsafe { std::ffi::CStr::from_ptr(*arguments.add(index)) }.to_bytes().to_vec();
-    let arguments: Vec<_> =
-        (0..count as usize).map(|index| OsString::from_vec(argument(index))).collect();
+extern "C" fn main(count: libc::c_int, arguments: *const *mut libc::c_char) -> libc::c_int {
+    // SAFETY: this is the start of `main`.
+    let arguments = unsafe { command_line::take(count, arguments) };
     std::panic::catch_unwind(|| execute(arguments)).unwrap_or(OWN_ERROR)
 }
 

@@ -1,11 +1,13 @@
 """`joblock run --ping`."""
 
+import re
+
 import pytest
 
 from harness import stage
 from harness.files import record
 from harness.fronts import SHELL, C, joblock
-from harness.process import Process, free_port, until
+from harness.process import Process, free_port, run, until
 from harness.receiver import CHECK, PING_KEY, TOKEN, receiving
 from harness.servers import make_certificates
 
@@ -25,8 +27,9 @@ def ping(ask):
         ("exit 3", [], 3, "fail", "joblock: exit code 3\n"),
         ("exit 24", ["--ok-exit", "24"], 0, "success", ""),
         ("kill -9 $$", [], 137, "fail", "joblock: killed by signal 9\n"),
-        ("printf done", ["--keep-output"], 0, "success", "done"),
-        ("printf held", ["--quiet-success"], 0, "success", "held"),
+        ("printf done", ["--keep-output"], 0, "success", ""),
+        ("printf held", ["--quiet-success"], 0, "success", ""),
+        ("printf done", ["--ping-output"], 0, "success", "done"),
     ],
 )
 def test_a_run_reports_its_start_and_end(ping, receiver, line, flags, code, event, text):
@@ -35,6 +38,23 @@ def test_a_run_reports_its_start_and_end(ping, receiver, line, flags, code, even
     start, end = receiver.pings
     assert (start.event, end.event, end.exit_code, end.text) == ("start", event, code, text)
     assert start.rid and start.rid == end.rid
+
+
+def test_a_failure_sends_no_line_of_output_unasked(ping, receiver):
+    for url in (receiver.check, receiver.push):
+        ping(url, "echo 'error: bad token s3cret' >&2; exit 3", "--keep-output")
+    assert [each.text for each in receiver.pings[1:]] == ["joblock: exit code 3\n", "exit code 3"]
+
+
+def test_no_url_stays_in_ps(receiver, store):
+    hook = f"curl '{receiver.push}'"
+    wrapper = SHELL.hold("job", store=store, ping=receiver.check, on_alert=hook)
+    pid = str(wrapper.popen.pid)
+    shown = run(["ps", "-ww", "-o", "args=", "-p", pid, "--ppid", pid]).stdout
+    assert "run job" in shown and "--ping=http://***" in shown
+    assert not re.search(r"://[^*]", shown)
+    wrapper.finish()
+    assert receiver.events() == ["start", "success"]
 
 
 def test_every_url_is_told(ping, receiver):
@@ -80,7 +100,7 @@ def test_a_refused_run_does_not_ping(ask, ping, receiver, directory):
 def test_the_server_keeps_the_end_of_long_binary_output(ping, receiver, limit):
     receiver.body_limit = limit
     line = r"yes яя | head -c 100000; printf '\377\0 No space left'; exit 1"
-    ping(receiver.check, f"exec >&2; {line}", "--keep-output")
+    ping(receiver.check, f"exec >&2; {line}", "--ping-output")
     text = receiver.pings[-1].text
     assert "\ufffd\0 No space left\njoblock: exit code 1" in text
     assert limit - 4 < len(text.encode()) <= limit
@@ -104,7 +124,7 @@ def test_urls_as_people_paste_them(ping, receiver, path):
 @pytest.mark.parametrize("query", ["", "?status=up&msg=OK&ping="])
 def test_uptime_kuma_gets_one_push_at_the_end(ping, receiver, query):
     assert ping(receiver.push + query, "sleep 0.1").stderr == ""
-    ping(receiver.push + query, "echo 'a&status=up #я' >&2; exit 3", "--keep-output")
+    ping(receiver.push + query, "echo 'a&status=up #я' >&2; exit 3", "--ping-output")
     up, down = receiver.pings
     assert (up.event, up.text, up.milliseconds >= 99) == ("up", "OK", True)
     assert (down.event, down.text.endswith("a&status=up #я")) == ("down", True)

@@ -13,6 +13,9 @@ pub struct Notify {
     /// Report each run to this healthchecks or Uptime Kuma URL; may be given several times
     #[arg(long, value_name = "URL", value_parser = SecretUrl, value_hint = ValueHint::Url)]
     pub ping: Vec<Url>,
+    /// Keep the command's output, and send its end with each ping
+    #[arg(long)]
+    pub ping_output: bool,
     /// Run this shell line once when the job starts failing, or is found stalled
     #[arg(long, value_name = "CMD", group = "hook", value_hint = ValueHint::CommandString)]
     pub on_alert: Option<OsString>,

@@ -7,6 +7,8 @@ pub struct Ended<'a> {
     pub exit_code: i32,
     /// `None` is success.
     pub error: Option<String>,
+    /// The error in joblock's own words, without anything that the job printed or threw.
+    pub summary: &'a str,
     /// `None` if the run has no record.
     pub status: Option<Status>,
     /// Its number, if it lost its lock.

@@ -28,7 +28,8 @@ pub struct Notifier<'a> {
 
 impl<'a> Notifier<'a> {
     pub fn new(wanted: &'a Notify, job: &'a WrappedJob) -> Self {
-        Self { wanted, job, pings: wanted.ping.iter().map(Ping::new).collect(), crash_alert: None }
+        let pings = wanted.ping.iter().map(|url| Ping::new(url, wanted.ping_output)).collect();
+        Self { wanted, job, pings, crash_alert: None }
     }
 
     /// A crash leaves nobody to run the hook, and this run may crash too. So this is to be called

@@ -21,6 +21,8 @@ const KUMA_LONGEST_TIME: Duration = Duration::from_secs(86_400);
 /// The pings of one run.
 pub struct Ping<'a> {
     url: &'a Url,
+    /// Whether what the job printed may leave the host.
+    sends_output: bool,
     /// Pairs this run's end with its start.
     run_id: Uuid,
     started: Instant,
@@ -28,8 +30,14 @@ pub struct Ping<'a> {
 }
 
 impl<'a> Ping<'a> {
-    pub fn new(url: &'a Url) -> Self {
-        Self { url, run_id: Uuid::new_v4(), started: Instant::now(), start_answer: None }
+    pub fn new(url: &'a Url, sends_output: bool) -> Self {
+        Self {
+            url,
+            sends_output,
+            run_id: Uuid::new_v4(),
+            started: Instant::now(),
+            start_answer: None,
+        }
     }
 
     /// Reports the start in the background. Uptime Kuma would take that for a success.
@@ -55,7 +63,9 @@ impl<'a> Ping<'a> {
                 (Some(_), code @ 1..=255) => code.to_string(),
                 (Some(_), _) => "fail".into(),
             };
-            http::send(&self.healthchecks_url(&outcome), Some(tail(&report(ended), body_limit)))
+            let output = if self.sends_output { ended.output } else { &[] };
+            let report = report(output, self.error_of(ended));
+            http::send(&self.healthchecks_url(&outcome), Some(tail(&report, body_limit)))
         };
         if let Err(cause) = sent {
             self.warn("end", &cause);
@@ -73,6 +83,12 @@ impl<'a> Ping<'a> {
         }
     }
 
+    /// A whole error may end in a line of output.
+    fn error_of<'e>(&self, ended: &'e Ended) -> Option<&'e str> {
+        let error = ended.error.as_deref()?;
+        Some(if self.sends_output { error } else { ended.summary })
+    }
+
     fn is_kuma(&self) -> bool {
         self.url.path().contains("/api/push/")
     }
@@ -87,7 +103,7 @@ impl<'a> Ping<'a> {
     /// The URL that Uptime Kuma shows for copying ends in `?status=up&msg=OK&ping=`.
     fn kuma_url(&self, ended: &Ended) -> Url {
         let mut url = self.url_without(&["status", "msg", "ping"]);
-        let (status, message) = match &ended.error {
+        let (status, message) = match self.error_of(ended) {
             Some(error) => ("down", error.chars().take(KUMA_MESSAGE_LENGTH).collect()),
             None => ("up", "OK".to_owned()),
         };
@@ -114,9 +130,9 @@ impl<'a> Ping<'a> {
 }
 
 /// The output and then the error. It must be UTF-8, since healthchecks' keyword filters decode it.
-fn report(ended: &Ended) -> String {
-    let mut text = String::from_utf8_lossy(ended.output).into_owned();
-    if let Some(error) = &ended.error {
+fn report(output: &[u8], error: Option<&str>) -> String {
+    let mut text = String::from_utf8_lossy(output).into_owned();
+    if let Some(error) = error {
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');
         }

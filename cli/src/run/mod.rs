@@ -97,10 +97,12 @@ pub fn run_locked(
 
     let kept = capture.as_mut().map(Capture::stop).unwrap_or_default();
     let mut verdict = Verdict::new(run, &ending, kept.write_error.as_ref());
+    let mut summary = verdict.error.clone().unwrap_or_else(|| "failed".into());
     record(&lock, &mut verdict, &kept, loan.as_ref());
     let (status, released) = lock.finish_and_look();
     if let Err(lost) = &released {
         verdict.lose(lost);
+        summary = lost.to_string();
     }
     drop((loan, processes));
 
@@ -115,6 +117,7 @@ pub fn run_locked(
     notifier.finished(&Ended {
         exit_code: verdict.exit_code,
         error: verdict.error.take(),
+        summary: &summary,
         status,
         lost_run: lock.run_number().filter(|_| released.is_err()),
         output: &kept.tail,
@@ -164,7 +167,7 @@ fn run_job(
         inherits_lock: !run.close_lock,
         limits,
     };
-    if run.keep_output || run.quiet_success {
+    if run.keep_output || run.quiet_success || run.notify.ping_output {
         let (started, streams) = Capture::start(run.quiet_success, processes)?;
         (*capture, job.streams) = (Some(started), Some(streams));
     }
