@@ -171,8 +171,8 @@ enum joblock_result joblock_forget(const char *name,
                                    bool *was_known);
 
 /**
- * A new handle on the run of this job that this process holds, or NULL if it holds none. With
- * several slots, this thread's own comes first.
+ * A new handle on the run of this job that this thread holds, or else on the process's
+ * `joblock_single_instance` or the main thread's only run. Otherwise it is NULL.
  *
  * Free it with `joblock_release`, which does not end the run. Once the run has ended, the handle
  * holds nothing and does nothing.
@@ -180,7 +180,8 @@ enum joblock_result joblock_forget(const char *name,
 struct joblock_lock *joblock_current(const char *name);
 
 /**
- * Makes this run end as failed, with `message` as the reason. The lock stays held.
+ * Makes this run end as failed, with `message` as the reason. The lock stays held. Under
+ * `joblock_single_instance` the failure shows at once, and the next checkpoint clears it.
  */
 enum joblock_result joblock_fail(const struct joblock_lock *lock, const char *message);
 
@@ -189,6 +190,12 @@ enum joblock_result joblock_fail(const struct joblock_lock *lock, const char *me
  * when `fail_open` let the work run without it, or if `lock` is NULL.
  */
 bool joblock_held(const struct joblock_lock *lock);
+
+/**
+ * Whether `joblock stop` has asked this run to stop. Once it has answered true, the run ends as
+ * failed, however the work returns. It reads the store at most four times a second.
+ */
+bool joblock_stop_requested(const struct joblock_lock *lock);
 
 /**
  * The record's `run`, or 0 if this run could not be recorded or `lock` is NULL. While the record
@@ -203,8 +210,8 @@ uint32_t joblock_slot(const struct joblock_lock *lock);
 
 /**
  * Says that a run which goes on for ever has done a piece of its work: it sets `last_success` and
- * clears earlier runs' failures. It does nothing within a second of the last one, or once the
- * lock is lost.
+ * clears earlier runs' failures. It writes at most once a second, unless it ends a failure, and
+ * does nothing once the lock is lost.
  */
 enum joblock_result joblock_checkpoint(const struct joblock_lock *lock);
 

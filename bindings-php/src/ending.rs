@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use ext_php_rs::types::ZendObject;
-use joblock::host::Outcome;
+use joblock::host::{self, Outcome};
 use joblock::{Handle, Lock};
 
 use crate::departure::{self, Departure};
@@ -15,7 +15,6 @@ const ABANDONED: &str = "the Fiber was abandoned";
 const FIBER_LEFT: &str = "the script ended with a Fiber unfinished or abandoned";
 const HUNG_UP: &str = "cut short: the client hung up, or the output was closed";
 const CUT_SHORT: &str = "cut short by PHP";
-const SIGNALLED: &str = "cut short by an exit in a signal handler";
 const UNWINDING: &str = "an exception ended the work, and a destructor released the lock";
 
 /// With no outcomes, nothing is wrong.
@@ -94,7 +93,7 @@ impl Ending {
         for departure in departures.into_iter().rev() {
             let earlier = match departure {
                 Departure::Died(text) => Self::failed(text),
-                Departure::ExitInSignalHandler => Self::failed(SIGNALLED),
+                Departure::ExitInSignalHandler => Self::failed(host::EXIT_IN_SIGNAL_HANDLER),
                 Departure::Uncaught(thrown) => Self::of_thrown(thrown),
             };
             ending.outcomes.extend(earlier.outcomes);
@@ -167,11 +166,13 @@ impl Ending {
         &self.outcomes
     }
 
-    /// Makes this the run's ending, and leaves the lock held.
-    pub fn report(&self, run: &Handle) {
-        for outcome in &self.outcomes {
-            run.report(outcome);
-        }
+    pub fn trace(&self) -> Option<&[u8]> {
+        self.trace.as_deref().map(str::as_bytes)
+    }
+
+    /// Makes this the run's failure, and leaves the lock held.
+    pub fn fail(&self, run: &Handle) {
+        run.fail_with(&self.outcomes);
         if let Some(trace) = &self.trace {
             run.keep_output(trace.as_bytes());
         }

@@ -1,10 +1,14 @@
-//! Which fibers have not run to their end.
+//! Which fiber started which, and which have not run to their end.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 
 use ext_php_rs::types::ZendObject;
 use ext_php_rs::zend::ExecutorGlobals;
+
+/// Each fiber of an endless chain would otherwise remember more than the last.
+const LONGEST_LINEAGE: usize = 64;
 
 type Observer = extern "C" fn(context: *mut c_void);
 
@@ -23,14 +27,24 @@ struct Fiber {
 thread_local! {
     static UNFINISHED: Cell<u64> = const { Cell::new(0) };
     static ABANDONED: Cell<u64> = const { Cell::new(0) };
+    static STARTED: Cell<u64> = const { Cell::new(0) };
+    /// By the address of a fiber's context, which a later fiber may get again.
+    static LINEAGES: RefCell<BTreeMap<usize, Vec<u64>>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 pub fn observe() {
-    extern "C" fn started(_context: *mut c_void) {
+    /// The code that is starting the fiber is still running.
+    extern "C" fn started(context: *mut c_void) {
         UNFINISHED.set(UNFINISHED.get() + 1);
+        STARTED.set(STARTED.get() + 1);
+        let mut lineage = lineage();
+        lineage.insert(0, STARTED.get());
+        lineage.truncate(LONGEST_LINEAGE);
+        LINEAGES.with_borrow_mut(|all| all.insert(context.addr(), lineage));
     }
     /// The fiber that has ended is still the active one.
-    extern "C" fn ended(_context: *mut c_void) {
+    extern "C" fn ended(context: *mut c_void) {
+        LINEAGES.with_borrow_mut(|all| all.remove(&context.addr()));
         UNFINISHED.set(UNFINISHED.get().saturating_sub(1));
         if this_one_is_abandoned() {
             ABANDONED.set(ABANDONED.get() + 1);
@@ -46,6 +60,18 @@ pub fn observe() {
 /// After a fatal error, the fibers of the request before never end.
 pub fn start_request() {
     UNFINISHED.set(0);
+    LINEAGES.take();
+}
+
+/// A number for the running fiber, or 0 outside any.
+pub fn this_one() -> u64 {
+    lineage().first().copied().unwrap_or(0)
+}
+
+/// The running fiber's number, then that of the fiber which started it, and so on.
+pub fn lineage() -> Vec<u64> {
+    let context = ExecutorGlobals::get().current_fiber_context.addr();
+    LINEAGES.with_borrow(|all| all.get(&context).cloned()).unwrap_or_default()
 }
 
 pub fn any_unfinished() -> bool {

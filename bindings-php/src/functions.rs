@@ -10,13 +10,13 @@ use ext_php_rs::prelude::*;
 use ext_php_rs::types::{ZendHashTable, Zval};
 use ext_php_rs::zend::{self, CatchError};
 use joblock::Attempt;
-use joblock::host::{self, Denial, Field, Scope};
+use joblock::host::{self, Field, Scope};
 
 use crate::ending::Ending;
 use crate::errors::{invalid, lock_exception, throw};
 use crate::parameters::Parameter::{For, Name, OnBusy, Reason, Run, Work};
 use crate::parameters::{Arguments, function};
-use crate::{attempt, deferred, request};
+use crate::{attempt, deferred, fibers};
 
 pub fn all() -> Vec<FunctionBuilder<'static>> {
     let returns =
@@ -44,7 +44,8 @@ pub fn all() -> Vec<FunctionBuilder<'static>> {
 }
 
 fn with_lock(Arguments { name, work, on_busy, options, .. }: Arguments) -> PhpResult<Zval> {
-    let Some(lock) = attempt::take(name, &options, Scope::call())? else {
+    let scope = Scope::call().in_task(fibers::this_one());
+    let Some(lock) = attempt::take(name, &options, scope)? else {
         let Some(on_busy) = on_busy else { return Ok(Zval::null()) };
         let status = attempt::last_refusal();
         let answer = on_busy.try_call(vec![&refusal()?])?;
@@ -82,10 +83,8 @@ fn with_lock(Arguments { name, work, on_busy, options, .. }: Arguments) -> PhpRe
 
 fn single_instance(arguments: Arguments) -> PhpResult<Zval> {
     let lock = attempt::take(arguments.name, &arguments.options, Scope::process())?;
-    if let Some(lock) = &lock {
-        request::add_instance(arguments.name, lock.handle());
-    } else if let Some(refusal) = attempt::last_refusal() {
-        Denial { message: refusal.busy_message(), status: Some(refusal) }.warn();
+    if let Some(refusal) = attempt::last_refusal() {
+        host::warn_of_refusal(&refusal);
     }
     Ok(lock.is_some().into_zval(false)?)
 }

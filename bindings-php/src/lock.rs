@@ -9,7 +9,7 @@ use ext_php_rs::prelude::*;
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::ce;
 use joblock::Handle;
-use joblock::host::Scope;
+use joblock::host::{self, Outcome, Scope};
 
 use crate::argument::Argument;
 use crate::ending::Ending;
@@ -17,7 +17,7 @@ use crate::errors::{invalid, throw};
 use crate::parameters::Parameter::Name;
 use crate::parameters::{Arguments, function};
 use crate::request::Acquired;
-use crate::{attempt, discard};
+use crate::{attempt, discard, fibers};
 
 #[php_class]
 #[php(name = "Joblock\\Lock", flags = ClassFlags::Final, modifier = declare_constructors)]
@@ -36,7 +36,7 @@ fn declare_constructors(class: ClassBuilder) -> ClassBuilder {
 
 fn acquire(arguments: Arguments) -> PhpResult<Zval> {
     // A PHP object cannot leave its thread, and no wait lets other code run, not even another fiber.
-    let scope = Scope::task(0, false);
+    let scope = Scope::task(fibers::this_one(), false);
     let lock = attempt::take(arguments.name, &arguments.options, scope)?;
     let Some(lock) = lock else { return Ok(Zval::null()) };
     let (handle, acquired) = (lock.handle(), Acquired::new(lock));
@@ -46,7 +46,8 @@ fn acquire(arguments: Arguments) -> PhpResult<Zval> {
 }
 
 fn current(arguments: Arguments) -> PhpResult<Zval> {
-    let lock = joblock::current(arguments.name).map(|handle| Lock { handle, acquired: None });
+    let handle = host::current_in(arguments.name, &fibers::lineage());
+    let lock = handle.map(|handle| Lock { handle, acquired: None });
     Ok(lock.into_zval(false)?)
 }
 
@@ -61,9 +62,9 @@ impl Lock {
 
     pub fn fail(&self, message: &Zval) -> PhpResult<()> {
         // Even a bad argument, or a `__toString` that releases, must not leave the run complete.
-        self.handle.fail("");
+        self.handle.report(&Outcome::Error(String::new()));
         match message.object().filter(|object| object.instance_of(ce::throwable())) {
-            Some(thrown) => Ending::thrown(thrown).report(&self.handle),
+            Some(thrown) => Ending::thrown(thrown).fail(&self.handle),
             None => self.handle.fail(Argument::new(&mut message.shallow_clone(), 0).text()?),
         }
         Ok(())
@@ -75,6 +76,10 @@ impl Lock {
 
     pub fn held(&self) -> bool {
         self.handle.held()
+    }
+
+    pub fn stop_requested(&self) -> bool {
+        self.handle.stop_requested()
     }
 
     pub fn run_number(&self) -> Option<i64> {

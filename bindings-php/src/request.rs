@@ -1,18 +1,16 @@
 //! The runs that the present request has under way, so that its end can end them.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use ext_php_rs::zend::ExecutorGlobals;
-use joblock::{Handle, Lock, host};
+use joblock::{Lock, host};
 
 use crate::attempt;
 use crate::ending::{Ending, Start};
 
 thread_local! {
     static ACQUIRED: RefCell<Vec<Rc<Acquired>>> = const { RefCell::new(Vec::new()) };
-    static INSTANCES: RefCell<BTreeMap<String, Handle>> = const { RefCell::new(BTreeMap::new()) };
     static HID_ARGUMENTS: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -68,19 +66,12 @@ fn hide_arguments_from_traces() {
     }
 }
 
-pub fn add_instance(name: &str, handle: Handle) {
-    INSTANCES.with_borrow_mut(|all| all.insert(name.to_owned(), handle));
-}
-
 /// This runs however the request ends, also when a fatal error has jumped over every destructor.
 pub fn end() {
     while let Some(acquired) = ACQUIRED.with_borrow(|all| all.last().cloned()) {
         acquired.abort();
     }
     let ending = Ending::of_daemon();
-    for instance in INSTANCES.take().values() {
-        ending.report(instance);
-    }
-    host::end_request(ending.outcomes());
+    host::end_request(ending.outcomes(), ending.trace());
     attempt::set_refusal(None);
 }

@@ -494,7 +494,7 @@ final class Lock
     ): ?Lock {
     }
 
-    /** The run of this job that the process holds, if any. This handle cannot release it. */
+    /** This fiber's run of the job, or that of the code which started it. It cannot release. */
     public static function current(string $name): ?Lock
     {
     }
@@ -511,7 +511,8 @@ final class Lock
     }
 
     /**
-     * Makes this run end as failed. The lock stays held.
+     * Makes this run end as failed. The lock stays held. Under single_instance the failure shows
+     * at once, and the next checkpoint clears it.
      *
      * @param string|\Throwable $message
      */
@@ -526,6 +527,11 @@ final class Lock
 
     /** Whether the lock is still ours. */
     public function held(): bool
+    {
+    }
+
+    /** Whether `joblock stop` has asked this run to stop. Once it says so, the run will fail. */
+    public function stopRequested(): bool
     {
     }
 

@@ -1,6 +1,6 @@
 //! A handle on a run, and how its work ended.
 
-use joblock::host::{self, Outcome, Scope};
+use joblock::host::{self, Outcome};
 use pyo3::prelude::*;
 
 use crate::answer::{Answer, call, run};
@@ -12,6 +12,14 @@ pub struct Handle(pub joblock::Handle);
 impl Handle {
     fn held(&self, py: Python) -> bool {
         run(py, || self.0.held())
+    }
+
+    fn stop_requested(&self, py: Python) -> bool {
+        run(py, || self.0.stop_requested())
+    }
+
+    fn is_under_way(&self) -> bool {
+        self.0.is_under_way()
     }
 
     fn run_number(&self) -> Option<u64> {
@@ -26,12 +34,8 @@ impl Handle {
         run(py, || self.0.checkpoint());
     }
 
-    fn report(&self, py: Python, ending: Ending) {
-        run(py, || {
-            for outcome in ending.outcomes() {
-                self.0.report(&outcome);
-            }
-        });
+    fn fail(&self, py: Python, ending: Ending) {
+        run(py, || self.0.fail_with(&ending.outcomes()));
     }
 
     fn keep_output(&self, py: Python, output: &[u8]) {
@@ -39,11 +43,10 @@ impl Handle {
     }
 }
 
-/// The run of this job that the process holds. Among several slots, it is this task's own.
+/// The run of this job that is this task's own, or that of one that started it.
 #[pyfunction]
-pub fn current(py: Python, name: &[u8], task: u64) -> Answer<Option<Handle>> {
-    let scope = Scope::task(task, false);
-    call(py, || Ok(host::current_in(host::name_from_bytes(name)?, scope).map(Handle)))
+pub fn current(py: Python, name: &[u8], lineage: Vec<u64>) -> Answer<Option<Handle>> {
+    call(py, || Ok(host::current_in(host::name_from_bytes(name)?, &lineage).map(Handle)))
 }
 
 /// An exception's class, a message and an exit code, as far as each is known.

@@ -13,8 +13,8 @@ pub fn adopt(py: Python, name: &[u8]) -> Answer<bool> {
 
 /// Notes the exception that is ending the process.
 #[pyfunction]
-pub fn report_exit(py: Python, ending: Ending) {
-    run(py, || host::report_exit(&ending.outcomes()));
+pub fn report_exit(py: Python, ending: Ending, trace: Option<&[u8]>) {
+    run(py, || host::report_exit(&ending.outcomes(), trace));
 }
 
 /// Records the ending of this process's runs now.

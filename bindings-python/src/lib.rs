@@ -34,6 +34,8 @@ mod _native {
     #[pymodule_export]
     const DEFERRED_WORK: &str = joblock::host::DEFERRED_WORK;
     #[pymodule_export]
+    const EXIT_IN_SIGNAL_HANDLER: &str = joblock::host::EXIT_IN_SIGNAL_HANDLER;
+    #[pymodule_export]
     const SEES_EXIT_CODE: bool = joblock::host::SEES_EXIT_CODE;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

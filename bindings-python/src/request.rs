@@ -1,6 +1,6 @@
 //! A request for a lock, which Python drives a step at a time, and the lock that it wins.
 
-use joblock::host::{self, Denial, Outcome, Scope};
+use joblock::host::{self, Outcome, Scope};
 use joblock::{Attempt, Lock};
 use pyo3::prelude::*;
 
@@ -48,8 +48,7 @@ impl Request {
                 Attempt::Won(lock) => lock,
                 Attempt::Busy(status) => {
                     if self.logs_refusal {
-                        let message = status.busy_message();
-                        Denial { message, status: Some(status.clone()) }.warn();
+                        host::warn_of_refusal(&status);
                     }
                     return Err(Problem::refused(status));
                 }

@@ -2,9 +2,11 @@
 //! that is hidden from the reference, it may change in any release.
 
 pub use crate::api::control::pause::all_holders;
-pub use crate::api::control::stop::{announce_signals, record_stop, request_stop};
+pub use crate::api::control::stop::{
+    announce_signals, record_stop, request_stop, time_before_signals,
+};
 pub use crate::api::handle::current_in;
-pub use crate::api::instance::{Claim, Denial, claim_adoption, claim_instance};
+pub use crate::api::instance::{Claim, Denial, claim_adoption, claim_instance, warn_of_refusal};
 pub use crate::api::monitor::{
     Survey, nearest_name, output_of_run, readable_statuses, schema, survey, survey_every_slot,
 };
@@ -18,7 +20,7 @@ pub use crate::model::notes::Stop;
 pub use crate::model::options::table::{OPTIONS, OptionKind, OptionSpec, Value, set_option};
 pub use crate::model::token::Token;
 pub use crate::process::Scope;
-pub use crate::process::exit::{end_request, record_exit, report_exit};
+pub use crate::process::exit::{EXIT_IN_SIGNAL_HANDLER, end_request, record_exit, report_exit};
 pub use crate::run::Outcome;
 pub use crate::store::Timing;
 pub use crate::sys::{SEES_EXIT_CODE, is_alive, processes_holding};

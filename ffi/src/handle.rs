@@ -23,8 +23,8 @@ unsafe fn run_of<'a>(lock: *const joblock_lock) -> Option<&'a Handle> {
     unsafe { lock.as_ref() }.map(|lock| &lock.run)
 }
 
-/// A new handle on the run of this job that this process holds, or NULL if it holds none. With
-/// several slots, this thread's own comes first.
+/// A new handle on the run of this job that this thread holds, or else on the process's
+/// `joblock_single_instance` or the main thread's only run. Otherwise it is NULL.
 ///
 /// Free it with `joblock_release`, which does not end the run. Once the run has ended, the handle
 /// holds nothing and does nothing.
@@ -40,7 +40,8 @@ pub unsafe extern "C" fn joblock_current(name: *const c_char) -> *mut joblock_lo
     }
 }
 
-/// Makes this run end as failed, with `message` as the reason. The lock stays held.
+/// Makes this run end as failed, with `message` as the reason. The lock stays held. Under
+/// `joblock_single_instance` the failure shows at once, and the next checkpoint clears it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_fail(
     lock: *const joblock_lock,
@@ -65,6 +66,13 @@ pub unsafe extern "C" fn joblock_held(lock: *const joblock_lock) -> bool {
     border::answer(|| unsafe { run_of(lock) }.is_some_and(Handle::held))
 }
 
+/// Whether `joblock stop` has asked this run to stop. Once it has answered true, the run ends as
+/// failed, however the work returns. It reads the store at most four times a second.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn joblock_stop_requested(lock: *const joblock_lock) -> bool {
+    border::answer(|| unsafe { run_of(lock) }.is_some_and(Handle::stop_requested))
+}
+
 /// The record's `run`, or 0 if this run could not be recorded or `lock` is NULL. While the record
 /// lasts, each holder's is greater than the one before: in a database, it is a fencing token.
 #[unsafe(no_mangle)]
@@ -79,8 +87,8 @@ pub unsafe extern "C" fn joblock_slot(lock: *const joblock_lock) -> u32 {
 }
 
 /// Says that a run which goes on for ever has done a piece of its work: it sets `last_success` and
-/// clears earlier runs' failures. It does nothing within a second of the last one, or once the
-/// lock is lost.
+/// clears earlier runs' failures. It writes at most once a second, unless it ends a failure, and
+/// does nothing once the lock is lost.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_checkpoint(lock: *const joblock_lock) -> joblock_result {
     border::call(|| {

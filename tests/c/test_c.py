@@ -46,7 +46,7 @@ def test_exit_from_a_signal_handler_does_not_hang(directory, scratch):
         assert (result.returncode, result.stderr) == (0, "")
         # A call that was interrupted may leave the ending unwritten, but never the record damaged.
         status = C.status("job", store=directory)
-        assert (status["run"], status["status"]) in [(number, "complete"), (number, "crashed")]
+        assert (status["run"], status["status"]) in [(number, "failed"), (number, "crashed")]
 
 
 def test_the_library_exports_exactly_the_header():

@@ -156,8 +156,8 @@ def test_a_recorded_pid_that_is_now_a_strangers_is_left_alone(stop, store):
 def test_a_library_in_a_database_is_named_but_not_signalled(new_database):
     store = new_database("postgres").url()
     holder = PYTHON.hold("job", store=store)
-    result = joblock("stop", "job", "--store", store)
-    assert result.returncode == ERROR
+    result = joblock("stop", "job", "--store", store, "--kill-after=0")
+    assert result.returncode == ERROR and "stop_requested()" in result.stderr
     assert f"on {socket.gethostname()}, check that pid {holder.pid} " in result.stderr
     assert holder.finish() == 0
 

@@ -92,7 +92,7 @@ def test_a_killed_run_is_crashed_and_blocks_nobody(front, store):
     front.hold("job", store=store)
     status = front.status("job", store=store)
     assert (status["status"], status["failures"], status["alerts"]) == ("running", 1, ["failed"])
-    assert "crashed" in status["error"]
+    assert status["error"].endswith(f"(pid {holder.pid} on {status['host']}) crashed")
 
 
 def test_the_libraries_leave_signals_alone(library, store):

@@ -7,6 +7,7 @@ import pytest
 from harness.files import ago, plant, record
 from harness.fronts import SHELL, C, await_server
 from harness.process import until
+from harness.scenes import wrapper
 from harness.servers import SERVERS
 
 
@@ -87,3 +88,42 @@ def test_a_daemons_checkpoint_follows_its_adoption(library, directory):
     assert holder.wait() == 0
     assert (holder.ask("adopt"), holder.ask("checkpoint")) == ("true", "ok")
     assert (record(directory)["pid"], "last_success" in record(directory)) == (daemon, True)
+
+
+def health(store):
+    status = SHELL.status("job", store=store)
+    return status["status"], status["alerts"], status["failures"], status.get("error")
+
+
+def assert_a_daemons_failure_lasts_until_a_checkpoint(library, store):
+    daemon = library.hold("job", how="single_instance", store=store)
+    for _ in range(2):
+        assert daemon.ask("fail a bad batch") == "ok"
+        assert health(store) == ("running", ["failed"], 1, "a bad batch")
+        assert daemon.ask("checkpoint") == "ok"
+        assert health(store) == ("running", [], 0, None)
+    assert daemon.finish() == 0
+    await_server(store)
+    assert health(store) == ("complete", [], 0, None)
+
+
+def test_a_daemons_failure_in_every_library(library, directory):
+    assert_a_daemons_failure_lasts_until_a_checkpoint(library, directory)
+
+
+def test_a_daemons_failure_in_every_store(store):
+    assert_a_daemons_failure_lasts_until_a_checkpoint(C, store)
+
+
+def test_a_daemons_last_failure_is_counted_once(library, directory):
+    daemon = library.hold("job", how="single_instance", store=directory)
+    assert (daemon.ask("fail a bad batch"), daemon.finish()) == ("ok", 0)
+    assert health(directory) == ("failed", ["failed"], 1, "a bad batch")
+
+
+def test_a_borrowing_daemons_failure_shows_in_its_wrappers_record(directory):
+    job = C.hold("job", how="single_instance", store=directory, prefix=wrapper(directory, lend=1))
+    assert job.ask("fail a bad batch") == "ok"
+    until(lambda: health(directory) == ("running", ["failed"], 1, "a bad batch"))
+    assert (job.ask("checkpoint"), job.finish()) == ("ok", 0)
+    assert health(directory) == ("complete", [], 0, None)

@@ -3,6 +3,7 @@
 #define _DEFAULT_SOURCE
 #include <fcntl.h>
 #include <joblock.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +39,10 @@ static int note(void *unused) {
     return nothing(unused);
 }
 
+#ifndef _WIN32
+static void leave(int number) { exit(number != SIGTERM); }
+#endif
+
 /* Answers whether the work should return. */
 static bool obey_process_order(const char *order, const char *text) {
 #ifndef _WIN32
@@ -49,6 +54,10 @@ static bool obey_process_order(const char *order, const char *text) {
         say_number(status);
     } else if (is(order, "fork-stay") && !fork()) {
         say_number(getpid());
+        sleep(600);
+    } else if (is(order, "trap")) {
+        signal(SIGTERM, leave);
+        puts("ok");
         sleep(600);
     } else if (is(order, "spawn")) {
         if (system("sleep 600 & echo $!") != 0) abort();
@@ -77,6 +86,8 @@ static bool obey_handle_order(const char *order, const char *text, const joblock
         puts(joblock_checkpoint(lock) == JOBLOCK_OK ? "ok" : joblock_last_error());
     } else if (is(order, "held")) {
         say_whether(joblock_held(lock));
+    } else if (is(order, "stopping")) {
+        say_whether(joblock_stop_requested(lock));
     } else if (is(order, "number")) {
         say_number(is(how, "job") ? from_wrapper("JOBLOCK_RUN") : (long)joblock_run_number(lock));
     } else if (is(order, "slot")) {

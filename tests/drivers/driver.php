@@ -54,6 +54,16 @@ function work($lock = null)
             case 'held':
                 say($lock->held());
                 break;
+            case 'stopping':
+                say($lock->stopRequested());
+                break;
+            case 'trap':
+                pcntl_async_signals(true);
+                pcntl_signal(SIGTERM, fn () => exit(0));
+                say('ok');
+                while (true) {
+                    usleep(10_000);
+                }
             case 'number':
                 say($lock->runNumber() ?? 0);
                 break;

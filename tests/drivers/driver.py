@@ -5,6 +5,7 @@ import dataclasses
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -41,6 +42,13 @@ def work(run=None):
             say("ok")
         elif order == "held":
             say(run.held())
+        elif order == "stopping":
+            say(run.stop_requested())
+        elif order == "trap":
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+            say("ok")
+            while True:
+                time.sleep(0.01)
         elif order == "number":
             say(run.run_number() or 0)
         elif order == "slot":

@@ -127,6 +127,7 @@ impl Driver {
                     println!("ok");
                 }
                 "held" => println!("{}", run().held()),
+                "stopping" => println!("{}", run().stop_requested()),
                 "number" => println!("{}", run().run_number().unwrap_or(0)),
                 "slot" => println!("{}", run().slot()),
                 "checkpoint" => {
@@ -257,6 +258,15 @@ mod process {
                     println!("{}", id());
                     std::thread::sleep(Duration::from_secs(600));
                 }
+            }
+            "trap" => {
+                extern "C" fn leave(_signal: libc::c_int) {
+                    exit(0);
+                }
+                // SAFETY: the signal comes while this thread sleeps.
+                unsafe { libc::signal(libc::SIGTERM, leave as *const () as libc::sighandler_t) };
+                println!("ok");
+                std::thread::sleep(Duration::from_secs(600));
             }
             "spawn" => {
                 Command::new("sh").args(["-c", "sleep 600 & echo $!"]).status().unwrap();

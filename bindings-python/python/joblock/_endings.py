@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from types import FrameType
 
 _CUT_OFF = b"cut off by an exit that was not the work's own"
-_SIGNALLED = b"cut short by an exit in a signal handler"
 
 
 def end(request: _native.Request, handle: _native.Handle, error: "BaseException | None") -> None:
@@ -57,7 +56,7 @@ def _interruption(error: BaseException) -> "_native._Ending | None":
     frames = list(_frames(error))
     follows_ctrl_c = isinstance(error.__context__, KeyboardInterrupt)
     if follows_ctrl_c or any(map(_is_signal_handler, frames, frames[1:])):
-        return None, _SIGNALLED, None
+        return None, _native.EXIT_IN_SIGNAL_HANDLER.encode(), None
     if any(map(_runs_other_work, frames)):
         return None, _CUT_OFF, None
     return None
@@ -107,14 +106,19 @@ def text(value: object) -> bytes:
 
 
 def keep_trace(handle: _native.Handle, error: BaseException) -> None:
+    if handle.run_number() is not None and (trace := trace_of(error)):
+        checked(handle.keep_output(trace))
+
+
+def trace_of(error: BaseException) -> "bytes | None":
     shown = _cause_of_exit(error) if isinstance(error, SystemExit) else error
-    if shown is None or handle.run_number() is None:
-        return
+    if shown is None:
+        return None
     try:
         with no_forks():
             import traceback
 
             lines = traceback.format_exception(type(shown), shown, shown.__traceback__)
     except Exception:  # Out of stack, memory or descriptors. The work's exception matters more.
-        return
-    checked(handle.keep_output("".join(lines).encode("utf-8", "backslashreplace")))
+        return None
+    return "".join(lines).encode("utf-8", "backslashreplace")

@@ -7,9 +7,8 @@ import sys
 
 from joblock import _native
 from joblock._calls import checked, job_name, job_options, this_task, win
-from joblock._endings import ending_of, keep_trace
+from joblock._endings import ending_of, trace_of
 from joblock._errors import Busy
-from joblock._lock import current
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,15 +16,14 @@ if TYPE_CHECKING:
 
     from joblock._option_types import Options
 
-_handles: dict[str, _native.Handle] = {}
-
 
 def single_instance(name: str, **options: Unpack[Options]) -> bool:
     """Take the job's lock until the process ends. If refused, log why and return False."""
     request = checked(_native.request_instance(job_name(name), job_options(options)))
     _, sleep = this_task()
     try:
-        _watch_exit(name, win(request, sleep))
+        win(request, sleep)
+        _watch_exit()
     except Busy:
         return False
     finally:
@@ -37,13 +35,11 @@ def adopt(name: str) -> bool:
     """After daemonising, make this process the holder of a single_instance lock, if it can be."""
     if not checked(_native.adopt(job_name(name))):
         return False
-    if run := current(name):
-        _watch_exit(name, run._handle)
+    _watch_exit()
     return True
 
 
-def _watch_exit(name: str, handle: _native.Handle) -> None:
-    _handles[name] = handle
+def _watch_exit() -> None:
     atexit.unregister(_at_exit)
     atexit.register(_at_exit)
     multiprocessing = sys.modules.get("multiprocessing")
@@ -82,10 +78,8 @@ def _uncaught() -> BaseException | None:
 
 def _exiting(uncaught: BaseException | None, *, is_last_chance: bool) -> None:
     if uncaught is not None:
-        checked(_native.report_exit(ending_of(uncaught)))
-    # To import `traceback` now would make Python forget Ctrl-C, and exit with 1 instead.
-    if uncaught is not None and not isinstance(uncaught, KeyboardInterrupt):
-        for handle in list(_handles.values()):
-            keep_trace(handle, uncaught)
+        # To import `traceback` now would make Python forget Ctrl-C, and exit with 1 instead.
+        trace = None if isinstance(uncaught, KeyboardInterrupt) else trace_of(uncaught)
+        checked(_native.report_exit(ending_of(uncaught), trace))
     if is_last_chance:
         checked(_native.record_exit())

@@ -42,6 +42,10 @@ class Run:
         """Whether the lock is still ours."""
         return checked(self._handle.held())
 
+    def stop_requested(self) -> bool:
+        """Whether `joblock stop` has asked this run to stop. Once it says so, the run will fail."""
+        return checked(self._handle.stop_requested())
+
     def run_number(self) -> "int | None":
         """The record's `run`, in a database a fencing token, or None if it is not recorded."""
         return self._handle.run_number()
@@ -55,12 +59,15 @@ class Run:
         checked(self._handle.checkpoint())
 
     def fail(self, message: object) -> None:
-        """Make this run end as failed, without raising. The lock stays held."""
+        """Make this run end as failed, without raising. The lock stays held.
+
+        Under `single_instance` the failure shows at once, and the next checkpoint clears it.
+        """
         if isinstance(message, BaseException):
-            checked(self._handle.report(thrown(message)))
+            checked(self._handle.fail(thrown(message)))
             keep_trace(self._handle, message)
         else:
-            checked(self._handle.report((None, text(message), None)))
+            checked(self._handle.fail((None, text(message), None)))
 
 
 class lock:
@@ -126,6 +133,10 @@ class lock:
 
     def _enter(self, request: _native.Request, handle: _native.Handle, task: int) -> Run:
         self._blocks[request] = (handle, _with_statement(), _thread.get_ident(), task)
+        if "contextvars" in sys.modules:  # If not, nothing passes a context on.
+            with no_forks():
+                from joblock import _context
+            _context.add(self._name, handle)
         return Run(handle, request)
 
     def _leave(self) -> "tuple[_native.Request, _native.Handle] | None":
@@ -189,6 +200,24 @@ def finished(run: Run, value: "_T") -> "_T":
 
 
 def current(name: str) -> "Run | None":
-    """A handle on the run of this job that this process holds, however it took the lock."""
-    handle = checked(_native.current(job_name(name), this_task()[0]))
+    """The run of this job that is the caller's own, or that of the task which started it."""
+    encoded = job_name(name)
+    handle = _inherited(encoded) or checked(_native.current(encoded, _lineage()))
     return Run(handle) if handle else None
+
+
+def _inherited(name: bytes) -> "_native.Handle | None":
+    if "joblock._context" not in sys.modules:
+        return None
+    with no_forks():
+        from joblock import _context
+    return _context.find(name)
+
+
+def _lineage() -> "list[int]":
+    task, _ = this_task()
+    if task == 0 or "greenlet" not in sys.modules:
+        return [task]
+    from joblock import _tasks  # this_task has loaded it.
+
+    return [task, *_tasks.greenlet_ancestors()]

@@ -24,6 +24,21 @@ def this_task(loop: object) -> tuple[int, Callable[[], None] | None]:
     return 0, None
 
 
+def greenlet_ancestors() -> list[int]:
+    """The greenlet that spawned this one, as far as gevent has kept track, and so on up."""
+    numbers = []
+    greenlet = sys.modules["greenlet"].getcurrent()
+    while (spawner := getattr(greenlet, "spawning_greenlet", None)) is not None:
+        greenlet = spawner()
+        if greenlet is not None:
+            numbers.append(_number(greenlet))
+    # The thread's first greenlet has started all the others.
+    first = sys.modules["greenlet"].getcurrent()
+    while first.parent is not None:
+        first = first.parent
+    return [*numbers, _number(first)]
+
+
 def green_sleep() -> Callable[[], None] | None:
     """A sleep for one wait that lets this thread's other greenlets run, if it can have any."""
     hub_sleep = _hub_sleep()

@@ -21,7 +21,14 @@ pub struct Loan {
     /// systemd-tmpfiles spares a directory that is locked.
     _kept_from_cleaners: Option<File>,
     directory: TempDir,
-    last_checkpoint: Option<Timestamp>,
+    /// A borrower's `last_success` and `failures`, as they were last seen.
+    health: (Option<Timestamp>, u64),
+}
+
+/// What a borrower that goes on running has said of its work.
+pub enum Progress {
+    Checkpoint,
+    Failure(String),
 }
 
 /// How a borrower failed.
@@ -43,7 +50,7 @@ impl Loan {
             file: File::create_new(directory.path().join("loan.lock"))?,
             _kept_from_cleaners: opened.filter(|directory| directory.try_lock_shared().is_ok()),
             directory,
-            last_checkpoint: None,
+            health: (None, 0),
         })
     }
 
@@ -68,15 +75,18 @@ impl Loan {
         }
     }
 
-    /// Whether the present borrower has passed a checkpoint since this was last asked.
-    pub fn has_new_checkpoint(&mut self) -> bool {
-        let Ok(status) = joblock::status(NAME, &self.options()) else { return false };
-        let is_its_own = status.status == State::Running && status.last_success >= status.started;
-        if self.closing.is_some() || !is_its_own || status.last_success == self.last_checkpoint {
-            return false;
+    /// What the present borrower has said since this was last asked.
+    pub fn progress(&mut self) -> Option<Progress> {
+        let status = joblock::status(NAME, &self.options()).ok()?;
+        let health = (status.last_success, status.failures);
+        if self.closing.is_some() || status.status != State::Running || health == self.health {
+            return None;
         }
-        self.last_checkpoint = status.last_success;
-        true
+        self.health = health;
+        match &status.error {
+            Some(error) => Some(Progress::Failure(error.clone())),
+            None => (status.last_success >= status.started).then_some(Progress::Checkpoint),
+        }
     }
 
     /// How the first borrower to fail did so.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use joblock::Lock;
 
-use super::loan::Loan;
+use super::loan::{Loan, Progress};
 use super::spawn_thread;
 use super::state::{News, Stop, TICK};
 
@@ -38,13 +38,14 @@ impl<'a> Watch<'a> {
     }
 
     /// Calls `write` on the lock: in a database, on a thread.
-    pub fn write(&self, write: impl FnOnce(&Lock) + Copy + Send + 'static) {
+    pub fn write(&self, write: impl FnOnce(&Lock) + Clone + Send + 'static) {
         if !self.can_be_lost {
             return write(&self.lock);
         }
         let (lock, under_way) = (self.lock.clone(), self.writes_under_way.clone());
+        let on_the_thread = write.clone();
         let write_and_count = move || {
-            write(&lock);
+            on_the_thread(&lock);
             under_way.fetch_sub(1, SeqCst);
         };
         self.writes_under_way.fetch_add(1, SeqCst);
@@ -74,8 +75,10 @@ impl<'a> Watch<'a> {
         }
         if let Some(loan) = self.loan.as_mut().filter(|_| self.followed.elapsed() >= SLOW_TICK) {
             self.followed = Instant::now();
-            if loan.has_new_checkpoint() {
-                self.write(Lock::checkpoint);
+            match loan.progress() {
+                Some(Progress::Checkpoint) => self.write(Lock::checkpoint),
+                Some(Progress::Failure(error)) => self.write(move |lock| lock.show_failure(&error)),
+                None => {}
             }
         }
     }

@@ -1,7 +1,8 @@
 //! `joblock stop`.
 //!
-//! A wrapper is left a request, and ends its job itself, wherever it runs. Any other holder is sent
-//! signals, but only if the kernel shows that it has the lock: a recorded pid may be a stranger's now.
+//! Every run is left a request. A wrapper then ends its job itself, wherever it runs, and so may work
+//! that calls `stop_requested`. Any other holder is sent signals, but only if the kernel shows that
+//! it has the lock: a recorded pid may be a stranger's now.
 
 #[cfg_attr(windows, path = "windows.rs")]
 #[cfg_attr(unix, path = "unix.rs")]
@@ -73,7 +74,8 @@ struct Stopping {
     last_progress: Instant,
     kill_after: Duration,
     holders: Holders,
-    has_signalled: bool,
+    /// When its holders were sent TERM.
+    signalled: Option<Instant>,
 }
 
 impl Stopping {
@@ -84,15 +86,7 @@ impl Stopping {
         }
         let kill_after = kill_after.unwrap_or(KILL_AFTER);
         let (start, holders) = (Instant::now(), Holders::default());
-        Self {
-            run,
-            request,
-            start,
-            last_progress: start,
-            kill_after,
-            holders,
-            has_signalled: false,
-        }
+        Self { run, request, start, last_progress: start, kill_after, holders, signalled: None }
     }
 
     /// Answers whether the run has gone.
@@ -104,8 +98,7 @@ impl Stopping {
     ) -> Outcome<bool> {
         let status = self.still_in(slots);
         let without_wrapper = status.filter(|status| !self.has_wrapper(status));
-        // Where no run is recorded, a holder that comes later may be the next run.
-        if without_wrapper.is_some_and(|status| status.started.is_some() || !self.has_signalled) {
+        if without_wrapper.is_some_and(|status| self.is_time_for_signals(status)) {
             let found = Holders::of(&self.run.path);
             if self.still_in(&look_again()?).is_some() {
                 self.holders.add(found);
@@ -120,6 +113,7 @@ impl Stopping {
             return Ok(true);
         } else if let Some(status) = without_wrapper
             && self.last_progress.elapsed() >= SETTLING_TIME
+            && self.start.elapsed() >= self.time_to_heed(status)
         {
             return Err(self.what_to_do(status).into());
         }
@@ -127,22 +121,39 @@ impl Stopping {
             self.last_progress = Instant::now();
         }
 
-        if self.start.elapsed().saturating_sub(self.kill_after) >= PATIENCE {
+        let waited = self.signalled.unwrap_or(self.start).elapsed();
+        if waited.saturating_sub(self.kill_after) >= PATIENCE {
             let (name, waited) = (&self.run.name, host::age(self.start.elapsed()));
             return Err(format!("\"{name}\" has not stopped after {waited}").into());
         }
         Ok(false)
     }
 
+    fn is_time_for_signals(&self, status: &Status) -> bool {
+        // Where no run is recorded, a holder that comes later may be the next run.
+        let may_be_the_next = status.started.is_none() && self.signalled.is_some();
+        let delay = host::time_before_signals(status, self.time_to_heed(status));
+        !may_be_the_next && self.start.elapsed() >= delay
+    }
+
+    /// How long a library's work is given to see the request.
+    fn time_to_heed(&self, status: &Status) -> Duration {
+        let may_see_it = self.request.is_ok() && status.job_pid.is_none();
+        if may_see_it { self.kill_after } else { Duration::ZERO }
+    }
+
     fn signal_holders(&mut self, options: &Options) {
-        if !std::mem::replace(&mut self.has_signalled, true) {
-            if self.request.is_ok() {
-                host::announce_signals(&self.run, options).unwrap_or_else(host::warn);
+        if let Some(signalled) = self.signalled {
+            if signalled.elapsed() >= self.kill_after {
+                self.holders.kill();
             }
-            self.holders.terminate();
-        } else if self.start.elapsed() >= self.kill_after {
-            self.holders.kill();
+            return;
         }
+        if self.request.is_ok() {
+            host::announce_signals(&self.run, options).unwrap_or_else(host::warn);
+        }
+        self.holders.terminate();
+        self.signalled = Some(Instant::now());
     }
 
     /// The run's present status, unless it has let go of the lock.
@@ -167,9 +178,12 @@ impl Stopping {
             _ => "find its holder as root on the host where it runs, and end it there".into(),
         };
         match &self.request {
-            Err(error) if status.job_pid.is_some() => {
-                format!("{problem}: {error}; or else, {cure}")
-            }
+            Err(error) if status.pid.is_some() => format!("{problem}: {error}; or else, {cure}"),
+            Ok(()) if status.job_pid.is_none() => format!(
+                "\"{}\" has not stopped yet: it will when its work calls stop_requested(); \
+                 or else, {cure}",
+                status.name
+            ),
             _ => format!("{problem}: no process that can be seen from here holds its lock; {cure}"),
         }
     }

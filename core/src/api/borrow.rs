@@ -77,7 +77,8 @@ impl Lender {
             return Err(self.cannot_borrow("the wrapper would not learn how the work ended"));
         }
         self.store_limits().unwrap_or_else(warn);
-        run.decorate_hold(|loan| Box::new(Borrowed { loan, lender: self }));
+        let started = run.record().and_then(|record| record.started);
+        run.decorate_hold(|loan| Box::new(Borrowed { loan, started, lender: self }));
         Ok(Some(run))
     }
 
@@ -124,6 +125,12 @@ impl Lender {
         self.session.change_note(&self.name, add)
     }
 
+    /// The request that the wrapper's run should stop.
+    fn stop_request(&mut self) -> Option<Stop> {
+        let stop = self.session.look_at(&self.name).ok()?.notes.stop;
+        stop.filter(|stop| stop.started == self.token.started)
+    }
+
     fn confirm(&mut self) -> Result<()> {
         let lost =
             |cause: &dyn std::fmt::Display| Error::lost(format_args!("\"{}\"", self.name), cause);
@@ -146,14 +153,20 @@ impl Lender {
 /// The loan's lock, which counts as held only while the wrapper has the real one.
 struct Borrowed {
     loan: Box<dyn Hold>,
+    /// The start of the run on the loan.
+    started: Option<Timestamp>,
     lender: Lender,
 }
 
 impl Hold for Borrowed {
     fn confirm(&mut self, kinds: &[NoteKind]) -> Result<(Timestamp, Notes)> {
         // The loan's comes first, since it keeps descriptors that are not ours from being closed.
-        let confirmed = self.loan.confirm(kinds)?;
-        self.lender.confirm().map(|()| confirmed)
+        let (now, mut notes) = self.loan.confirm(kinds)?;
+        self.lender.confirm()?;
+        if kinds == [NoteKind::Stop] {
+            notes.stop = self.lender.stop_request().map(|it| Stop { started: self.started, ..it });
+        }
+        Ok((now, notes))
     }
 
     fn is_held(&mut self) -> bool {

@@ -3,12 +3,11 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use crate::process::Scope;
 use crate::process::registry::{self, Entry};
 use crate::run::{Outcome, Run};
 
-/// The run of this job that this process holds, if any. With several slots, this thread's own comes
-/// first.
+/// The run of this job that this thread holds. Failing that, it is the process's `single_instance`
+/// or the main thread's only run, but never the run of any other thread.
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -23,14 +22,24 @@ use crate::run::{Outcome, Run};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn current(name: &str) -> Option<Handle> {
-    current_in(name, Scope::call())
+    current_in(name, &[])
 }
 
-/// Like [`current`], but the run of `caller`'s own task comes first.
-pub fn current_in(name: &str, caller: Scope) -> Option<Handle> {
-    let own =
-        registry::all().into_iter().filter(|entry| entry.job.name() == name && entry.is_ours());
-    own.max_by_key(|entry| entry.scope.nearness_to(caller)).map(Handle)
+/// Like [`current`], for a caller in one of this thread's tasks. Its `lineage` is that task, then the
+/// one that started it, and so on.
+pub fn current_in(name: &str, lineage: &[u64]) -> Option<Handle> {
+    let mut runs = registry::all();
+    runs.retain(|run| run.job.name() == name && run.is_ours());
+    for &task in lineage.iter().chain(&[0]) {
+        if let Some(own) = runs.iter().rfind(|run| run.scope.is_task(task)) {
+            return Some(Handle(own.clone()));
+        }
+    }
+    runs.retain(|run| run.scope.is_above_all());
+    match &runs[..] {
+        [only] => Some(Handle(only.clone())),
+        _ => None,
+    }
 }
 
 /// A handle on a run. It cannot release the lock. After the release, or in a forked child, it holds
@@ -56,18 +65,48 @@ impl Handle {
         self.0.slot
     }
 
+    /// Whether `joblock stop` has asked this run to stop. Once it has answered true, the run ends
+    /// as failed, however the work returns.
+    ///
+    /// It reads the store at most four times a second, which in a database is a round trip.
+    pub fn stop_requested(&self) -> bool {
+        self.0.with(Run::tell_of_stop).unwrap_or(false)
+    }
+
     /// Makes this run end as failed, with `error` as the reason. The lock stays held.
+    ///
+    /// A [`single_instance`](crate::single_instance) is a daemon: its failure shows at once, and
+    /// its next [`checkpoint`](Self::checkpoint) clears it.
     pub fn fail(&self, error: impl Display) {
-        self.report(&Outcome::Error(error.to_string()));
+        self.fail_with(&[Outcome::Error(error.to_string())]);
     }
 
     /// Says that a run which goes on for ever has done a piece of its work: it sets `last_success`
-    /// and clears earlier runs' failures. It does nothing within a second of the last one.
+    /// and clears earlier runs' failures. It writes at most once a second, unless it ends a failure.
     pub fn checkpoint(&self) {
         self.0.with(Run::checkpoint);
     }
 
-    /// Like [`fail`](Self::fail), for work that may end with an exit code.
+    /// Like [`fail`](Self::fail), for a reason that a binding has taken apart.
+    #[doc(hidden)]
+    pub fn fail_with(&self, outcomes: &[Outcome]) {
+        self.0.with(|run| {
+            for outcome in outcomes {
+                run.report(outcome);
+            }
+            if let Some(failure) = run.failure().filter(|_| self.0.scope.is_process()).cloned() {
+                run.show_failure(&failure);
+            }
+        });
+    }
+
+    /// False once the run has ended, and in a forked child.
+    #[doc(hidden)]
+    pub fn is_under_way(&self) -> bool {
+        self.0.is_under_way()
+    }
+
+    /// Says how the work is ending.
     #[doc(hidden)]
     pub fn report(&self, outcome: &Outcome) {
         if *outcome != Outcome::Exit(0) {

@@ -86,13 +86,20 @@ fn claim_of(attempt: Attempt<Lock>) -> Claim {
 }
 
 impl Denial {
-    /// Issues it as a warning. A period or a pause refuses again and again, and is nothing wrong,
-    /// so only a terminal is told of those.
-    pub fn warn(&self) {
-        match self.status.as_ref().and_then(|status| status.refusal()) {
-            None | Some(Refusal::Busy) => warn(self),
-            Some(_) => warn_if_terminal(self),
+    fn warn(&self) {
+        match &self.status {
+            Some(status) => warn_of_refusal(status),
+            None => warn(self),
         }
+    }
+}
+
+/// Says why a `single_instance` was refused. A period or a pause refuses again and again, and is
+/// nothing wrong, so only a terminal is told of those.
+pub fn warn_of_refusal(status: &Status) {
+    match status.refusal() {
+        None | Some(Refusal::Busy) => warn(status.busy_message()),
+        Some(_) => warn_if_terminal(status.busy_message()),
     }
 }
 

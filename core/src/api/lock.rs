@@ -57,6 +57,11 @@ impl Lock {
         self.handle.slot()
     }
 
+    /// See [`Handle::stop_requested`].
+    pub fn stop_requested(&self) -> bool {
+        self.handle.stop_requested()
+    }
+
     /// See [`Handle::fail`].
     pub fn fail(&self, error: impl Display) {
         self.handle.fail(error);

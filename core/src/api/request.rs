@@ -33,6 +33,7 @@ impl Request {
     pub(crate) fn for_job(job: Job, scope: Scope) -> Result<Self> {
         let mut acquisition = Acquisition::new(job, Purpose::Start)?;
         acquisition.check_refusal = own_wrapper::check_refusal;
+        acquisition.is_threaded = scope.is_threaded();
         Ok(Self { acquisition, loan: None, scope, has_tried: false })
     }
 

@@ -4,6 +4,7 @@ use super::control::alert;
 use super::request::Request;
 use super::slots;
 use crate::model::notes::Stop;
+use crate::model::record::Failure;
 use crate::model::token::Token;
 use crate::process::Scope;
 use crate::run::{Job, Run};
@@ -62,6 +63,11 @@ impl Lock {
             return Some(Token { loan: None, ..lender.clone() });
         }
         self.with(|run| run.is_locked().then(|| token_of(run)))?
+    }
+
+    /// Shows a borrower's failure in the record until the next checkpoint. It decides no ending.
+    pub fn show_failure(&self, error: &str) {
+        self.with(|run| run.show_failure(&Failure { error: error.into(), exit_code: None }));
     }
 
     pub fn set_job_pid(&self, pid: u32) {

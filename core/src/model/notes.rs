@@ -269,6 +269,9 @@ impl Paused {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stop {
     pub(crate) started: Option<Timestamp>,
+    /// When it was made, by the store's clock. That alone tells which unrecorded run it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) asked: Option<Timestamp>,
     /// Who asked, as `user@host`.
     pub by: String,
     /// How long the job is to be given between TERM and KILL, if not its usual time.

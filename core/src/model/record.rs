@@ -1,6 +1,7 @@
 //! The record of a job's runs, and how each start and ending changes it.
 
 use std::borrow::Cow;
+use std::ops::Not;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -111,6 +112,12 @@ pub struct Record {
     /// `Some(false)` if the run could not mark its directory, so that monitors may not see its lock.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub marked: Option<bool>,
+    /// Whether the run is on one thread of a process that has other work, which a signal would end.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) threaded: bool,
+    /// Whether the work asks if it should stop.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) polls_for_stop: bool,
     /// The keys of a later release, or of a hand-written stamp, which are carried along.
     #[serde(flatten)]
     pub(crate) unknown: Map<String, Value>,
@@ -160,6 +167,8 @@ impl Record {
             finished: None,
             first_started: last.last_success.is_none().then(|| last.first_started.unwrap_or(now)),
             marked: None,
+            threaded: false,
+            polls_for_stop: false,
             ..last
         }
     }
@@ -179,7 +188,7 @@ impl Record {
             None => Self { status: State::Complete, ..self.succeeded(now) },
             Some(failure) => self.failed(failure, now),
         };
-        Self { finished: Some(now), job_pid: None, ..ended }
+        Self { finished: Some(now), job_pid: None, threaded: false, polls_for_stop: false, ..ended }
     }
 
     /// The record of this run once it has done its work, or a piece of it.
@@ -194,6 +203,11 @@ impl Record {
             first_started: None,
             ..self
         }
+    }
+
+    /// The record of a daemon's run once a piece of its work has failed.
+    pub(crate) fn failed_and_running(self, failure: &Failure, now: Timestamp) -> Self {
+        Self { status: State::Running, ..self.failed(failure, to_the_millisecond(now)) }
     }
 
     fn failed(self, failure: &Failure, now: Timestamp) -> Self {
@@ -252,7 +266,11 @@ impl Record {
     }
 
     fn crash_report(&self) -> String {
-        let pid = self.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
+        let pid = match (self.pid, &self.host) {
+            (Some(pid), Some(host)) => format!(" (pid {pid} on {host})"),
+            (Some(pid), None) => format!(" (pid {pid})"),
+            (None, _) => String::new(),
+        };
         match self.started {
             Some(started) => format!("the run started at {}{pid} crashed", format_time(started)),
             None => format!("the previous run{pid} crashed"),
@@ -293,7 +311,7 @@ mod tests {
         assert_eq!(next.failures, 1);
         assert_eq!(
             next.error.unwrap(),
-            "the run started at 1970-01-01T00:00:10.000Z (pid 7) crashed"
+            "the run started at 1970-01-01T00:00:10.000Z (pid 7 on web1) crashed"
         );
     }
 

@@ -10,6 +10,9 @@ use crate::sys::mutex;
 use crate::sys::{self, Exit};
 use crate::warning::warn;
 
+/// Why a run has failed although its process exits with 0. A `single_instance` may end that way.
+pub const EXIT_IN_SIGNAL_HANDLER: &str = "cut short by an exit in a signal handler";
+
 /// Has `exit()` record the endings of the runs that are under way by then.
 pub fn watch() {
     static HOOK: Once = Once::new();
@@ -17,11 +20,10 @@ pub fn watch() {
 }
 
 /// Says why the process is about to exit, for a runtime that knows more than the exit code.
-pub fn report_exit(outcomes: &[Outcome]) {
+/// A `trace` is kept as the output of the runs that end with it.
+pub fn report_exit(outcomes: &[Outcome], trace: Option<&[u8]>) {
     for entry in runs_of_this_exit() {
-        for outcome in outcomes {
-            entry.with(|run| run.report(outcome));
-        }
+        entry.with(|run| report(run, outcomes, trace));
     }
 }
 
@@ -36,15 +38,22 @@ pub fn record_exit() {
 }
 
 /// Ends and releases every run that this thread started, for a server whose process lives on.
-pub fn end_request(outcomes: &[Outcome]) {
+pub fn end_request(outcomes: &[Outcome], trace: Option<&[u8]>) {
     for entry in registry::all().iter().rev().filter(|entry| entry.scope.is_on_this_thread()) {
         let Some(mut run) = entry.take() else { continue };
-        for outcome in outcomes {
-            run.report(outcome);
-        }
+        report(&mut run, outcomes, trace);
         if let Err(lost) = run.end() {
             warn(lost);
         }
+    }
+}
+
+fn report(run: &mut Run, outcomes: &[Outcome], trace: Option<&[u8]>) {
+    for outcome in outcomes {
+        run.report(outcome);
+    }
+    if let Some(trace) = trace {
+        run.keep_output(trace);
     }
 }
 
@@ -54,10 +63,14 @@ fn exiting(exit: Exit) {
         return;
     }
     if let Some(code) = exit.code() {
-        report_exit(&[Outcome::Exit(code)]);
+        report_exit(&[Outcome::Exit(code)], None);
     }
     for entry in runs_of_this_exit() {
         entry.with(|run| {
+            let may_be_cut_short = !entry.scope.is_process() && run.failure().is_none();
+            if may_be_cut_short && exit.is_from_signal_handler() {
+                run.fail(EXIT_IN_SIGNAL_HANDLER);
+            }
             let needs_thread = run.carrier().is_some_and(|carrier| carrier.is_connection());
             if exit.is_time_to_record(needs_thread) {
                 record_ending(&entry, run, exit.code().is_some());

@@ -51,6 +51,11 @@ impl Entry {
         self.process == Process::current()
     }
 
+    /// False once the run has ended, and in a forked child.
+    pub fn is_under_way(&self) -> bool {
+        !self.is_over.load(Relaxed) && self.is_ours()
+    }
+
     /// Whether a thread other than its owner's has used it.
     pub fn was_passed_on(&self) -> bool {
         self.was_passed_on.load(Relaxed)
@@ -63,7 +68,7 @@ impl Entry {
 
     /// Uses the run, unless it has ended or this is a forked child.
     pub fn with<T>(&self, action: impl FnOnce(&mut Run) -> T) -> Option<T> {
-        if self.is_over.load(Relaxed) || !self.is_ours() {
+        if !self.is_under_way() {
             return None;
         }
         if !self.scope.is_on_this_thread() {
@@ -88,7 +93,7 @@ impl Entry {
     /// Takes the run out, to end it. A forked child gets nothing: its copy stays registered, so
     /// that no destructor ever touches the parent's lock.
     pub fn take(self: &Arc<Self>) -> Option<Run> {
-        if self.is_over.load(Relaxed) || !self.is_ours() {
+        if !self.is_under_way() {
             return None;
         }
         self.unregister();

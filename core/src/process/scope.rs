@@ -10,6 +10,9 @@ use crate::sys;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Scope {
     thread: u64,
+    is_on_main_thread: bool,
+    /// One of the thread's tasks, greenlets or fibers, or 0 for the bare thread.
+    task: u64,
     kind: Kind,
 }
 
@@ -17,7 +20,7 @@ pub struct Scope {
 enum Kind {
     Call,
     Handle,
-    Task { id: u64, yields: bool },
+    Task { yields: bool },
     Process,
 }
 
@@ -35,7 +38,12 @@ impl Scope {
     /// A block in one of this thread's tasks, greenlets or fibers, or with `id` 0 in the bare
     /// thread. If it `yields`, the thread's other tasks run while it waits.
     pub fn task(id: u64, yields: bool) -> Self {
-        Self::of(Kind::Task { id, yields })
+        Self::of(Kind::Task { yields }).in_task(id)
+    }
+
+    /// The same sort of owner, in one of this thread's tasks.
+    pub fn in_task(self, id: u64) -> Self {
+        Self { task: id, ..self }
     }
 
     /// The process itself, for `single_instance`.
@@ -44,11 +52,26 @@ impl Scope {
     }
 
     fn of(kind: Kind) -> Self {
-        Self { thread: this_thread(), kind }
+        Self { thread: this_thread(), is_on_main_thread: sys::is_main_thread(), task: 0, kind }
     }
 
     pub(crate) fn is_process(self) -> bool {
         self.kind == Kind::Process
+    }
+
+    /// Whether the process has other work than this owner's, as a threaded server does.
+    pub(crate) fn is_threaded(self) -> bool {
+        !self.is_on_main_thread && !self.is_process()
+    }
+
+    /// Whether it is this task of this thread.
+    pub(crate) fn is_task(self, id: u64) -> bool {
+        self.is_on_this_thread() && self.task == id
+    }
+
+    /// Whether every other thread and task of the process can only have been started by this owner.
+    pub(crate) fn is_above_all(self) -> bool {
+        self.is_process() || (self.is_on_main_thread && self.task == 0)
     }
 
     pub(crate) fn is_on_this_thread(self) -> bool {
@@ -70,22 +93,12 @@ impl Scope {
         let is_same_thread = self.thread == waiter.thread;
         match (self.kind, waiter.kind) {
             (Kind::Process, _) => true,
-            (Kind::Task { id: 0, .. } | Kind::Call, _) => is_same_thread,
-            (Kind::Task { id, .. }, Kind::Task { id: waiting, yields: true }) => {
-                is_same_thread && id == waiting
+            (Kind::Task { .. }, Kind::Task { yields: true }) if self.task != 0 => {
+                is_same_thread && self.task == waiter.task
             }
-            (Kind::Task { .. }, _) => is_same_thread,
-            (Kind::Handle, Kind::Task { yields: true, .. }) => false,
+            (Kind::Task { .. } | Kind::Call, _) => is_same_thread,
+            (Kind::Handle, Kind::Task { yields: true }) => false,
             (Kind::Handle, _) => sys::has_other_threads() == Some(false),
-        }
-    }
-
-    /// How surely this is the owner that `caller` means by "the current run".
-    pub(crate) fn nearness_to(self, caller: Self) -> u8 {
-        match (self.kind, caller.kind) {
-            _ if self.thread != caller.thread => 0,
-            (Kind::Task { id, .. }, Kind::Task { id: asking, .. }) if id == asking => 2,
-            _ => 1,
         }
     }
 }

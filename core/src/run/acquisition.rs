@@ -24,6 +24,8 @@ pub struct Acquisition {
     /// How long to wait in all. At first it is what the options say.
     pub wait: Duration,
     pub check_refusal: RefusalCheck,
+    /// Whether the run will be on one thread of a process that has other work.
+    pub is_threaded: bool,
     purpose: Purpose,
     period: Option<WantedPeriod>,
     /// Set if only one of the job's slots will do.
@@ -54,6 +56,7 @@ impl Acquisition {
         Ok(Self {
             wait: job.options.wait_limit(),
             check_refusal: |_, _, _| Ok(()),
+            is_threaded: false,
             waited: job.options.clock.stopwatch(),
             job,
             purpose,
@@ -149,7 +152,9 @@ impl Acquisition {
             _ => index as u32 + 1,
         };
         let (job, period, may_forgive) = (&self.job, self.period.as_ref(), self.may_forgive());
-        let starter = Starter { job, slot, session, hold: &mut *hold, period, may_forgive };
+        let is_threaded = self.is_threaded;
+        let starter =
+            Starter { job, slot, session, hold: &mut *hold, period, may_forgive, is_threaded };
         let refusal = match starter.decide(&self.purpose) {
             Ok(Decision::Started(recorded)) => {
                 return Ok(Ok(Run::new(job.clone(), slot, Some(hold), recorded)));

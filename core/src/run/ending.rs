@@ -73,6 +73,7 @@ impl Run {
     }
 
     fn finish(&mut self, next: Next) -> (Ended, Result<()>) {
+        self.has_ended = true;
         let ended = match self.write_ending(next) {
             Ok(ended) => ended,
             Err(lost) if lost.kind() == ErrorKind::Lost => {
@@ -103,7 +104,10 @@ impl Run {
         if let Some(stop) = self.record().and_then(|record| notes.stop_of(record))
             && stop.signalled
         {
-            self.fail(format_args!("stopped by {}", stop.by));
+            self.stopped_by = Some(stop.by.clone());
+        }
+        if let Some(by) = self.stopped_by.clone() {
+            self.fail(format_args!("stopped by {by}"));
         }
         if self.is_taken_over() {
             return Ok(None);
@@ -112,7 +116,12 @@ impl Run {
             return Ok(None);
         };
 
-        let record = recorded.record.clone().ended(self.failure.as_ref(), now);
+        let mut record = recorded.record.clone();
+        if self.failure_shown.is_some() {
+            // The ending counts it again.
+            record.failures = record.failures.saturating_sub(1);
+        }
+        let record = record.ended(self.failure.as_ref(), now);
         hold.end(&Ending {
             record: &record,
             run: &PastRun::of(&record, notes.skipped_by(&record)),

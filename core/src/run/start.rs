@@ -25,6 +25,7 @@ pub struct Starter<'a> {
     pub period: Option<&'a WantedPeriod>,
     /// Whether `fail_open` lets the run start although the store fails it.
     pub may_forgive: bool,
+    pub is_threaded: bool,
 }
 
 impl Starter<'_> {
@@ -64,7 +65,8 @@ impl Starter<'_> {
         let process = (std::process::id(), sys::host_name());
         let record =
             previous.clone().next(self.name(), self.slot, process, now).with_limits(limits);
-        let record = Record { marked: (!visible).then_some(false), ..record };
+        let marked = (!visible).then_some(false);
+        let record = Record { marked, threaded: self.is_threaded, ..record };
         let period = self.period.map(|wanted| wanted.used_by(&record));
         let unlogged = self.unlogged(&previous)?;
         let start = Start { record: &record, period: period.as_ref(), unlogged: unlogged.as_ref() };

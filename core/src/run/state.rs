@@ -1,5 +1,7 @@
 //! A run that is under way, and what its work can do with it.
 
+mod stopping;
+
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -8,14 +10,14 @@ use jiff::Timestamp;
 use super::job::Job;
 use crate::model::clock::Stopwatch;
 use crate::model::history::OUTPUT_TAIL;
-use crate::model::notes::Stop;
 use crate::model::record::{Failure, LIMIT};
 use crate::model::used_period::UsedPeriod;
 use crate::store::{Carrier, Hold};
 use crate::warning::{warn, warn_if_terminal};
 use crate::{Record, Result, sys, text};
 
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
+/// A daemon's record is rewritten no more often than this, unless its health has changed.
+const REWRITING_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How some work ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -57,8 +59,16 @@ pub struct Run {
     /// `None` if the run is not recorded, or no longer by this process.
     pub(super) recorded: Option<Box<Recorded>>,
     pub(super) failure: Option<Failure>,
+    /// Set while the record shows a daemon's failure: when that was last written.
+    pub(super) failure_shown: Option<Stopwatch>,
+    /// Who asked it to stop, once the work has been told or signalled.
+    pub(super) stopped_by: Option<String>,
     pub(super) output: Vec<u8>,
+    age: Stopwatch,
     last_checkpoint: Option<Stopwatch>,
+    last_stop_reading: Option<Stopwatch>,
+    /// Set once an exit has recorded its ending. The process's other threads may still be at work.
+    pub(super) has_ended: bool,
     /// Set once forked children keep the lock: how often the process had forked by then.
     pub(super) forks_when_shared: Option<u64>,
 }
@@ -79,8 +89,21 @@ impl Run {
         hold: Option<Box<dyn Hold>>,
         recorded: Option<Box<Recorded>>,
     ) -> Self {
-        let (failure, output, last_checkpoint, forks_when_shared) = Default::default();
-        Self { job, slot, hold, recorded, failure, output, last_checkpoint, forks_when_shared }
+        Self {
+            age: job.options.clock.stopwatch(),
+            job,
+            slot,
+            hold,
+            recorded,
+            failure: None,
+            failure_shown: None,
+            stopped_by: None,
+            output: Vec::new(),
+            last_checkpoint: None,
+            last_stop_reading: None,
+            has_ended: false,
+            forks_when_shared: None,
+        }
     }
 
     /// The name of its lock and record.
@@ -147,11 +170,28 @@ impl Run {
         self.output = output[output.len().saturating_sub(OUTPUT_TAIL)..].to_vec();
     }
 
+    /// Puts a daemon's failure in its record now, until the next checkpoint.
+    pub fn show_failure(&mut self, failure: &Failure) {
+        if is_recent(&self.failure_shown) {
+            return;
+        }
+        self.failure_shown = Some(self.job.options.clock.stopwatch());
+        if self.is_held()
+            && let Err(error) = self.rewrite(|record, now| record.failed_and_running(failure, now))
+        {
+            warn(format_args!("the failure is not recorded yet: {error}"));
+        }
+    }
+
     /// Records a success, and goes on.
     pub fn checkpoint(&mut self) {
-        let is_recent = |last: &Stopwatch| last.elapsed() < CHECKPOINT_INTERVAL;
-        if self.last_checkpoint.as_ref().is_some_and(is_recent) || !self.is_held() {
+        let ends_a_failure = self.failure_shown.is_some();
+        if (is_recent(&self.last_checkpoint) && !ends_a_failure) || !self.is_held() {
             return;
+        }
+        if ends_a_failure {
+            (self.failure, self.failure_shown) = (None, None);
+            self.output.clear();
         }
         self.last_checkpoint = Some(self.job.options.clock.stopwatch());
         if let Err(error) = self.rewrite(Record::succeeded) {
@@ -162,11 +202,6 @@ impl Run {
     pub fn set_job_pid(&mut self, pid: u32) {
         self.rewrite(|record, _| Record { job_pid: Some(pid), ..record })
             .unwrap_or_else(warn_if_terminal);
-    }
-
-    pub fn stop_request(&mut self) -> Option<Stop> {
-        let started = self.record()?.started;
-        self.hold.as_mut()?.poll_stop().filter(|stop| stop.started == started)
     }
 
     /// Lets forked children keep the lock from now on.
@@ -216,7 +251,8 @@ impl Run {
 
     /// Changes the record in mid-run.
     fn rewrite(&mut self, change: impl FnOnce(Record, Timestamp) -> Record) -> Result<()> {
-        let Some(hold) = self.hold.as_mut().filter(|_| self.recorded.is_some()) else {
+        let Some(hold) = self.hold.as_mut().filter(|_| self.recorded.is_some() && !self.has_ended)
+        else {
             return Ok(());
         };
         let (now, _) = hold.confirm(&[])?;
@@ -230,4 +266,8 @@ impl Run {
         recorded.record = change(recorded.record.clone(), now);
         hold.save(&recorded.record)
     }
+}
+
+fn is_recent(write: &Option<Stopwatch>) -> bool {
+    write.as_ref().is_some_and(|write| write.elapsed() < REWRITING_INTERVAL)
 }

@@ -85,3 +85,12 @@ pub fn processes_holding(_file: &Path) -> Vec<u32> {
 pub fn has_other_threads() -> Option<bool> {
     None
 }
+
+/// Whether this is the thread that the process began with. Where that cannot be told, any is.
+pub fn is_main_thread() -> bool {
+    // SAFETY: the call takes nothing and cannot fail.
+    #[cfg(any(target_os = "macos", target_os = "freebsd"))]
+    return unsafe { libc::pthread_main_np() } != 0;
+    #[cfg(not(any(target_os = "macos", target_os = "freebsd")))]
+    true
+}

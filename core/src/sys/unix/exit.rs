@@ -16,6 +16,11 @@ impl Exit {
         self.0
     }
 
+    /// Whether it was a signal handler that called `exit()`.
+    pub fn is_from_signal_handler(self) -> bool {
+        has_signal_frame()
+    }
+
     /// Whether a mutex that another thread holds will ever be released.
     pub fn may_wait(self) -> bool {
         true
@@ -63,4 +68,33 @@ fn register() {
     }
     // SAFETY: `hook` takes nothing and does not unwind.
     unsafe { libc::atexit(hook) };
+}
+
+/// Walks this thread's stack. The signal mask would not tell: `signal()` may leave it as it was.
+#[cfg(all(target_os = "linux", target_env = "gnu", not(target_arch = "arm")))]
+fn has_signal_frame() -> bool {
+    use libc::{c_int, c_void};
+
+    const GO_ON: c_int = 0;
+    type Visit = extern "C" fn(frame: *mut c_void, found: &mut bool) -> c_int;
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(visit: Visit, found: &mut bool) -> c_int;
+        fn _Unwind_GetIPInfo(frame: *mut c_void, was_interrupted: &mut c_int) -> usize;
+    }
+    extern "C" fn visit(frame: *mut c_void, found: &mut bool) -> c_int {
+        let mut was_interrupted = 0;
+        // SAFETY: the unwinder has just given us this frame.
+        unsafe { _Unwind_GetIPInfo(frame, &mut was_interrupted) };
+        *found |= was_interrupted != 0;
+        GO_ON
+    }
+    let mut found = false;
+    // SAFETY: this only reads the stack, and `visit` does not unwind.
+    unsafe { _Unwind_Backtrace(visit, &mut found) };
+    found
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu", not(target_arch = "arm"))))]
+fn has_signal_frame() -> bool {
+    false
 }

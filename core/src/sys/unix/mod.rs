@@ -35,8 +35,8 @@ pub use self::fork::{forks, generation, without_forks};
 use self::linux as os;
 #[cfg(target_os = "linux")]
 pub use self::linux::{
-    LockTable, Marks, Watch, ancestors, has_other_threads, is_beneath_temporary, is_passing,
-    processes_holding,
+    LockTable, Marks, Watch, ancestors, has_other_threads, is_beneath_temporary, is_main_thread,
+    is_passing, processes_holding,
 };
 pub use self::lock_file::LockFile;
 

@@ -35,6 +35,11 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// A console's handler runs on a thread of its own, so its exit completes no other's work.
+    pub fn is_from_signal_handler(self) -> bool {
+        false
+    }
+
     pub fn code(self) -> Option<i64> {
         match self {
             Self::Early => None,

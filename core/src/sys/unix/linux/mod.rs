@@ -16,7 +16,9 @@ use rustix::io::Errno;
 
 pub use self::file_system::{file_system, is_beneath_temporary};
 pub use self::mark::{Marks, is_passing, mark, probe, unmark, widen_mark};
-pub use self::processes::{ancestors, has_other_threads, is_zombie, processes_holding};
+pub use self::processes::{
+    ancestors, has_other_threads, is_main_thread, is_zombie, processes_holding,
+};
 pub use self::table::LockTable;
 pub use self::watch::Watch;
 use super::{Facts, FileId};

@@ -1,11 +1,12 @@
 //! What `/proc` tells of processes. Where it is missing or hides one, less is known.
 
+use std::cell::Cell;
 use std::fs::{read_dir, read_link, read_to_string};
 use std::path::Path;
 
 use rustix::process::Pid;
 
-use crate::sys::Ancestor;
+use crate::sys::{Ancestor, generation};
 
 const MOST_ANCESTORS: usize = 100;
 /// The name of the thread that talks to a database.
@@ -53,6 +54,20 @@ pub fn has_other_threads() -> Option<bool> {
     let threads = read_dir("/proc/self/task").ok()?.flatten();
     let names = threads.filter_map(|thread| read_to_string(thread.path().join("comm")).ok());
     Some(names.filter(|name| name != OWN_THREAD).count() > 1)
+}
+
+/// Whether this is the thread that the process began with.
+pub fn is_main_thread() -> bool {
+    // After a fork, the thread that forked is the child's main thread.
+    thread_local!(static KNOWN: Cell<Option<(u64, bool)>> = const { Cell::new(None) });
+    if let Some((_, answer)) = KNOWN.get().filter(|(asked_in, _)| *asked_in == generation()) {
+        return answer;
+    }
+    // SAFETY: the call takes nothing and cannot fail.
+    let thread = unsafe { libc::syscall(libc::SYS_gettid) };
+    let answer = u32::try_from(thread) == Ok(std::process::id());
+    KNOWN.set(Some((generation(), answer)));
+    answer
 }
 
 /// The processes, of those that we may inspect, with a descriptor that holds this file's lock. The
