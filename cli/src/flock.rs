@@ -33,7 +33,7 @@ pub fn flock(flock: &Flock) -> Exit {
             return Ok(FLOCK_USAGE);
         }
     };
-    let (name, options) = match job_for(file, flock) {
+    let (name, options) = match job_for(file, &command, flock) {
         Ok(job) => job,
         Err(cause) => {
             say(format_args!("cannot open {}: {cause}", file.display()));
@@ -101,7 +101,7 @@ fn file_and_command(flock: &Flock) -> Result<(&Path, Vec<OsString>), &'static st
     }
 }
 
-fn job_for(file: &Path, flock: &Flock) -> io::Result<(String, Options)> {
+fn job_for(file: &Path, command: &[OsString], flock: &Flock) -> io::Result<(String, Options)> {
     let path = locate(file)?;
     let file_name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     let name = host::name_of_file(&file_name);
@@ -112,8 +112,19 @@ fn job_for(file: &Path, flock: &Flock) -> io::Result<(String, Options)> {
         .wait(wait)
         .shared(flock.shared)
         // Whoever made a link chose its target, so that is locked but never written.
-        .record(!file.is_symlink());
+        .record(!file.is_symlink() && !is_a_probe(command));
     Ok((name, options))
+}
+
+/// Scripts ask whether a job is running with `flock -n FILE true`. That is no run of the job.
+fn is_a_probe(command: &[OsString]) -> bool {
+    let line = match command {
+        [program] => program,
+        [shell, flag, line] if flag == "-c" && shell.as_encoded_bytes().ends_with(b"sh") => line,
+        _ => return false,
+    };
+    let line = line.to_string_lossy();
+    ["true", "/bin/true", "/usr/bin/true", ":", "exit", "exit 0", ""].contains(&line.trim())
 }
 
 /// The file that flock(1) would open. It follows a link, and does not make a missing directory.

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import signal
+import stat
 
 import pytest
 
@@ -43,6 +44,7 @@ def is_locked(file, *flags):
         ("9 echo ran", 0, "ran\n"),
         (". echo ran", 0, "ran\n"),
         ("./ echo ran", 0, "ran\n"),
+        ("/dev/zero echo ran", 0, "ran\n"),
         ("job.lock no-such-program", 69, ""),
         ("job.lock /etc/passwd", 69, ""),
         ("job.lock -n echo ran", 69, ""),
@@ -189,5 +191,28 @@ def test_a_misplaced_line_gets_the_cure(scratch):
 
 def test_warnings_have_to_be_asked_for(scratch):
     (scratch / "data.lock").write_text("somebody's data")
-    assert joblock("flock", scratch / "data.lock", "true").stderr == ""
-    assert "not recorded" in joblock("flock", "--verbose", scratch / "data.lock", "true").stderr
+    assert joblock("flock", scratch / "data.lock", "pwd").stderr == ""
+    assert "not recorded" in joblock("flock", "--verbose", scratch / "data.lock", "pwd").stderr
+
+
+@pytest.mark.parametrize("probe", ["true", "/bin/true", "-c true", "-c :", "sh -c 'exit 0'"])
+def test_a_probe_takes_the_lock_and_records_nothing(directory, probe):
+    line = ["flock", "-n", directory / "job.lock", *shlex.split(probe)]
+    holder = C.hold("job", store=directory)
+    assert joblock(*line).returncode == 1
+    holder.finish("exit 4")
+    before = C.status("job", store=directory)
+    assert joblock(*line).returncode == 0
+    assert (C.status("job", store=directory), before["skipped"]) == (before, 0)
+
+
+@pytest.mark.root
+def test_a_device_is_locked_as_flock_locks_it(flock, scratch):
+    device = scratch / "port"
+    os.mknod(device, stat.S_IFCHR | 0o600, os.stat("/dev/zero").st_rdev)
+    holder = Process([*flock, device, *HOLD])
+    assert holder.entered() and is_locked(device)
+    assert joblock("flock", "-n", device, "pwd").returncode == 1
+    assert C.status("port", path=device)["status"] == "running"
+    assert (holder.finish(), joblock("flock", "-w", "60", device, "pwd").returncode) == (0, 0)
+    assert list(scratch.iterdir()) == [device]

@@ -10,6 +10,9 @@ pub enum Target {
     /// A file that is only locked.
     OtherFile,
     Directory,
+    /// A disk, a port or the like. To read from it would take somebody's data.
+    #[allow(dead_code, reason = "only Unix has them among its files")]
+    Device,
 }
 
 /// A side file, which has the owner and the mode of its lock file.

@@ -42,7 +42,7 @@ impl Sighting {
             }
             opened => opened?,
         };
-        if place.target == Target::Directory {
+        if matches!(place.target, Target::Directory | Target::Device) {
             return Ok(Self {
                 probe: dir.probe(name, Some(&file)),
                 file: Some(id),

@@ -52,7 +52,11 @@ impl Place {
             Some((directory, file_name))
                 if !path.to_string_lossy().ends_with(std::path::is_separator) =>
             {
-                Ok(Self::new(directory, file_name.into()))
+                let place = Self::new(directory, file_name.into());
+                if !place.is_lock_file() && is_device(path) {
+                    return Ok(Self { target: Target::Device, ..place });
+                }
+                Ok(place)
             }
             _ => Err(Error::invalid(format_args!(
                 "the path {} is not a file, nor a directory that can be locked",
@@ -97,6 +101,7 @@ impl Place {
         let obstacle = match self.path.symlink_metadata().map(|found| found.file_type()) {
             Ok(kind) if kind.is_symlink() => "a symlink",
             Ok(kind) if kind.is_dir() && self.target != Target::Directory => "a directory",
+            _ if self.target == Target::Device => return self.error("open", cause),
             Ok(kind) if !kind.is_file() && !kind.is_dir() => "a FIFO, socket or device",
             _ => return self.error("open", cause),
         };
@@ -107,4 +112,17 @@ impl Place {
 
 fn has_suffix(name: &std::ffi::OsStr) -> bool {
     name.as_encoded_bytes().ends_with(name::SUFFIX.as_bytes())
+}
+
+#[cfg(unix)]
+fn is_device(path: &Path) -> bool {
+    use std::os::unix::fs::FileTypeExt;
+
+    let kind = path.symlink_metadata().map(|found| found.file_type());
+    kind.is_ok_and(|kind| kind.is_char_device() || kind.is_block_device())
+}
+
+#[cfg(not(unix))]
+fn is_device(_path: &Path) -> bool {
+    false
 }

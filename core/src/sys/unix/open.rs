@@ -33,7 +33,7 @@ impl Dir {
                 let want_write = self.file_system() == FileSystem::Network;
                 self.open_or_create(name, want_write, || self.create_lock_file(name))
             }
-            Target::Directory => self.open_existing(name, false),
+            Target::Directory | Target::Device => self.open_existing(name, false),
         }?;
         check_kind(file.descriptor.facts, target)?;
         Ok(file)
@@ -136,6 +136,7 @@ pub(super) fn check_kind(facts: Facts, target: Target) -> io::Result<()> {
     match (facts.kind, target) {
         (FileType::Directory, Target::Directory) => Ok(()),
         (_, Target::Directory) => Err(Errno::NOTDIR.into()),
+        (FileType::CharacterDevice | FileType::BlockDevice, Target::Device) => Ok(()),
         (FileType::RegularFile, _) => Ok(()),
         _ => Err(io::Error::other("not a regular file")),
     }
