@@ -12,6 +12,8 @@ use crate::args::{Cli, Command};
 use crate::exit::OWN_ERROR;
 use crate::report;
 
+/// In a flag of this length, two wrong letters are still a slip.
+const LONG_FLAG: usize = 10;
 const USE_A_SHELL: &str = "to run a shell line, write: joblock run NAME -- sh -c 'LINE'";
 const USE_FLOCK: &str = "to keep flock's flags, write: joblock flock [FLAGS] FILE COMMAND";
 
@@ -59,6 +61,9 @@ fn warn_of_idle_flags(run: &ArgMatches) {
 /// Explains the mistake, and returns the exit code.
 fn refuse(mut mistake: clap::Error, subcommand: Option<&str>) -> i32 {
     let mut cure = None;
+    if mistake.kind() == ErrorKind::UnknownArgument {
+        drop_idle_tips(&mut mistake, subcommand);
+    }
     if matches!(subcommand, Some("run" | "flock")) && mistake.kind() == ErrorKind::UnknownArgument {
         // Clap's tip is to put the word after `--`, where it would be taken for the program.
         mistake.remove(ContextKind::Suggested);
@@ -77,6 +82,34 @@ fn refuse(mut mistake: clap::Error, subcommand: Option<&str>) -> i32 {
         Some("flock") => crate::exit::FLOCK_USAGE,
         _ => OWN_ERROR,
     }
+}
+
+/// Clap finds a "similar" flag for almost any word: `--at` for `--max-time`.
+fn drop_idle_tips(mistake: &mut clap::Error, subcommand: Option<&str>) {
+    let text_of = |kind| mistake.get(kind).map(ToString::to_string).unwrap_or_default();
+    let (typed, tip) = (text_of(ContextKind::InvalidArg), text_of(ContextKind::SuggestedArg));
+    if typed.starts_with("--") {
+        // Its other tip is to pass the flag as a job's name.
+        mistake.remove(ContextKind::Suggested);
+    }
+    if !tip.is_empty() && !is_a_slip(&typed, &tip) && !is_short_for_one_flag(&typed, subcommand) {
+        mistake.remove(ContextKind::SuggestedArg);
+        // It has the tip's flag in it.
+        mistake.remove(ContextKind::Usage);
+    }
+}
+
+fn is_a_slip(typed: &str, flag: &str) -> bool {
+    let most_edits = if flag.len() >= LONG_FLAG { 2 } else { 1 };
+    strsim::damerau_levenshtein(typed, flag) <= most_edits
+}
+
+fn is_short_for_one_flag(typed: &str, subcommand: Option<&str>) -> bool {
+    let mut cli = Cli::command();
+    cli.build();
+    let Some(command) = subcommand.and_then(|name| cli.find_subcommand(name)) else { return false };
+    let flags = command.get_arguments().filter_map(clap::Arg::get_long);
+    flags.filter(|flag| flag.starts_with(typed.trim_start_matches('-'))).count() == 1
 }
 
 fn cure_for_flock(word: &str) -> Option<String> {

@@ -1,6 +1,7 @@
 """Command lines as people type them: each works, or gets its cure."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -85,3 +86,23 @@ def test_a_name_that_looks_like_a_file_can_be_monitored(ask, directory, name):
     assert json.loads(ask("status", "--json", name).stdout)["status"] == "complete"
     assert [ask(verb, name).returncode for verb in ("check", "metrics", "forget")] == [0, 0, 0]
     assert ask("status", "--json").stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("line", "tip"),
+    [
+        ("run job --quite -- true", "--quiet"),
+        ("run job --once_per 1h -- true", "--once-per"),
+        ("run job --stale-after 1h -- true", "--stalled-after"),
+        ("run job --stalled 1h -- true", "--stalled-after"),
+        ("run job --max-time 1h -- true", None),
+        ("run job --email me -- true", None),
+        ("run job --name x -- true", None),
+        ("status --state failed", None),
+        ("pause job --until 5", None),
+    ],
+)
+def test_a_tip_is_only_for_a_slip(ask, line, tip):
+    said = ask(*line.split()).stderr
+    assert set(re.findall(r"--[\w-]+", said)) - {"--help", *line.split()} == {tip} - {None}, said
+    assert ("tip:" in said) == bool(tip)
