@@ -20,6 +20,7 @@ pub struct Watch<'a> {
     /// When a borrower's checkpoint was last looked for.
     followed: Instant,
     writes_under_way: Arc<AtomicUsize>,
+    output_to_save: Box<dyn FnMut() -> Option<Vec<u8>>>,
 }
 
 impl<'a> Watch<'a> {
@@ -30,7 +31,13 @@ impl<'a> Watch<'a> {
             loan,
             followed: Instant::now(),
             writes_under_way: Arc::default(),
+            output_to_save: Box::new(|| None),
         }
+    }
+
+    /// Has the job's output stored in mid-run, whenever `output` gives some.
+    pub fn save_output_from(&mut self, output: impl FnMut() -> Option<Vec<u8>> + 'static) {
+        self.output_to_save = Box::new(output);
     }
 
     pub fn lock(&self) -> &Lock {
@@ -72,6 +79,9 @@ impl<'a> Watch<'a> {
             && let Some(stop) = self.lock.stop_request()
         {
             news.stop = Some(Stop { by: stop.by, kill_after: stop.kill_after });
+        }
+        if !job_has_ended && let Some(output) = (self.output_to_save)() {
+            self.write(move |lock| lock.save_output(&output));
         }
         if let Some(loan) = self.loan.as_mut().filter(|_| self.followed.elapsed() >= SLOW_TICK) {
             self.followed = Instant::now();

@@ -23,6 +23,10 @@ const KEPT: usize = 64 * 1024;
 const KEPT_FOR_THE_CAUSE: usize = 32 * 1024;
 /// How long after the job's end its last output may take, as through `exec > >(tee log)`.
 const LAST_WRITES: Duration = Duration::from_millis(200);
+/// A job that ends sooner has its output stored only once. No two saves are closer together.
+const FIRST_SAVE: Duration = Duration::from_millis(900);
+/// Each save writes all that is kept, so a job that prints much is saved less often.
+const SAVED_BYTES_PER_SECOND: f64 = 16.0 * 1024.0;
 /// No pipe holds more, so anything beyond this was written after the job's end.
 const LARGEST_PIPE: usize = 1 << 20;
 
@@ -43,6 +47,12 @@ pub struct Capture {
     is_one_stream: bool,
 }
 
+/// The end of the job's output while it is still coming.
+pub struct LiveOutput {
+    shared: Arc<Shared>,
+    next_save: Instant,
+}
+
 struct Shared {
     state: Mutex<State>,
     thread_ended: Condvar,
@@ -56,6 +66,8 @@ struct State {
     /// Set at the job's end: what was left in each pipe, for its thread to write last.
     last_output: [Option<Vec<u8>>; 2],
     tail: Tail,
+    /// Whether `tail` has changed since [`LiveOutput`] last gave it.
+    has_news: bool,
     error_tail: Tail,
     /// Set if standard error is held back.
     spool: Option<Spool>,
@@ -92,6 +104,7 @@ impl Capture {
             pipes: pipes.map(|pipe| pipe.map(Arc::new)),
             last_output: [None, None],
             tail: Tail::new(KEPT),
+            has_news: false,
             error_tail: Tail::new(KEPT_FOR_THE_CAUSE),
             spool,
             write_error: None,
@@ -107,6 +120,10 @@ impl Capture {
             capture.spawn(move |shared| shared.copy(stream))?;
         }
         Ok((capture, [jobs_output, jobs_errors]))
+    }
+
+    pub fn live(&self) -> LiveOutput {
+        LiveOutput { shared: self.shared.clone(), next_save: Instant::now() + FIRST_SAVE }
     }
 
     /// Takes in all that the job has written, without waiting for it to be passed on.
@@ -191,6 +208,21 @@ impl Capture {
     }
 }
 
+impl LiveOutput {
+    /// The output, if there is more of it and it is time to store it again.
+    pub fn due_for_saving(&mut self) -> Option<Vec<u8>> {
+        let mut state = self.shared.state();
+        if !state.has_news || Instant::now() < self.next_save {
+            return None;
+        }
+        state.has_news = false;
+        let output = state.tail.bytes().to_vec();
+        let rest = Duration::from_secs_f64(output.len() as f64 / SAVED_BYTES_PER_SECOND);
+        self.next_save = Instant::now() + rest.max(FIRST_SAVE);
+        Some(output)
+    }
+}
+
 impl Shared {
     /// A stream's thread.
     fn copy(&self, stream: Stream) {
@@ -253,6 +285,7 @@ impl State {
             Ok(count) => count,
         };
         self.tail.push(&buffer[..count]);
+        self.has_news = true;
         if stream == Stream::Errors {
             self.error_tail.push(&buffer[..count]);
             if let Some(spool) = &mut self.spool {

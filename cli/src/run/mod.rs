@@ -146,17 +146,17 @@ pub fn run_locked(
 fn run_job(
     run: &Run,
     environment: Vec<(&'static str, Option<OsString>)>,
-    watch: Watch,
+    mut watch: Watch,
     processes: &mut Processes,
     capture: &mut Option<Capture>,
     notifier: &mut Notifier,
 ) -> Result<Ending, StartError> {
-    let lock = watch.lock();
     let limits = Limits {
         time_limit: run.time_limit,
         healthy_after: run.healthy_after,
         kill_after: run.kill_after,
-        unlocked_kill_after: lock
+        unlocked_kill_after: watch
+            .lock()
             .timing()
             .map_or(Duration::MAX, |timing| timing.failover_after / 10),
     };
@@ -169,10 +169,12 @@ fn run_job(
     };
     if run.keep_output || run.quiet_success || run.notify.ping_output {
         let (started, streams) = Capture::start(run.quiet_success, processes)?;
+        let mut live = started.live();
+        watch.save_output_from(move || live.due_for_saving());
         (*capture, job.streams) = (Some(started), Some(streams));
     }
     messages::wait(WARNING_TIME);
-    let pid = processes.start(job, lock)?;
+    let pid = processes.start(job, watch.lock())?;
     notifier.started();
     if let Some(pid) = pid {
         watch.write(move |lock| lock.set_job_pid(pid));

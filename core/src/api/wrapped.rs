@@ -70,6 +70,11 @@ impl Lock {
         self.with(|run| run.show_failure(&Failure { error: error.into(), exit_code: None }));
     }
 
+    /// Stores what the job has printed so far. If that fails, the run's ending will say so.
+    pub fn save_output(&self, output: &[u8]) {
+        self.with(|run| run.save_output(output));
+    }
+
     pub fn set_job_pid(&self, pid: u32) {
         self.with(|run| run.set_job_pid(pid));
     }

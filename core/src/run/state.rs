@@ -167,7 +167,16 @@ impl Run {
     }
 
     pub fn keep_output(&mut self, output: &[u8]) {
-        self.output = output[output.len().saturating_sub(OUTPUT_TAIL)..].to_vec();
+        self.output = tail_of(output).to_vec();
+    }
+
+    /// Stores the end of what the work has printed so far.
+    pub fn save_output(&mut self, output: &[u8]) -> Result<()> {
+        let Some((hold, recorded)) = self.hold.as_mut().zip(self.recorded.as_ref()) else {
+            return Ok(());
+        };
+        hold.confirm(&[])?;
+        hold.save_output((recorded.record.run, recorded.record.started), tail_of(output))
     }
 
     /// Puts a daemon's failure in its record now, until the next checkpoint.
@@ -266,6 +275,10 @@ impl Run {
         recorded.record = change(recorded.record.clone(), now);
         hold.save(&recorded.record)
     }
+}
+
+fn tail_of(output: &[u8]) -> &[u8] {
+    &output[output.len().saturating_sub(OUTPUT_TAIL)..]
 }
 
 fn is_recent(write: &Option<Stopwatch>) -> bool {

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 
 pub use self::choice::choose;
 pub use self::file::FileStore;
-use crate::model::history::Output;
+use crate::model::history::{Output, RunId};
 use crate::model::look::Look;
 use crate::model::notes::{self, Note, NoteKind, Notes, Stop};
 use crate::model::used_period::UsedPeriod;
@@ -153,6 +153,11 @@ pub trait Hold: Send + Sync {
 
     /// Replaces the record in mid-run.
     fn save(&mut self, record: &Record) -> Result<()>;
+
+    /// Stores what the run has printed so far, for those who look before its end or after a crash.
+    fn save_output(&mut self, _run: RunId, _output: &[u8]) -> Result<()> {
+        Ok(())
+    }
 
     /// Stores the end of a run. It is an error only if the record could not be written.
     fn end(&mut self, ending: &Ending) -> Result<()>;

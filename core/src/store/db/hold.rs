@@ -14,6 +14,7 @@ use super::state::{self, HAS_RECORD, Parts};
 use super::statement::Statement;
 use super::transaction::Transaction;
 use super::{blobs, jobs, logs, seats};
+use crate::model::history::RunId;
 use crate::model::notes::{self, NoteKind, Notes, Stop};
 use crate::model::used_period::UsedPeriod;
 use crate::store::{Carrier, Ending, Hold, Loaded, Start, Timing};
@@ -277,6 +278,12 @@ impl Hold for DatabaseHold {
     fn save(&mut self, record: &Record) -> Result<()> {
         let (transaction, stored) = self.writing(record);
         self.commit(transaction, stored).map_err(|fault| self.error(fault))
+    }
+
+    fn save_output(&mut self, run: RunId, output: &[u8]) -> Result<()> {
+        let mut transaction = Transaction::default();
+        transaction.add(logs::output_row(&self.name, run, output).or_replace(self.kind()));
+        self.commit(transaction, self.stored.clone()).map_err(|fault| self.error(fault))
     }
 
     /// It does without characters that the database's encoding lacks.

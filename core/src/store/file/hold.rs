@@ -11,6 +11,7 @@ use super::side::SideFile;
 use super::{logs, notes};
 use crate::model::content::Content;
 use crate::model::format1;
+use crate::model::history::RunId;
 use crate::model::notes::{NoteKind, Notes, Stop, rewritten};
 use crate::model::used_period::UsedPeriod;
 use crate::store::{Carrier, Ending, Hold, Loaded, Start};
@@ -288,6 +289,10 @@ impl Hold for FileHold {
 
     fn save(&mut self, record: &Record) -> Result<()> {
         self.write_running(record).map(drop)
+    }
+
+    fn save_output(&mut self, run: RunId, output: &[u8]) -> Result<()> {
+        logs::add_output_so_far(&self.dir, &self.place, run, output)
     }
 
     fn end(&mut self, ending: &Ending) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A job's history and output: side files of JSON lines, oldest first, that only its holder writes.
 //!
-//! A kill or a full disk can leave half a line, which readers pass over.
+//! A kill or a full disk can leave half a line, which readers pass over. A run's output may be there
+//! several times, and its last line counts.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -8,7 +9,7 @@ use std::io::{self, Seek, SeekFrom};
 
 use super::place::Place;
 use super::side::{self, SideFile};
-use crate::model::history::{self, Output};
+use crate::model::history::{self, Output, RunId};
 use crate::model::json::{self, SIGNATURE};
 use crate::model::lines;
 use crate::store::Ending;
@@ -43,15 +44,25 @@ pub fn add_ending(dir: &Dir, lock: &Place, ending: &Ending) -> Result<()> {
     add_run(dir, lock, ending.run)?;
     let mut prunes = ending.prunes;
     if !ending.output.is_empty() {
-        let [_, output] = files(dir, lock);
-        let written = add_line(&output, lines::of_output(ending.run.id(), ending.output))?;
-        prunes |= written.start / PRUNING_STEP != written.end / PRUNING_STEP;
+        prunes |= add_output(dir, lock, ending.run.id(), ending.output)?;
     }
-    if prunes { prune(dir, lock) } else { Ok(()) }
+    if prunes { prune(dir, lock, None) } else { Ok(()) }
+}
+
+pub fn add_output_so_far(dir: &Dir, lock: &Place, run: RunId, output: &[u8]) -> Result<()> {
+    let prunes = add_output(dir, lock, run, output)?;
+    if prunes { prune(dir, lock, Some(run)) } else { Ok(()) }
+}
+
+/// Answers whether the file is due to be pruned.
+fn add_output(dir: &Dir, lock: &Place, run: RunId, output: &[u8]) -> Result<bool> {
+    let [_, file] = files(dir, lock);
+    let written = add_line(&file, lines::of_output(run, output))?;
+    Ok(written.start / PRUNING_STEP != written.end / PRUNING_STEP)
 }
 
 /// Lines are kept as they were written, with any keys of later releases.
-fn prune(dir: &Dir, lock: &Place) -> Result<()> {
+fn prune(dir: &Dir, lock: &Place, running: Option<RunId>) -> Result<()> {
     let [history_file, output_file] = files(dir, lock);
     let log = history_file.read(side::read_whole)?;
     let (runs, run_lines): (Vec<_>, Vec<_>) = lines::runs(&log).unzip();
@@ -63,11 +74,16 @@ fn prune(dir: &Dir, lock: &Place) -> Result<()> {
     if log.is_empty() {
         return Ok(());
     }
-    let outputs: HashMap<_, _> = lines::outputs(&log)
-        .map(|(output, line)| (output.of, (output.bytes.len(), line)))
-        .collect();
+    let mut outputs = HashMap::new();
+    for (output, line) in lines::outputs(&log) {
+        outputs.entry(output.of).or_insert((output.bytes.len(), line));
+    }
     let kept = history::with_kept_output(&history::kept(runs), |run| Some(outputs.get(&run)?.0));
-    keep_only(&output_file, &log, kept.iter().map(|run| outputs[run].1))
+    keep_only(
+        &output_file,
+        &log,
+        running.iter().chain(&kept).filter_map(|run| Some(outputs.get(run)?.1)),
+    )
 }
 
 /// `kept` are lines of `log`, newest first.
