@@ -58,6 +58,11 @@
 #define JOBLOCK_ALERT_OVERDUE 8
 
 /**
+ * A tick of the schedule is more than `grace` old, and no run has started for it.
+ */
+#define JOBLOCK_ALERT_MISSED 16
+
+/**
  * What came of a call. Errors are negative. These numbers never change, but later versions may
  * add more.
  */
@@ -161,6 +166,12 @@ const char *joblock_last_error(void);
  * reasons.
  */
 uint32_t joblock_last_refusal(void);
+
+/**
+ * Stores the schedule, grace, zone and limits that `options` give, without a run. From then on the
+ * job is listed, and can have alerts before its first run.
+ */
+enum joblock_result joblock_declare(const char *name, const struct joblock_options *options);
 
 /**
  * Blanks a retired job's record, history, output and period. `JOBLOCK_BUSY` means that it is
@@ -403,8 +414,8 @@ enum joblock_result joblock_options_set_overdue_after(struct joblock_options *op
                                                       double seconds);
 
 /**
- * Run at most once in each period: a duration that divides a day, or a cron expression.
- * Periods follow this host's clock and time zone.
+ * Run at most once in each period: a duration, or a cron expression.
+ * A duration divides a day, or is whole days. Periods follow this host's clock.
  * For a cron expression, use `joblock_options_set_once_per_text`.
  */
 enum joblock_result joblock_options_set_once_per(struct joblock_options *options, double seconds);
@@ -449,6 +460,26 @@ enum joblock_result joblock_options_set_shared(struct joblock_options *options, 
  * The default is true.
  */
 enum joblock_result joblock_options_set_record(struct joblock_options *options, bool record);
+
+/**
+ * When something starts this job, as a cron expression. It is never joblock that does.
+ * Several have `;` between them, or are a list. A tick with no start is missed.
+ * It is stored for later runs too, until one gives `none`.
+ */
+enum joblock_result joblock_options_set_schedule(struct joblock_options *options,
+                                                 const char *schedule);
+
+/**
+ * A start may be this late before its tick is missed.
+ * The default is the stored one, else five minutes.
+ */
+enum joblock_result joblock_options_set_grace(struct joblock_options *options, double seconds);
+
+/**
+ * Count periods and the schedule's ticks in this IANA time zone, such as `Europe/Berlin`.
+ * The default is the process's, as `date` sees it.
+ */
+enum joblock_result joblock_options_set_zone(struct joblock_options *options, const char *zone);
 
 /**
  * Puts a report on one job in `report`. Looking takes no lock, so it never makes a real run skip.

@@ -12,8 +12,9 @@ use self::spelling::Declared;
 
 type Filter = fn(&OptionSpec) -> bool;
 
-const MARKS: [(&str, Filter); 3] = [
+const MARKS: [(&str, Filter); 4] = [
     ("// The options of a run:", |_| true),
+    ("// The options of a declaration:", OptionSpec::is_for_declaring),
     ("// The options of a status:", OptionSpec::is_for_status),
     ("// Where the lock is:", OptionSpec::is_place),
 ];
@@ -62,7 +63,8 @@ fn is_tag_of_an_option(text: &str) -> bool {
 
 fn print_tag(indent: &str, option: &OptionSpec) {
     let accepted = match option.kind {
-        OptionKind::Path => "string",
+        OptionKind::Path | OptionKind::Zone => "string",
+        OptionKind::Schedule => "string|list<string>",
         OptionKind::Key => "int|string",
         OptionKind::Duration | OptionKind::Period => "float|string|\\DateInterval",
         OptionKind::Flag => "bool",

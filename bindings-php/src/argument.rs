@@ -60,10 +60,13 @@ impl<'a> Argument<'a> {
 
     pub fn option(self, kind: OptionKind) -> PhpResult<Value> {
         match kind {
-            OptionKind::Path => Ok(Value::Text(OsStr::from_bytes(self.bytes()?).into())),
+            OptionKind::Path | OptionKind::Zone => {
+                Ok(Value::Text(OsStr::from_bytes(self.bytes()?).into()))
+            }
             OptionKind::Flag => Ok(Value::Flag(self.parse(c"b", false)?)),
             OptionKind::Count => Ok(Value::Integer(self.parse(c"l", 0 as ZendLong)?)),
             OptionKind::Key => self.key(),
+            OptionKind::Schedule => self.schedule(),
             OptionKind::Time => self.time(),
             OptionKind::Duration | OptionKind::Period => self.length_of_time(),
         }
@@ -80,6 +83,15 @@ impl<'a> Argument<'a> {
             (_, Some(text)) => Ok(Value::Text(text.into())),
             _ => Err(self.type_error(c"an integer or a UTF-8 string")),
         }
+    }
+
+    fn schedule(self) -> PhpResult<Value> {
+        let text = |item: &Zval| item.dereference().string();
+        let texts = match self.value.array() {
+            Some(list) => list.values().map(text).collect(),
+            None => text(self.value).map(|only| vec![only]),
+        };
+        texts.map(Value::List).ok_or_else(|| self.type_error(c"a string or a list of strings"))
     }
 
     fn time(self) -> PhpResult<Value> {

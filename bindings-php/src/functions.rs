@@ -32,6 +32,9 @@ pub fn all() -> Vec<FunctionBuilder<'static>> {
         returns(Bool, function!("Joblock\\resume", [Name], Address, resume)),
         returns(Array, function!("Joblock\\pause_all", [For, Reason], Address, pause_all)),
         returns(Bool, function!("Joblock\\resume_all", [], Address, resume_all)),
+        returns(DataType::Void, function!("Joblock\\declare", [Name], ForDeclaring, declare)),
+        // A keyword can be called only with its namespace, and no stub can describe it.
+        returns(DataType::Void, function!("Joblock\\declare_job", [Name], ForDeclaring, declare)),
         returns(Bool, function!("Joblock\\forget", [Name], Address, forget)),
         returns(DataType::String, function!("Joblock\\version", [], Nothing, version)),
         function!("Joblock\\output", [Name, Run], Address, output).returns(
@@ -138,6 +141,11 @@ fn pause_all(Arguments { pause, options, .. }: Arguments) -> PhpResult<Zval> {
 fn resume_all(arguments: Arguments) -> PhpResult<Zval> {
     let was_paused = joblock::resume_all(&arguments.options).map_err(throw)?;
     Ok(was_paused.into_zval(false)?)
+}
+
+fn declare(arguments: Arguments) -> PhpResult<Zval> {
+    joblock::declare(arguments.name, &arguments.options).map_err(throw)?;
+    Ok(Zval::null())
 }
 
 fn forget(arguments: Arguments) -> PhpResult<Zval> {

@@ -80,6 +80,7 @@ impl Parameter {
 #[derive(Clone, Copy)]
 pub enum Takes {
     All,
+    ForDeclaring,
     ForStatus,
     /// Those that say where the lock is.
     Address,
@@ -97,6 +98,7 @@ impl Signature {
     fn parameters(self) -> impl Iterator<Item = Parameter> {
         let options = host::OPTIONS.iter().filter(move |option| match self.takes {
             Takes::All => true,
+            Takes::ForDeclaring => option.is_for_declaring(),
             Takes::ForStatus => option.is_for_status(),
             Takes::Address => option.is_place(),
             Takes::Nothing => false,

@@ -24,12 +24,14 @@ pub fn name(option: &OptionSpec) -> String {
 
 pub fn declared_type(option: &OptionSpec) -> Declared {
     match option.kind {
-        OptionKind::Path => Declared::String,
+        OptionKind::Path | OptionKind::Zone => Declared::String,
         OptionKind::Flag => Declared::Bool,
         OptionKind::Count => Declared::Int,
-        OptionKind::Key | OptionKind::Duration | OptionKind::Period | OptionKind::Time => {
-            Declared::Mixed
-        }
+        OptionKind::Key
+        | OptionKind::Duration
+        | OptionKind::Period
+        | OptionKind::Time
+        | OptionKind::Schedule => Declared::Mixed,
     }
 }
 

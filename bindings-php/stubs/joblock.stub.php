@@ -41,8 +41,8 @@ namespace Joblock;
  *     A run records it for later runs too, until one gives INF.
  *     A status uses it over the record's.
  * @param float|string|\DateInterval|null $oncePer
- *     Run at most once in each period: a duration that divides a day, or a cron expression.
- *     Periods follow this host's clock and time zone.
+ *     Run at most once in each period: a duration, or a cron expression.
+ *     A duration divides a day, or is whole days. Periods follow this host's clock.
  * @param float|string|\DateTimeInterface|null $at
  *     The time that this run was scheduled for, which picks its period.
  *     It may be at most five minutes ahead. The default is now.
@@ -57,6 +57,16 @@ namespace Joblock;
  * @param bool $record
  *     Write a record of the run.
  *     Without one it only locks: nothing is written or listed.
+ * @param string|list<string>|null $schedule
+ *     When something starts this job, as a cron expression. It is never joblock that does.
+ *     Several have `;` between them, or are a list. A tick with no start is missed.
+ *     It is stored for later runs too, until one gives `none`.
+ * @param float|string|\DateInterval|null $grace
+ *     A start may be this late before its tick is missed.
+ *     The default is the stored one, else five minutes.
+ * @param string|null $zone
+ *     Count periods and the schedule's ticks in this IANA time zone, such as `Europe/Berlin`.
+ *     The default is the process's, as `date` sees it.
  * @return T|B|null
  * @throws LockException
  */
@@ -78,6 +88,9 @@ function with_lock(
     int $slots = 1,
     bool $shared = false,
     bool $record = true,
+    mixed $schedule = null,
+    mixed $grace = null,
+    ?string $zone = null,
 ): mixed {
 }
 
@@ -109,8 +122,8 @@ function with_lock(
  *     A run records it for later runs too, until one gives INF.
  *     A status uses it over the record's.
  * @param float|string|\DateInterval|null $oncePer
- *     Run at most once in each period: a duration that divides a day, or a cron expression.
- *     Periods follow this host's clock and time zone.
+ *     Run at most once in each period: a duration, or a cron expression.
+ *     A duration divides a day, or is whole days. Periods follow this host's clock.
  * @param float|string|\DateTimeInterface|null $at
  *     The time that this run was scheduled for, which picks its period.
  *     It may be at most five minutes ahead. The default is now.
@@ -125,6 +138,16 @@ function with_lock(
  * @param bool $record
  *     Write a record of the run.
  *     Without one it only locks: nothing is written or listed.
+ * @param string|list<string>|null $schedule
+ *     When something starts this job, as a cron expression. It is never joblock that does.
+ *     Several have `;` between them, or are a list. A tick with no start is missed.
+ *     It is stored for later runs too, until one gives `none`.
+ * @param float|string|\DateInterval|null $grace
+ *     A start may be this late before its tick is missed.
+ *     The default is the stored one, else five minutes.
+ * @param string|null $zone
+ *     Count periods and the schedule's ticks in this IANA time zone, such as `Europe/Berlin`.
+ *     The default is the process's, as `date` sees it.
  * @throws LockException
  */
 function single_instance(
@@ -143,6 +166,9 @@ function single_instance(
     int $slots = 1,
     bool $shared = false,
     bool $record = true,
+    mixed $schedule = null,
+    mixed $grace = null,
+    ?string $zone = null,
 ): bool {
 }
 
@@ -193,7 +219,9 @@ function last_refusal(): ?array
  *     failing_since?: string, skipped: int, held_back?: int, last_success?: string,
  *     first_started?: string, stalled_after?: int|float, overdue_after?: int|float, marked?: bool,
  *     paused?: true, paused_until?: string, paused_by?: string, pause_reason?: string,
- *     path: string, alerts: list<'failed'|'crashed'|'stalled'|'overdue'>
+ *     path: string, alerts: list<'failed'|'crashed'|'stalled'|'overdue'|'missed'>,
+ *     schedule?: list<string>, grace?: int|float, zone?: string, next_due?: string,
+ *     missed_since?: string
  * }
  * @throws LockException
  */
@@ -373,6 +401,55 @@ function resume_all(
 }
 
 /**
+ * Stores the job's schedule and limits without a run, so that it can have alerts before one.
+ *
+ * It is also called `Joblock\declare`, which a stub cannot say, since that is a keyword.
+ *
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
+ * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
+ * @param float|string|\DateInterval|null $stalledAfter
+ *     A run older than this is stalled.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
+ * @param float|string|\DateInterval|null $overdueAfter
+ *     No success for this long is overdue.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
+ * @param string|list<string>|null $schedule
+ *     When something starts this job, as a cron expression. It is never joblock that does.
+ *     Several have `;` between them, or are a list. A tick with no start is missed.
+ *     It is stored for later runs too, until one gives `none`.
+ * @param float|string|\DateInterval|null $grace
+ *     A start may be this late before its tick is missed.
+ *     The default is the stored one, else five minutes.
+ * @param string|null $zone
+ *     Count periods and the schedule's ticks in this IANA time zone, such as `Europe/Berlin`.
+ *     The default is the process's, as `date` sees it.
+ * @throws LockException
+ */
+function declare_job(
+    string $name,
+    // The options of a declaration:
+    ?string $store = null,
+    ?string $path = null,
+    mixed $key = null,
+    mixed $stalledAfter = null,
+    mixed $overdueAfter = null,
+    mixed $schedule = null,
+    mixed $grace = null,
+    ?string $zone = null,
+): void {
+}
+
+/**
  * Blanks a retired job's record, history, output and period. Returns whether it had any.
  *
  * @param string|null $store
@@ -457,8 +534,8 @@ final class Lock
      *     A run records it for later runs too, until one gives INF.
      *     A status uses it over the record's.
      * @param float|string|\DateInterval|null $oncePer
-     *     Run at most once in each period: a duration that divides a day, or a cron expression.
-     *     Periods follow this host's clock and time zone.
+     *     Run at most once in each period: a duration, or a cron expression.
+     *     A duration divides a day, or is whole days. Periods follow this host's clock.
      * @param float|string|\DateTimeInterface|null $at
      *     The time that this run was scheduled for, which picks its period.
      *     It may be at most five minutes ahead. The default is now.
@@ -473,6 +550,16 @@ final class Lock
      * @param bool $record
      *     Write a record of the run.
      *     Without one it only locks: nothing is written or listed.
+     * @param string|list<string>|null $schedule
+     *     When something starts this job, as a cron expression. It is never joblock that does.
+     *     Several have `;` between them, or are a list. A tick with no start is missed.
+     *     It is stored for later runs too, until one gives `none`.
+     * @param float|string|\DateInterval|null $grace
+     *     A start may be this late before its tick is missed.
+     *     The default is the stored one, else five minutes.
+     * @param string|null $zone
+     *     Count periods and the schedule's ticks in this IANA time zone, such as `Europe/Berlin`.
+     *     The default is the process's, as `date` sees it.
      * @throws LockException
      */
     public static function acquire(
@@ -491,6 +578,9 @@ final class Lock
         int $slots = 1,
         bool $shared = false,
         bool $record = true,
+        mixed $schedule = null,
+        mixed $grace = null,
+        ?string $zone = null,
     ): ?Lock {
     }
 

@@ -7,15 +7,20 @@ const START: &str = r#""""The options' types. Generated from the table of option
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import TypedDict
+from zoneinfo import ZoneInfo
 "#;
 
 fn main() {
     print!("{START}");
-    let (for_status, for_runs): (Vec<_>, _) = OPTIONS.iter().partition(|it| it.is_for_status());
+    let (for_status, others): (Vec<_>, Vec<_>) = OPTIONS.iter().partition(|it| it.is_for_status());
+    let (for_declaring, for_runs): (Vec<_>, _) =
+        others.iter().partition(|it| it.is_for_declaring());
     print_class("LookOptions(TypedDict", "The options of a call that takes no lock.", &for_status);
-    print_class("Options(LookOptions", "The options of every way to take a lock.", &for_runs);
+    print_class("DeclareOptions(LookOptions", "The options of `declare`.", &for_declaring);
+    print_class("Options(DeclareOptions", "The options of every way to take a lock.", &for_runs);
 }
 
 fn print_class(name_and_base: &str, summary: &str, options: &[&OptionSpec]) {
@@ -32,6 +37,8 @@ fn python_type(kind: OptionKind) -> &'static str {
         OptionKind::Path => "str | os.PathLike[str]",
         OptionKind::Key => "str | int",
         OptionKind::Duration | OptionKind::Period => "float | timedelta | str",
+        OptionKind::Schedule => "str | Sequence[str]",
+        OptionKind::Zone => "str | ZoneInfo",
         OptionKind::Flag => "bool",
         OptionKind::Count => "int",
         OptionKind::Time => "datetime | float | str",

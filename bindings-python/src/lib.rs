@@ -25,7 +25,7 @@ mod _native {
         fields::Time,
         handle::{Handle, current},
         instance::{adopt, record_exit, report_exit},
-        monitor::{forget, history, output, pause, resume, status, statuses},
+        monitor::{declare, forget, history, output, pause, resume, status, statuses},
         options::{Options, check_name, options},
         request::{Request, request, request_instance},
         warnings::{next_warning, print_warning},

@@ -40,6 +40,11 @@ pub fn output(
 }
 
 #[pyfunction]
+pub fn declare(py: Python, name: &[u8], options: &Options) -> Answer<()> {
+    call(py, || Ok(joblock::declare(name_from_bytes(name)?, &options.0)?))
+}
+
+#[pyfunction]
 pub fn forget(py: Python, name: &[u8], options: &Options) -> Answer<bool> {
     call(py, || match joblock::forget(name_from_bytes(name)?, &options.0)? {
         Attempt::Won(was_known) => Ok(was_known),

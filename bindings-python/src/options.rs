@@ -2,16 +2,18 @@
 
 use joblock::host::{self, OptionKind, OptionSpec, Value};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
 
 use crate::answer::{Answer, Problem};
 
 #[pyclass(frozen, module = "joblock._native")]
 pub struct Options(pub joblock::Options);
 
-/// Each option's name, its kind, and whether a status takes it.
-pub fn table() -> Vec<(&'static str, String, bool)> {
-    let row = |spec: &OptionSpec| (spec.name, format!("{:?}", spec.kind), spec.is_for_status());
+/// Each option's name, its kind, and whether a status and `declare` take it.
+pub fn table() -> Vec<(&'static str, String, bool, bool)> {
+    let row = |spec: &OptionSpec| {
+        (spec.name, format!("{:?}", spec.kind), spec.is_for_status(), spec.is_for_declaring())
+    };
     host::OPTIONS.iter().map(row).collect()
 }
 
@@ -49,7 +51,7 @@ fn spec_of(keyword: &Bound<PyAny>) -> Option<&'static OptionSpec> {
 
 /// `value`, if an option of this kind takes it as it is.
 pub fn built_in(kind: OptionKind, value: &Bound<PyAny>) -> Option<Value> {
-    use OptionKind::{Count, Duration, Flag, Key, Path, Period, Time};
+    use OptionKind::{Count, Duration, Flag, Key, Path, Period, Schedule, Time, Zone};
 
     match kind {
         Flag if value.is_exact_instance_of::<PyBool>() => value.extract().ok().map(Value::Flag),
@@ -59,7 +61,14 @@ pub fn built_in(kind: OptionKind, value: &Bound<PyAny>) -> Option<Value> {
         Duration | Period | Time if value.is_exact_instance_of::<PyFloat>() => {
             value.extract().ok().map(Value::Seconds)
         }
-        Path | Key | Duration | Period | Time if value.is_instance_of::<PyString>() => {
+        Schedule if value.is_exact_instance_of::<PyList>() => {
+            let text =
+                |item: Bound<PyAny>| Some(item.cast::<PyString>().ok()?.to_cow().ok()?.into());
+            value.cast::<PyList>().ok()?.iter().map(text).collect::<Option<_>>().map(Value::List)
+        }
+        Path | Key | Duration | Period | Time | Schedule | Zone
+            if value.is_instance_of::<PyString>() =>
+        {
             value.extract().ok().map(Value::Text)
         }
         _ => None,

@@ -5,6 +5,7 @@
 mod args;
 #[cfg(unix)]
 mod command_line;
+mod declare;
 mod exit;
 #[cfg(unix)]
 mod flock;
@@ -59,6 +60,7 @@ fn execute(arguments: Vec<OsString>) -> i32 {
         Command::Log(log) => report::log(&log),
         Command::Pause(pause) => pause::pause(&pause),
         Command::Resume(jobs) => pause::resume(&jobs),
+        Command::Declare(wanted) => declare::declare(&wanted),
         Command::Forget(job) => forget::forget(&job),
         Command::Schema(wanted) => schema::schema(&wanted),
         #[cfg(unix)]

@@ -13,12 +13,15 @@ pub use crate::api::monitor::{
 pub use crate::api::own_wrapper::wrapper_holds;
 pub use crate::api::request::Request;
 pub use crate::api::wrapped::WrappedJob;
+pub use crate::model::declaration::Gap;
 pub use crate::model::fields::{Field, Fields, fields};
 pub use crate::model::history::Output;
 pub use crate::model::name::{check as check_name, name_from_bytes, of_file as name_of_file};
 pub use crate::model::notes::Stop;
 pub use crate::model::options::table::{OPTIONS, OptionKind, OptionSpec, Value, set_option};
+pub use crate::model::schedule::Timetable;
 pub use crate::model::token::Token;
+pub use crate::model::zone::Zone;
 pub use crate::process::Scope;
 pub use crate::process::exit::{EXIT_IN_SIGNAL_HANDLER, end_request, record_exit, report_exit};
 pub use crate::run::Outcome;

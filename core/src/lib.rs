@@ -41,6 +41,7 @@ mod text;
 mod warning;
 
 pub use api::acquire::with_lock;
+pub use api::control::declare::declare;
 pub use api::control::forget::forget;
 pub use api::control::pause::{Pause, pause, pause_all, resume, resume_all};
 pub use api::handle::{Handle, current};
@@ -54,6 +55,7 @@ pub use model::history::PastRun;
 pub use model::options::Options;
 pub use model::period::Period;
 pub use model::record::{Record, State};
+pub use model::schedule::Schedule;
 pub use model::status::{Alert, Refusal, Status};
 pub use warning::set_warning_handler;
 

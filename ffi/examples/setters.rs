@@ -21,7 +21,7 @@ fn main() {
             |parameter: &str, call: &str, note| print_setter(option, parameter, call, note);
         let set = |value: &str| format!("set(options, {name:?}, Ok(Value::{value}))");
         match option.kind {
-            OptionKind::Path | OptionKind::Key => {
+            OptionKind::Path | OptionKind::Key | OptionKind::Schedule | OptionKind::Zone => {
                 let call = format!("set_text(options, {name:?}, {name})");
                 setter(&format!("{name}: *const c_char"), &call, None);
             }

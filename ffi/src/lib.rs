@@ -4,6 +4,7 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
 mod border;
+mod declare;
 mod forget;
 mod handle;
 mod history;

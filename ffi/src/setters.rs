@@ -82,8 +82,8 @@ pub unsafe extern "C" fn joblock_options_set_overdue_after(
     unsafe { set(options, "overdue_after", Ok(Value::Seconds(seconds))) }
 }
 
-/// Run at most once in each period: a duration that divides a day, or a cron expression.
-/// Periods follow this host's clock and time zone.
+/// Run at most once in each period: a duration, or a cron expression.
+/// A duration divides a day, or is whole days. Periods follow this host's clock.
 /// For a cron expression, use `joblock_options_set_once_per_text`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_options_set_once_per(
@@ -154,4 +154,35 @@ pub unsafe extern "C" fn joblock_options_set_record(
     record: bool,
 ) -> joblock_result {
     unsafe { set(options, "record", Ok(Value::Flag(record))) }
+}
+
+/// When something starts this job, as a cron expression. It is never joblock that does.
+/// Several have `;` between them, or are a list. A tick with no start is missed.
+/// It is stored for later runs too, until one gives `none`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn joblock_options_set_schedule(
+    options: *mut joblock_options,
+    schedule: *const c_char,
+) -> joblock_result {
+    unsafe { set_text(options, "schedule", schedule) }
+}
+
+/// A start may be this late before its tick is missed.
+/// The default is the stored one, else five minutes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn joblock_options_set_grace(
+    options: *mut joblock_options,
+    seconds: f64,
+) -> joblock_result {
+    unsafe { set(options, "grace", Ok(Value::Seconds(seconds))) }
+}
+
+/// Count periods and the schedule's ticks in this IANA time zone, such as `Europe/Berlin`.
+/// The default is the process's, as `date` sees it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn joblock_options_set_zone(
+    options: *mut joblock_options,
+    zone: *const c_char,
+) -> joblock_result {
+    unsafe { set_text(options, "zone", zone) }
 }

@@ -16,12 +16,15 @@ pub const JOBLOCK_ALERT_CRASHED: u32 = 2;
 pub const JOBLOCK_ALERT_STALLED: u32 = 4;
 /// There has been no success for `overdue_after`.
 pub const JOBLOCK_ALERT_OVERDUE: u32 = 8;
+/// A tick of the schedule is more than `grace` old, and no run has started for it.
+pub const JOBLOCK_ALERT_MISSED: u32 = 16;
 
 const ALERT_BITS: [(Alert, u32); Alert::ALL.len()] = [
     (Alert::Failed, JOBLOCK_ALERT_FAILED),
     (Alert::Crashed, JOBLOCK_ALERT_CRASHED),
     (Alert::Stalled, JOBLOCK_ALERT_STALLED),
     (Alert::Overdue, JOBLOCK_ALERT_OVERDUE),
+    (Alert::Missed, JOBLOCK_ALERT_MISSED),
 ];
 
 /// Where a job stands. These numbers never change, but later versions may add more.

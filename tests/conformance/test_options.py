@@ -27,6 +27,9 @@ SIGNS = {
     "slots": ({"slots": 1001}, "at most 1,000"),
     "shared": ({"shared": 1, "slots": 2}, "slots cannot be used with shared"),
     "record": ({"record": 0, "once_per": 60}, "without a record"),
+    "schedule": ({"schedule": "* * *"}, "not a cron expression"),
+    "grace": ({"grace": -1}, "zero or more"),
+    "zone": ({"zone": "Europe/Atlantis"}, 'no time zone "Europe/Atlantis"'),
 }
 
 
@@ -46,6 +49,8 @@ def test_a_front_end_has_each_option_in_the_cores_table(front, directory):
         ({"slots": 2, "path": "job.lock"}, "slots cannot be used with path"),
         ({"slots": 2, "key": "7"}, "slots cannot be used with key"),
         ({"slots": 0}, "at least 1"),
+        ({"schedule": "@daily", "shared": 1}, "schedule needs a record"),
+        ({"schedule": "@daily", "record": 0}, "schedule needs a record"),
     ],
     ids=lambda value: "+".join(value) if isinstance(value, dict) else "",
 )

@@ -199,7 +199,9 @@ def test_zones_that_agree_on_the_edges_share_a_job(directory):
     assert C.runs("job", at=NOON, spawn=in_zone("Asia/Tokyo"), **hourly)
     assert not C.runs("job", at=NOON, spawn=in_zone("Europe/Berlin"), **hourly)
     assert C.runs("job", at=NOON + HOUR, spawn=in_zone("Europe/Berlin"), **hourly)
-    assert_error(C.attempt("job", at=NOON + DAY, spawn=in_zone("Asia/Kolkata"), **hourly), "zone")
+    india = {"spawn": in_zone("Asia/Kolkata"), **hourly}
+    assert_error(C.attempt("job", at=NOON + 2 * HOUR, **india), "zone")
+    assert C.runs("job", at=NOON + 3 * HOUR, **india)
 
 
 def with_clock(reading):

@@ -173,6 +173,9 @@ static void configure(char *key) {
     if (is(key, "slots")) joblock_options_set_slots(options, atoi(value));
     if (is(key, "shared")) joblock_options_set_shared(options, atoi(value));
     if (is(key, "record")) joblock_options_set_record(options, atoi(value));
+    if (is(key, "schedule")) joblock_options_set_schedule(options, value);
+    if (is(key, "grace")) joblock_options_set_grace(options, atof(value));
+    if (is(key, "zone")) joblock_options_set_zone(options, value);
     if (is(key, "for")) pause_length = atof(value);
     if (is(key, "reason")) reason = value;
     if (is(key, "log")) setvbuf(notes = fopen(value, "a"), NULL, _IOLBF, BUFSIZ);
@@ -215,6 +218,8 @@ int main(int argc, char **argv) {
         joblock_report *running;
         require(joblock_pause(name, options, pause_length, reason, &running));
         say_report(running);
+    } else if (is(how, "declare")) {
+        require(joblock_declare(name, options));
     } else if (is(how, "resume")) {
         bool was_paused;
         require(joblock_resume(name, options, &was_paused));

@@ -150,6 +150,9 @@ try {
         case 'resume_all':
             say(Joblock\resume_all(...$options));
             break;
+        case 'declare':
+            Joblock\declare($name, ...$options);
+            break;
         case 'forget':
             say(Joblock\forget($name, ...$options));
             break;

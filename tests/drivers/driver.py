@@ -15,7 +15,15 @@ import joblock
 how, name, *settings = sys.argv[1:]
 options = dict(setting.split("=", 1) for setting in settings)
 gate, log, count = (options.pop(key, None) for key in ("gate", "log", "count"))
-for key in options.keys() & {"wait", "stalled_after", "overdue_after", "once_per", "at", "for"}:
+for key in options.keys() & {
+    "wait",
+    "stalled_after",
+    "overdue_after",
+    "grace",
+    "once_per",
+    "at",
+    "for",
+}:
     with contextlib.suppress(ValueError):
         options[key] = float(options[key])
 for key in options.keys() & {"fail_open", "retry_failed", "shared", "record"}:
@@ -112,7 +120,7 @@ def single_instance():
 
 def show(status):
     fields = {key: value for key, value in dataclasses.asdict(status).items() if value is not None}
-    for key in ("paused", "holders"):
+    for key in ("paused", "holders", "held_back", "schedule"):
         if not fields.get(key):
             fields.pop(key, None)
     spell = lambda time: time.isoformat(timespec="milliseconds").replace("+00:00", "Z")  # noqa: E731
@@ -164,6 +172,8 @@ try:
             show(status)
     elif how == "resume_all":
         say(joblock.resume_all(**options))
+    elif how == "declare":
+        joblock.declare(name, **options)
     elif how == "forget":
         say(joblock.forget(name, **options))
     elif how == "output":

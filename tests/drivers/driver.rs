@@ -77,6 +77,7 @@ fn main() {
             }
         }
         "resume_all" => println!("{}", require(joblock::resume_all(options))),
+        "declare" => require(joblock::declare(name, options)),
         "forget" => println!("{}", won(joblock::forget(name, options))),
         "output" => {
             let output = require(joblock::output(name, driver.run, options));
@@ -181,6 +182,9 @@ fn with_option(options: Options, key: &str, value: &str) -> Options {
         "fail_open" => options.fail_open(is_on),
         "stalled_after" => options.stalled_after(duration(key, value)),
         "overdue_after" => options.overdue_after(duration(key, value)),
+        "schedule" => options.schedule(value),
+        "grace" => options.grace(duration(key, value)),
+        "zone" => options.zone(value),
         "once_per" => options.once_per(value),
         "at" => options.at(require(host::parse_time(value))),
         "retry_failed" => options.retry_failed(is_on),

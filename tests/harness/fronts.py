@@ -42,6 +42,10 @@ class Front:
         assert (result.ran, result.returncode) in [(True, 0), (False, BUSY)], result
         return result.ran
 
+    def declare(self, name, **options):
+        result = run_to_end(self.start(name, how="declare", **options))
+        assert (result.returncode, result.stderr) == (0, ""), result
+
     def status(self, name, **options):
         (status,) = self._look("status", name, options)
         return status
@@ -85,7 +89,7 @@ class Shell(Front):
         flags = as_flags(options)
         if how == "history":
             return [*self.command(), "history", "--json", *flags, name]
-        if how in ("pause", "resume"):
+        if how in ("pause", "resume", "declare"):
             return [*self.command(), how, *flags, name]
         if how.startswith("status"):
             return [*self.command(), "status", "--json", *flags, *[name][: how == "status"]]

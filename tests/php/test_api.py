@@ -296,4 +296,7 @@ def test_the_stubs_match_the_extension():
     real = run([*stage.php(), "-r", describe]).stdout
     stubbed = run([stage.php()[0], "-n", "-r", f"require '{stubs}'; {describe}"]).stdout
     assert "with_lock" in real
-    assert sorted(real.lower().splitlines()) == sorted(stubbed.lower().splitlines())
+    # `declare` is a keyword, so only its other name can be written in a stub.
+    real = real.replace("declare_job", "declare")
+    stubbed = stubbed.replace("declare_job", "declare")
+    assert set(real.lower().splitlines()) == set(stubbed.lower().splitlines())

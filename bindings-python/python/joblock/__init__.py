@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from joblock._decorator import exclusive
     from joblock._instance import adopt, single_instance
     from joblock._monitor import (
+        declare,
         forget,
         history,
         output,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
         status,
         statuses,
     )
-    from joblock._option_types import LookOptions, Options
+    from joblock._option_types import DeclareOptions, LookOptions, Options
     from joblock._status import PastRun, Status
 else:
 
@@ -43,7 +44,7 @@ else:
                 from joblock import _decorator as module
             elif name in ("adopt", "single_instance"):
                 from joblock import _instance as module
-            elif name in ("LookOptions", "Options"):
+            elif name in ("DeclareOptions", "LookOptions", "Options"):
                 from joblock import _option_types as module
             elif name in ("PastRun", "Status"):
                 from joblock import _status as module
@@ -58,6 +59,7 @@ else:
 __version__ = _native.VERSION
 __all__ = [
     "Busy",
+    "DeclareOptions",
     "Error",
     "InvalidArgument",
     "LockLost",
@@ -71,6 +73,7 @@ __all__ = [
     "TooSoon",
     "adopt",
     "current",
+    "declare",
     "exclusive",
     "forget",
     "history",

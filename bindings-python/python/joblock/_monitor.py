@@ -1,4 +1,4 @@
-"""Looking at jobs, pausing them and forgetting them."""
+"""Looking at jobs, and declaring, pausing and forgetting them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from joblock._status import PastRun, Status, build
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from joblock._option_types import LookOptions
+    from joblock._option_types import DeclareOptions, LookOptions
 
 
 def status(name: str, **options: Unpack[LookOptions]) -> Status:
@@ -38,6 +38,12 @@ def output(name: str, *, run: int | None = None, **options: Unpack[LookOptions])
     if isinstance(run, int) and not 0 <= run < 2**64:
         raise InvalidArgument(f"there is no run {run}")
     return checked(_native.output(job_name(name), run, _look(options)))
+
+
+def declare(name: str, **options: Unpack[DeclareOptions]) -> None:
+    """Store the job's schedule and limits without a run, so that it can have alerts before one."""
+    given = job_options(_options.convert(options, _options.DECLARING_KINDS))
+    checked(_native.declare(job_name(name), given))
 
 
 def forget(name: str, **options: Unpack[LookOptions]) -> bool:
@@ -89,4 +95,4 @@ def resume_all(**options: Unpack[LookOptions]) -> bool:
 
 
 def _look(options: LookOptions) -> _native.Options:
-    return job_options(_options.convert(options, for_status=True))
+    return job_options(_options.convert(options, _options.STATUS_KINDS))

@@ -19,6 +19,7 @@ __all__ = [
     "adopt",
     "check_name",
     "current",
+    "declare",
     "forget",
     "history",
     "next_warning",
@@ -37,7 +38,7 @@ __all__ = [
 
 DEFERRED_WORK: str
 EXIT_IN_SIGNAL_HANDLER: str
-OPTIONS: list[tuple[str, str, bool]]
+OPTIONS: list[tuple[str, str, bool, bool]]
 SEES_EXIT_CODE: bool
 VERSION: str
 
@@ -95,6 +96,7 @@ def status(name: bytes, options: Options) -> _Fields | Problem: ...
 def statuses(options: Options) -> list[_Fields] | Problem: ...
 def history(name: bytes, options: Options) -> list[_Fields] | Problem: ...
 def output(name: bytes, run: int | None, options: Options) -> bytes | None | Problem: ...
+def declare(name: bytes, options: Options) -> object: ...
 def forget(name: bytes, options: Options) -> bool | Problem: ...
 def pause(
     name: bytes | None, duration: object, reason: bytes | None, options: Options

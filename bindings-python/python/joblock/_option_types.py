@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import TypedDict
+from zoneinfo import ZoneInfo
 
 
 class LookOptions(TypedDict, total=False):
@@ -30,7 +32,22 @@ class LookOptions(TypedDict, total=False):
     A status uses it over the record's."""
 
 
-class Options(LookOptions, total=False):
+class DeclareOptions(LookOptions, total=False):
+    """The options of `declare`. None means the default."""
+
+    schedule: str | Sequence[str] | None
+    """When something starts this job, as a cron expression. It is never joblock that does.
+    Several have `;` between them, or are a list. A tick with no start is missed.
+    It is stored for later runs too, until one gives `none`."""
+    grace: float | timedelta | str | None
+    """A start may be this late before its tick is missed.
+    The default is the stored one, else five minutes."""
+    zone: str | ZoneInfo | None
+    """Count periods and the schedule's ticks in this IANA time zone, such as `Europe/Berlin`.
+    The default is the process's, as `date` sees it."""
+
+
+class Options(DeclareOptions, total=False):
     """The options of every way to take a lock. None means the default."""
 
     wait: float | timedelta | str | None
@@ -42,8 +59,8 @@ class Options(LookOptions, total=False):
     Busy is still busy.
     The default is False."""
     once_per: float | timedelta | str | None
-    """Run at most once in each period: a duration that divides a day, or a cron expression.
-    Periods follow this host's clock and time zone."""
+    """Run at most once in each period: a duration, or a cron expression.
+    A duration divides a day, or is whole days. Periods follow this host's clock."""
     at: datetime | float | str | None
     """The time that this run was scheduled for, which picks its period.
     It may be at most five minutes ahead. The default is now."""

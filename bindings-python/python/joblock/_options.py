@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
-_KINDS = {name: kind for name, kind, _ in _native.OPTIONS}
-_STATUS_KINDS = {name: kind for name, kind, is_for_status in _native.OPTIONS if is_for_status}
+_KINDS = {name: kind for name, kind, _, _ in _native.OPTIONS}
+STATUS_KINDS = {name: kind for name, kind, is_taken, _ in _native.OPTIONS if is_taken}
+DECLARING_KINDS = {name: kind for name, kind, _, is_taken in _native.OPTIONS if is_taken}
 
 
-def convert(keywords: Mapping[str, object], *, for_status: bool = False) -> dict[str, object]:
-    kinds = _STATUS_KINDS if for_status else _KINDS
+def convert(keywords: Mapping[str, object], kinds: Mapping[str, str] = _KINDS) -> dict[str, object]:
     built_in = {}
     for keyword, value in keywords.items():
         if keyword not in kinds:
@@ -74,6 +74,20 @@ def _time(value: Any) -> str | float | None:
     return _text_or_seconds(value.timestamp() if hasattr(value, "timestamp") else value)
 
 
+def _schedule(value: Any) -> str | list[str] | None:
+    if isinstance(value, str):
+        return value
+    texts: list[Any] = list(value) if hasattr(value, "__iter__") else [None]
+    if not all(isinstance(text, str) for text in texts):
+        return None
+    return [text.encode(errors="replace").decode() for text in texts]
+
+
+def _zone(value: object) -> str | None:
+    name = getattr(value, "key", value)
+    return name if isinstance(name, str) else None
+
+
 _CONVERTERS: dict[str, tuple[Callable[[Any], object], str]] = {
     "Path": (_path, "a str or a path"),
     "Key": (_key, "a str or an int"),
@@ -82,4 +96,6 @@ _CONVERTERS: dict[str, tuple[Callable[[Any], object], str]] = {
     "Count": (_count, "an int"),
     "Period": (_duration, 'seconds, a timedelta or text such as "1h" or "59 * * * *"'),
     "Time": (_time, "a datetime, Unix seconds or ISO 8601 text"),
+    "Schedule": (_schedule, "a cron expression or a list of them"),
+    "Zone": (_zone, 'a ZoneInfo or a name such as "Europe/Berlin"'),
 }

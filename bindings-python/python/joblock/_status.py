@@ -27,7 +27,7 @@ class Status(_FromTheStore):
     name: str
     status: Literal["running", "complete", "failed", "crashed", "never"]
     path: str
-    alerts: list[Literal["failed", "crashed", "stalled", "overdue"]]
+    alerts: list[Literal["failed", "crashed", "stalled", "overdue", "missed"]]
     failures: int
     pid: int | None = None
     host: str | None = None
@@ -53,6 +53,11 @@ class Status(_FromTheStore):
     slot: int | None = None
     holders: list[int] = field(default_factory=list)
     held_back: int = 0
+    schedule: list[str] = field(default_factory=list)
+    grace: float | None = None
+    zone: str | None = None
+    next_due: datetime | None = None
+    missed_since: datetime | None = None
 
 
 @dataclass(frozen=True)

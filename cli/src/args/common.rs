@@ -113,6 +113,8 @@ fn flag(option: &'static OptionSpec) -> Arg {
         OptionKind::Count => flag.value_name("N").allow_negative_numbers(true),
         OptionKind::Period => flag.value_name("PERIOD"),
         OptionKind::Time => flag.value_name("TIME"),
+        OptionKind::Schedule => flag.value_name("CRON").action(ArgAction::Append),
+        OptionKind::Zone => flag.value_name("ZONE"),
     };
     let check = |text| {
         let value = Value::Text(text);
@@ -127,6 +129,10 @@ fn given(option: &OptionSpec, matches: &ArgMatches) -> Option<Value> {
             Some(Value::Flag(!is_on_by_default(option)))
         }
         OptionKind::Flag => None,
+        OptionKind::Schedule => {
+            let texts = matches.get_raw(option.name)?.map(|text| text.to_string_lossy().into());
+            Some(Value::List(texts.collect()))
+        }
         _ => matches.get_one(option.name).cloned(),
     }
 }

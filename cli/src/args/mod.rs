@@ -2,6 +2,7 @@
 //! module may use the rest of the crate.
 
 mod common;
+mod declare;
 #[cfg(unix)]
 mod flock;
 mod notify;
@@ -15,6 +16,7 @@ use std::ffi::OsString;
 use clap::{Parser, Subcommand};
 
 pub use self::common::*;
+pub use self::declare::Declare;
 #[cfg(unix)]
 pub use self::flock::Flock;
 pub use self::notify::*;
@@ -65,6 +67,9 @@ pub enum Command {
     Pause(Pause),
     /// End a pause
     Resume(NamedOrAll),
+    /// Say when a job should start, and its limits, without running it
+    #[command(after_help = format!("{}\n\n{DURATIONS}", declare::ABOUT))]
+    Declare(Box<Declare>),
     /// Clear the record and history of a retired job
     Forget(Job),
     /// Print the SQL that creates or upgrades a database's tables, without connecting

@@ -166,6 +166,10 @@ impl<'a> Job<'a> {
             level = level.max(Level::Unknown);
             facts.push("cannot start, since its pause or period cannot be read".into());
         }
+        if let Some(trouble) = self.slots.iter().find_map(|slot| slot.blind_spot()) {
+            level = level.max(Level::Unknown);
+            facts.push(format!("cannot be checked ({trouble})"));
+        }
         if facts.is_empty() {
             return None;
         }
@@ -188,6 +192,7 @@ fn describe(slot: &Status, alert: Alert) -> String {
         Alert::Crashed => slot.started.map(|time| format!("started {}", ago(time))),
         Alert::Stalled => slot.duration().map(|duration| format!("running for {}", age(duration))),
         Alert::Overdue => slot.last_success.map(|time| format!("last success {}", ago(time))),
+        Alert::Missed => slot.missed_since.map(|time| format!("due {}", ago(time))),
         _ => None,
     };
     if let Some(detail) = detail {

@@ -38,12 +38,13 @@ impl Survey {
         })
     }
 
-    /// The names that were asked for, but have no record in any slot.
+    /// The names that were asked for, but have no record in any slot, and no alert to come.
     pub fn unknown_names(&self) -> impl Iterator<Item = &str> {
         let never_ran = |name: &&str| {
             let mut rows =
                 self.rows.iter().filter(|row| row.job_name() == *name || row.name == *name);
-            rows.clone().next().is_some() && rows.all(|row| row.status == State::Never)
+            rows.clone().next().is_some()
+                && rows.all(|row| row.status == State::Never && !row.is_expected())
         };
         self.names.iter().map(String::as_str).filter(never_ran)
     }

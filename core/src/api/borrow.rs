@@ -13,11 +13,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::own_wrapper;
+use crate::model::declaration::GivenSchedule;
 use crate::model::limits::Limits;
 use crate::model::notes::{NoteKind, Notes, Stop};
 use crate::model::token::Token;
 use crate::model::used_period::WantedPeriod;
-use crate::run::{Acquisition, Job, Purpose, Run};
+use crate::run::{Acquisition, Job, Purpose, Run, declaration};
 use crate::store::{Carrier, Ending, FileStore, Hold, Loaded, Session, Start};
 use crate::warning::warn;
 use crate::{Error, Options, Record, Result};
@@ -60,6 +61,7 @@ impl Lender {
             once_per: own.once_per.clone(),
             at: own.once_per.as_ref().and(self.token.period.as_ref()).map(|period| period.1),
             retry_failed: own.retry_failed,
+            zone: own.zone.clone(),
             ..Options::new()
         };
         let loan = Job::in_store(self.job.name(), options, Arc::new(FileStore::of_file(file)?))?;
@@ -76,7 +78,7 @@ impl Lender {
             run.retract();
             return Err(self.cannot_borrow("the wrapper would not learn how the work ended"));
         }
-        self.store_limits().unwrap_or_else(warn);
+        self.store_declaration().unwrap_or_else(warn);
         let started = run.record().and_then(|record| record.started);
         run.decorate_hold(|loan| Box::new(Borrowed { loan, started, lender: self }));
         Ok(Some(run))
@@ -116,9 +118,16 @@ impl Lender {
         }
     }
 
-    fn store_limits(&mut self) -> Result<()> {
+    fn store_declaration(&mut self) -> Result<()> {
         let limits = Limits::given_in(&self.job.options);
-        if limits.is_empty() || self.token.run.is_none() {
+        if self.token.run.is_none() {
+            return Ok(());
+        }
+        let given = GivenSchedule::of(&self.job.options)?;
+        if given != GivenSchedule::default() {
+            declaration::store(self.job.name(), &given, None, &mut *self.session)?;
+        }
+        if limits.is_empty() {
             return Ok(());
         }
         let add = |noted: Option<Limits>, _| Some(limits.over(noted.unwrap_or_default()));

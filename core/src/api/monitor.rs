@@ -189,8 +189,9 @@ fn is_listed(look: &Look) -> bool {
     let notes = &look.notes;
     !matches!(look.content, Content::Blank | Content::Foreign)
         || look.holder == Holder::Erased
+        || notes.declaration.is_some()
         || notes.pause.as_ref().is_some_and(|pause| pause.is_on(look.now))
-        || notes.error_among(&[NoteKind::Pause]).is_some()
+        || notes.error_among(&[NoteKind::Pause, NoteKind::Declaration]).is_some()
         || notes.tally.as_ref().is_some_and(|tally| tally.held_back_after(None) > 0)
 }
 

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
-use crate::sys;
+use super::zone::Zone;
+use crate::Result;
 
 #[derive(Clone, Default)]
 pub enum Clock {
@@ -13,7 +13,7 @@ pub enum Clock {
     System,
     /// Stands still until somebody sleeps on it or sets it.
     #[cfg(test)]
-    Fake(std::sync::Arc<std::sync::Mutex<Timestamp>>, TimeZone),
+    Fake(std::sync::Arc<std::sync::Mutex<Timestamp>>, Zone),
 }
 
 /// Measures elapsed time, whatever is done to the system's date.
@@ -32,11 +32,11 @@ impl Clock {
         }
     }
 
-    pub fn zone(&self) -> TimeZone {
+    pub fn zone(&self) -> Result<Zone> {
         match self {
-            Self::System => sys::time_zone(),
+            Self::System => Zone::of_process(),
             #[cfg(test)]
-            Self::Fake(_, zone) => zone.clone(),
+            Self::Fake(_, zone) => Ok(zone.clone()),
         }
     }
 
@@ -61,7 +61,7 @@ impl Clock {
 impl Clock {
     pub fn fake(time: &str, zone: &str) -> Self {
         let time = std::sync::Mutex::new(time.parse().unwrap());
-        Self::Fake(time.into(), TimeZone::get(zone).unwrap())
+        Self::Fake(time.into(), Zone::named(zone).unwrap())
     }
 
     pub fn set(&self, now: Timestamp) {

@@ -3,6 +3,8 @@
 pub mod attempt;
 pub mod clock;
 pub mod content;
+pub mod declaration;
+pub mod due;
 pub mod fields;
 pub mod format1;
 pub mod history;
@@ -15,7 +17,9 @@ pub mod notes;
 pub mod options;
 pub mod period;
 pub mod record;
+pub mod schedule;
 mod stamp;
 pub mod status;
 pub mod token;
 pub mod used_period;
+pub mod zone;

@@ -10,6 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::clock::to_the_millisecond;
+use super::declaration::Declaration;
 use super::json;
 use super::limits::Limits;
 use super::used_period::UsedPeriod;
@@ -20,6 +22,7 @@ pub enum NoteKind {
     Period,
     Tally,
     Limits,
+    Declaration,
     Stop,
     Pause,
     /// The one note that belongs to the store, whichever job is named.
@@ -28,10 +31,18 @@ pub enum NoteKind {
 
 impl NoteKind {
     /// What `forget` clears.
-    pub const OF_RUNS: [Self; 4] = [Self::Period, Self::Tally, Self::Limits, Self::Stop];
+    pub const OF_RUNS: [Self; 5] =
+        [Self::Period, Self::Tally, Self::Limits, Self::Declaration, Self::Stop];
     pub const PAUSES: [Self; 2] = [Self::Pause, Self::PauseOfAll];
-    pub const ALL: [Self; 6] =
-        [Self::Period, Self::Tally, Self::Limits, Self::Stop, Self::Pause, Self::PauseOfAll];
+    pub const ALL: [Self; 7] = [
+        Self::Period,
+        Self::Tally,
+        Self::Limits,
+        Self::Declaration,
+        Self::Stop,
+        Self::Pause,
+        Self::PauseOfAll,
+    ];
 
     /// Its name in a store. This is format: it never changes.
     pub fn as_str(self) -> &'static str {
@@ -39,6 +50,7 @@ impl NoteKind {
             Self::Period => "period",
             Self::Tally => "tally",
             Self::Limits => "limits",
+            Self::Declaration => "schedule",
             Self::Stop => "stop",
             Self::Pause | Self::PauseOfAll => "pause",
         }
@@ -49,6 +61,7 @@ impl NoteKind {
         match self {
             Self::Pause => "joblock resume NAME",
             Self::PauseOfAll => "joblock resume --all",
+            Self::Declaration => "joblock declare NAME --schedule CRON",
             _ => "joblock forget NAME",
         }
     }
@@ -66,6 +79,7 @@ pub struct Notes {
     pub tally: Option<Tally>,
     /// Limits that were given outside a run of the job's own. They count over the record's.
     pub limits: Option<Limits>,
+    pub declaration: Option<Declaration>,
     pub stop: Option<Stop>,
     pub pause: Option<Paused>,
     pub pause_of_all: Option<Paused>,
@@ -85,6 +99,7 @@ impl Notes {
             NoteKind::Period => read_into(&mut self.period, bytes),
             NoteKind::Tally => read_into(&mut self.tally, bytes),
             NoteKind::Limits => read_into(&mut self.limits, bytes),
+            NoteKind::Declaration => read_into(&mut self.declaration, bytes),
             NoteKind::Stop => read_into(&mut self.stop, bytes),
             NoteKind::Pause => read_into(&mut self.pause, bytes),
             NoteKind::PauseOfAll => read_into(&mut self.pause_of_all, bytes),
@@ -127,6 +142,7 @@ impl Notes {
         self.period.is_some()
             || self.tally.is_some()
             || self.limits.is_some()
+            || self.declaration.is_some()
             || self.stop.is_some()
             || self.error_among(&NoteKind::OF_RUNS).is_some()
     }
@@ -164,6 +180,10 @@ impl Note for UsedPeriod {
     const KIND: NoteKind = NoteKind::Period;
 }
 
+impl Note for Declaration {
+    const KIND: NoteKind = NoteKind::Declaration;
+}
+
 impl Note for Limits {
     const KIND: NoteKind = NoteKind::Limits;
 }
@@ -180,6 +200,9 @@ pub struct Tally {
     /// That run's number, since two runs can start in one millisecond.
     #[serde(skip_serializing_if = "Option::is_none")]
     skipped_by_run: Option<u64>,
+    /// When it last made one skip.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_skip: Option<Timestamp>,
     /// The number of the latest run before a pause refused some, and how many it refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     held_back_after: Option<(u64, u64)>,
@@ -207,13 +230,18 @@ impl Tally {
     }
 
     /// Counts a run that found the lock busy, and against the `holder` too if that is known.
-    pub fn count_skip(&mut self, holder: Option<&Record>) {
+    pub fn count_skip(&mut self, holder: Option<&Record>, now: Timestamp) {
         self.skipped = self.skipped.saturating_add(1);
         if let Some(holder) = holder {
             let count = self.skipped_by(holder).saturating_add(1);
             self.skipped_by = holder.started.map(|started| (started, count));
             self.skipped_by_run = holder.run;
+            self.last_skip = Some(to_the_millisecond(now));
         }
+    }
+
+    pub fn last_skip_by(&self, holder: &Record) -> Option<Timestamp> {
+        self.last_skip.filter(|_| self.skipped_by(holder) > 0)
     }
 
     fn skipped_by(&self, holder: &Record) -> u64 {
@@ -296,9 +324,9 @@ mod tests {
         let first = start(Record::default());
         let second = start(first.clone());
         let mut tally = Tally::default();
-        tally.count_skip(Some(&first));
+        tally.count_skip(Some(&first), Timestamp::UNIX_EPOCH);
         assert_eq!((tally.skipped_by(&first), tally.skipped_by(&second)), (1, 0));
-        tally.count_skip(Some(&second));
+        tally.count_skip(Some(&second), Timestamp::UNIX_EPOCH);
         assert_eq!((tally.skipped_by(&second), tally.skipped), (1, 2));
     }
 }

@@ -173,10 +173,13 @@ impl Record {
         }
     }
 
+    pub(crate) fn limits(&self) -> Limits {
+        Limits { stalled_after: self.stalled_after, overdue_after: self.overdue_after }
+    }
+
     /// This record with the limits that are `given` in place of its own. An infinite one is none.
     pub(crate) fn with_limits(self, given: Limits) -> Self {
-        let own = Limits { stalled_after: self.stalled_after, overdue_after: self.overdue_after };
-        let Limits { stalled_after, overdue_after } = given.over(own);
+        let Limits { stalled_after, overdue_after } = given.over(self.limits());
         let finite = |limit: Option<Duration>| limit.filter(|limit| *limit != Duration::MAX);
         Self { stalled_after: finite(stalled_after), overdue_after: finite(overdue_after), ..self }
     }

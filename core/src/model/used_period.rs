@@ -5,21 +5,21 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::period::Edges;
+use super::zone::Zone;
 use crate::model::clock::to_the_millisecond;
 use crate::model::json;
-use crate::text::format_time;
-use crate::{Error, Options, Record, Result, State, sys};
+use crate::text::{age, format_time};
+use crate::{Error, Options, Record, Result, State};
 
 const FURTHEST_AT: SignedDuration = SignedDuration::from_mins(5);
 const WORST_CLOCK: SignedDuration = SignedDuration::from_hours(24);
-const SEASON: SignedDuration = SignedDuration::from_hours(91 * 24);
-/// Two zones may agree on a few edges and still differ: this is more than a day of hourly ones.
-const EDGES_COMPARED: usize = 30;
+/// A period that starts this long after it was stored, by the store's clock, had a fast clock.
+const FAST_CLOCK: SignedDuration = SignedDuration::from_mins(10);
 
 /// The period that a run asks for.
 pub struct WantedPeriod {
     edges: Edges,
-    zone: TimeZone,
+    zone: Zone,
     instant: Timestamp,
     arrival: Timestamp,
     retry_failed: bool,
@@ -37,11 +37,36 @@ pub struct UsedPeriod {
     #[serde(serialize_with = "json::time")]
     pub started: Option<Timestamp>,
     pub status: State,
+    /// When it ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    until: Option<Timestamp>,
 }
 
 impl UsedPeriod {
     pub fn ended(self, status: State) -> Self {
         Self { status, ..self }
+    }
+
+    /// When it ends, unless the clock that picked it was fast.
+    pub fn end(&self) -> Option<Timestamp> {
+        let lead = self.at.duration_since(self.started?);
+        self.until.filter(|_| lead <= FAST_CLOCK)
+    }
+
+    /// How its run has ended. `latest` is the job's record, which says crashed if its run has.
+    fn ending(&self, latest: &Record) -> State {
+        match self.status {
+            State::Running if latest.started == self.started => latest.status,
+            State::Running => State::Crashed,
+            ending => ending,
+        }
+    }
+
+    /// Whether its run failed or crashed, and none has succeeded since.
+    pub fn has_failed(&self, latest: &Record) -> bool {
+        // Until another run has started, a success since can only be that run's own checkpoint.
+        let is_made_good = latest.started != self.started && latest.last_success > self.started;
+        matches!(self.ending(latest), State::Failed | State::Crashed) && !is_made_good
     }
 }
 
@@ -57,7 +82,8 @@ impl WantedPeriod {
                 format_time(instant)
             )));
         }
-        let (zone, retry_failed) = (options.clock.zone(), options.retries_failed());
+        let zone = options.zone_for(std::slice::from_ref(&edges))?;
+        let retry_failed = options.retries_failed();
         Ok(Some(Self { edges, zone, instant, arrival, retry_failed }))
     }
 
@@ -72,17 +98,8 @@ impl WantedPeriod {
         if self.has_edge_between(used.at, self.instant) {
             return Ok(false);
         }
-        let ending = match used.status {
-            State::Running if latest.started == used.started => latest.status,
-            State::Running => State::Crashed,
-            ending => ending,
-        };
-        // Until another run has started, a success since can only be that run's own checkpoint.
-        let is_made_good = latest.started != used.started && latest.last_success > used.started;
-        let is_retry = self.retry_failed
-            && matches!(ending, State::Failed | State::Crashed)
-            && !is_made_good
-            && self.includes(used.at);
+        self.check_clock(name, used)?;
+        let is_retry = self.retry_failed && used.has_failed(latest) && self.includes(used.at);
         Ok(!is_retry)
     }
 
@@ -93,54 +110,65 @@ impl WantedPeriod {
 
     /// What to store for the run with this record.
     pub fn used_by(&self, record: &Record) -> UsedPeriod {
-        let offset = self.zone.to_offset(self.instant);
+        let offset = self.zone.rules().to_offset(self.instant);
         UsedPeriod {
             at: self.instant,
-            zone: self.zone_name(),
+            zone: self.zone.name().into(),
             offset: offset.seconds(),
             started: record.started,
             status: State::Running,
+            until: self.edges.next_after(self.instant, self.zone.rules()),
         }
     }
 
     fn has_edge_between(&self, earlier: Timestamp, later: Timestamp) -> bool {
-        self.edges.next_after(earlier, &self.zone).is_some_and(|edge| edge <= later)
+        self.edges.next_after(earlier, self.zone.rules()).is_some_and(|edge| edge <= later)
     }
 
-    /// Hosts that disagree about the edges would each run once a period.
+    /// A period that has not begun was used by a fast clock. To run all the same would do the work
+    /// twice for as long as that clock stays fast, and to be refused would tell nobody.
+    fn check_clock(&self, name: &str, used: &UsedPeriod) -> Result<()> {
+        let lead = used.at.duration_since(self.arrival);
+        if lead <= FAST_CLOCK || self.includes(used.at) {
+            return Ok(());
+        }
+        Err(Error::invalid(format_args!(
+            "\"{name}\" has had its run for {}, which is {} ahead of this host's clock: \
+             set every host's clock right, and use `joblock forget` to run it before then",
+            format_time(used.at),
+            age(lead.unsigned_abs())
+        )))
+    }
+
+    /// Hosts that disagree about the edges would each run once a period. Once a whole period has
+    /// passed unused, no host is left in the other zone.
     fn check_zone(&self, name: &str, used: &UsedPeriod) -> Result<()> {
-        let edges = |offset: Offset| {
-            let next = move |time: &Timestamp| self.edges.next_after(*time, &offset.to_time_zone());
-            std::iter::successors(Some(used.at), next).take(EDGES_COMPARED)
+        let Ok(offset) = Offset::from_seconds(used.offset) else { return Ok(()) };
+        let ours = self.zone.rules();
+        let theirs = (used.zone != self.zone.name()).then(|| Zone::named(&used.zone).ok());
+        let agree_all_year =
+            |theirs: Zone| self.edges.agree_all_year(used.at, ours, theirs.rules());
+        let agree = self.edges.agree(used.at, ours.to_offset(used.at), offset)
+            && theirs.flatten().is_none_or(agree_all_year);
+        if agree {
+            return Ok(());
+        }
+        let second_edge = |zone: &TimeZone| {
+            let first = self.edges.next_after(used.at, zone)?;
+            self.edges.next_after(first, zone)
         };
-        let agrees = |time: Timestamp, theirs: Offset| {
-            let ours = self.zone.to_offset(time);
-            ours == theirs || edges(ours).eq(edges(theirs))
-        };
-        // Two zones may agree in winter and part in summer.
-        let agrees_all_year = |theirs: TimeZone| {
-            let mut seasons = (1..4).filter_map(|n| used.at.checked_add(SEASON * n).ok());
-            seasons.all(|time| agrees(time, theirs.to_offset(time)))
-        };
-        let is_another = used.zone != self.zone_name();
-        let named = is_another.then(|| sys::without_forks(|| TimeZone::get(&used.zone).ok()));
-        if Offset::from_seconds(used.offset).map_or(true, |theirs| agrees(used.at, theirs))
-            && named.flatten().is_none_or(agrees_all_year)
-        {
+        let free_from = second_edge(ours).max(second_edge(&offset.to_time_zone()));
+        let free_from = free_from.unwrap_or(Timestamp::MAX);
+        if self.instant >= free_from {
             return Ok(());
         }
         Err(Error::invalid(format_args!(
             "the periods of \"{name}\" are counted in the time zone {}, and here it is {}: \
-             give every host the same TZ, or use `joblock forget` to start again in this one",
+             give every host the same zone, or use `joblock forget` to start again in this one, \
+             as it will by itself at {}",
             used.zone,
-            self.zone_name()
+            self.zone.name(),
+            format_time(free_from)
         )))
-    }
-
-    fn zone_name(&self) -> String {
-        match self.zone.iana_name() {
-            Some(name) => name.to_owned(),
-            None => format!("UTC{}", self.zone.to_offset(self.instant)),
-        }
     }
 }

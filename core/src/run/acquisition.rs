@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use super::job::Job;
-use super::refusal;
 use super::start::{Decision, Starter};
 use super::state::{Purpose, Run};
+use super::{declaration, refusal};
 use crate::model::clock::Stopwatch;
+use crate::model::declaration::GivenSchedule;
 use crate::model::look::Look;
 use crate::model::used_period::WantedPeriod;
 use crate::store::{Session, Wanted};
-use crate::warning::warn;
+use crate::warning::{warn, warn_if_terminal};
 use crate::{Attempt, Error, ErrorKind, Refusal, Result, Status};
 
 /// The longest that a waiter sleeps before it tries again, and can be cancelled.
@@ -28,6 +29,7 @@ pub struct Acquisition {
     pub is_threaded: bool,
     purpose: Purpose,
     period: Option<WantedPeriod>,
+    schedule: GivenSchedule,
     /// Set if only one of the job's slots will do.
     one_slot: Option<Wanted>,
     session: Option<Box<dyn Session>>,
@@ -54,6 +56,7 @@ impl Acquisition {
             Purpose::Maintain => (None, None),
         };
         Ok(Self {
+            schedule: GivenSchedule::of(&job.options)?,
             wait: job.options.wait_limit(),
             check_refusal: |_, _, _| Ok(()),
             is_threaded: false,
@@ -153,8 +156,16 @@ impl Acquisition {
         };
         let (job, period, may_forgive) = (&self.job, self.period.as_ref(), self.may_forgive());
         let is_threaded = self.is_threaded;
-        let starter =
-            Starter { job, slot, session, hold: &mut *hold, period, may_forgive, is_threaded };
+        let starter = Starter {
+            schedule: &self.schedule,
+            job,
+            slot,
+            session,
+            hold: &mut *hold,
+            period,
+            may_forgive,
+            is_threaded,
+        };
         let refusal = match starter.decide(&self.purpose) {
             Ok(Decision::Started(recorded)) => {
                 return Ok(Ok(Run::new(job.clone(), slot, Some(hold), recorded)));
@@ -200,6 +211,10 @@ impl Acquisition {
             return Status::of_refusal(look, refusal, &self.job.options).map(Some);
         }
         (self.check_refusal)(&self.job, session, &look)?;
+        if self.job.options.writes_record() {
+            declaration::after_refusal(&self.job, &self.schedule, &look, session)
+                .unwrap_or_else(warn_if_terminal);
+        }
         refusal::refuse_run(&self.job, refusal, look, session).map(Some)
     }
 

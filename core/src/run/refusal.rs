@@ -83,11 +83,11 @@ fn count(refusal: Refusal, look: &mut Look, session: &mut dyn Session) {
         return;
     }
     let mut counted = None;
-    let changed = session.change_note(&look.name, |tally: Option<Tally>, _| {
+    let changed = session.change_note(&look.name, |tally: Option<Tally>, now| {
         let mut tally = tally.unwrap_or_default();
         match refusal {
             Refusal::Paused => tally.count_held_back(record.and_then(|record| record.run)),
-            _ => tally.count_skip(look.record_of_holder()),
+            _ => tally.count_skip(look.record_of_holder(), now),
         }
         counted = Some(tally);
         counted.clone()

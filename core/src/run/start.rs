@@ -1,7 +1,9 @@
 //! Under the lock: whether the run starts, and the record of its start.
 
+use super::declaration;
 use super::job::Job;
 use super::state::{Purpose, Recorded};
+use crate::model::declaration::GivenSchedule;
 use crate::model::limits::Limits;
 use crate::model::notes::{NoteKind, Notes, Tally};
 use crate::model::used_period::WantedPeriod;
@@ -23,6 +25,7 @@ pub struct Starter<'a> {
     pub session: &'a mut dyn Session,
     pub hold: &'a mut dyn Hold,
     pub period: Option<&'a WantedPeriod>,
+    pub schedule: &'a GivenSchedule,
     /// Whether `fail_open` lets the run start although the store fails it.
     pub may_forgive: bool,
     pub is_threaded: bool,
@@ -85,6 +88,15 @@ impl Starter<'_> {
         if notes.limits.is_some() {
             self.replace_noted(limits).unwrap_or_else(warn);
         }
+        if is_recorded {
+            declaration::after_start(
+                self.job,
+                self.schedule,
+                (&previous, &notes, now),
+                self.session,
+            )
+            .unwrap_or_else(warn);
+        }
         let prunes = history::is_time_to_prune(&record, &previous);
         Ok(Decision::Started(is_recorded.then(|| Box::new(Recorded { record, period, prunes }))))
     }
@@ -104,6 +116,9 @@ impl Starter<'_> {
     /// In a directory each one costs a system call.
     fn needed_notes(&self) -> Vec<NoteKind> {
         let mut kinds = NoteKind::PAUSES.to_vec();
+        if self.job.options.writes_record() {
+            kinds.push(NoteKind::Declaration);
+        }
         if self.period.is_some() {
             kinds.push(NoteKind::Period);
         }

@@ -12,6 +12,7 @@ mod types;
 mod unix;
 #[cfg(windows)]
 mod windows;
+mod zone;
 
 #[cfg(not(target_os = "linux"))]
 pub use self::plain::*;
@@ -20,6 +21,7 @@ pub use self::types::*;
 pub use self::unix::*;
 #[cfg(windows)]
 pub use self::windows::*;
+pub use self::zone::*;
 
 /// The person at the keyboard, as far as the environment tells, as `user@host`.
 pub fn operator() -> String {
@@ -27,11 +29,6 @@ pub fn operator() -> String {
     let mut names = variables.iter().filter_map(|name| std::env::var(name).ok());
     let name = names.find(|name| !name.is_empty()).unwrap_or_else(user);
     format!("{}@{}", &name[..name.floor_char_boundary(64)], host_name())
-}
-
-/// The process's. It is cached behind a lock, which a forked child must not find taken.
-pub fn time_zone() -> jiff::tz::TimeZone {
-    without_forks(jiff::tz::TimeZone::system)
 }
 
 /// Tells one process from its forked children, even from one with the same pid in a new namespace.

@@ -19,16 +19,20 @@ pub fn parse_time(text: &str) -> Result<Timestamp> {
             Timestamp::from_millisecond((seconds * 1e3) as i64).ok()
         }
         Ok(_) => None,
-        Err(_) => text.parse().ok().or_else(|| local_time(text)),
+        Err(_) => match (text.parse(), text.parse()) {
+            (Ok(time), _) => Some(time),
+            (_, Ok(local)) => in_local_zone(local)?,
+            _ => None,
+        },
     };
     time.ok_or_else(|| {
         Error::invalid("expected a time like 2026-01-31T02:30:00Z, or ten digits of Unix seconds")
     })
 }
 
-fn local_time(text: &str) -> Option<Timestamp> {
-    let time = text.parse::<civil::DateTime>().ok()?;
-    sys::time_zone().to_timestamp(time).ok()
+fn in_local_zone(time: civil::DateTime) -> Result<Option<Timestamp>> {
+    let (_, zone) = sys::time_zone().map_err(Error::invalid)?;
+    Ok(zone.to_timestamp(time).ok())
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ pub fn raise(session: &mut dyn Session, status: &Status, alert: Alert) -> Result
     change_tally(session, name, |tally| match alert {
         Alert::Stalled => tally.alerted_of_stall = status.started,
         Alert::Crashed => tally.alerted_of_crash = status.started,
-        Alert::Failed | Alert::Overdue => {
+        Alert::Failed | Alert::Overdue | Alert::Missed => {
             // The success that ended the last outage may have run no hook.
             let told = tally.alerted_of_failure;
             if told.is_none() || told < status.last_success {

@@ -1,6 +1,7 @@
 //! What an operator does to a job from outside its runs.
 
 pub mod alert;
+pub mod declare;
 pub mod forget;
 pub mod pause;
 pub mod stop;

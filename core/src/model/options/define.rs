@@ -68,6 +68,8 @@ macro_rules! define_options {
     (@read Count) => { Value::count };
     (@read Period) => { Value::period };
     (@read Time) => { Value::time };
+    (@read Schedule) => { Value::schedule };
+    (@read Zone) => { Value::zone };
 }
 
 pub(super) use define_options;

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 pub use self::table::Options;
 use super::name::MOST_SLOTS;
+use super::period::Edges;
+use super::zone::Zone;
 use crate::{Error, Result};
 
 impl Options {
@@ -32,9 +34,20 @@ impl Options {
         self.wants_record() && !self.is_shared()
     }
 
+    /// The zone in which these edges are to be found.
+    pub(crate) fn zone_for(&self, edges: &[Edges]) -> Result<Zone> {
+        if let Some(name) = &self.zone {
+            return Zone::named(name);
+        }
+        let zone = self.clock.zone()?;
+        zone.check_against_cron(edges, self.clock.now())?;
+        Ok(zone)
+    }
+
     /// Refuses the mixes that mean nothing for a run.
     pub(crate) fn check(&self) -> Result<()> {
         let (periodic, slots) = (self.once_per.is_some(), self.slot_count());
+        let is_scheduled = self.schedule.iter().any(|it| !it.expressions().is_empty());
         let problem = match slots {
             0 => "slots must be at least 1",
             _ if slots > MOST_SLOTS => "slots must be at most 1,000",
@@ -48,6 +61,9 @@ impl Options {
             _ if periodic && self.only_locks() => "once_per cannot be used without a record",
             _ if !periodic && self.at.is_some() => "at picks a period, so it needs once_per",
             _ if !periodic && self.retries_failed() => "retry_failed needs once_per",
+            _ if is_scheduled && !self.writes_record() => {
+                "schedule needs a record, or every tick would be missed: a shared run has none"
+            }
             _ => return Ok(()),
         };
         Err(Error::invalid(problem))

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use super::define::define_options;
 pub use super::value::{OptionKind, Value};
 use crate::model::clock::Clock;
-use crate::{Error, Period, Result};
+use crate::{Error, Period, Result, Schedule};
 
 define_options! {
     /// Where a lock lives and how it is taken. Infinity is [`Duration::MAX`].
@@ -66,8 +66,8 @@ define_options! {
     /// A status uses it over the record's.
     overdue_after(Duration) -> Duration, Duration, for Status;
 
-    /// Run at most once in each period: a duration that divides a day, or a cron expression.
-    /// Periods follow this host's clock and time zone.
+    /// Run at most once in each period: a duration, or a cron expression.
+    /// A duration divides a day, or is whole days. Periods follow this host's clock.
     once_per(impl Into<Period>).into() -> Period, Period, for Run;
 
     /// The time that this run was scheduled for, which picks its period.
@@ -88,6 +88,19 @@ define_options! {
     /// Write a record of the run.
     /// Without one it only locks: nothing is written or listed.
     record(bool) -> bool, Flag, for Run, wants_record() or true;
+
+    /// When something starts this job, as a cron expression. It is never joblock that does.
+    /// Several have `;` between them, or are a list. A tick with no start is missed.
+    /// It is stored for later runs too, until one gives `none`.
+    schedule(impl Into<Schedule>).into() -> Schedule, Schedule, for Declaration;
+
+    /// A start may be this late before its tick is missed.
+    /// The default is the stored one, else five minutes.
+    grace(Duration) -> Duration, Duration, for Declaration;
+
+    /// Count periods and the schedule's ticks in this IANA time zone, such as `Europe/Berlin`.
+    /// The default is the process's, as `date` sees it.
+    zone(impl Into<String>).into() -> String, Zone, for Declaration;
 }
 
 /// One row of the table.
@@ -104,11 +117,13 @@ pub struct OptionSpec {
     assign: fn(&mut Options, Value) -> Result<()>,
 }
 
-/// A run takes every option, a status the first two sorts, and any other call only the first.
+/// A run takes every option, `declare` the first three sorts, a status the first two, and any other
+/// call only the first.
 #[derive(PartialEq)]
 enum AppliesTo {
     Place,
     Status,
+    Declaration,
     Run,
 }
 
@@ -120,6 +135,11 @@ impl OptionSpec {
 
     /// Whether it means anything to a status.
     pub fn is_for_status(&self) -> bool {
+        matches!(self.applies_to, AppliesTo::Place | AppliesTo::Status)
+    }
+
+    /// Whether it means anything to `declare`.
+    pub fn is_for_declaring(&self) -> bool {
         self.applies_to != AppliesTo::Run
     }
 

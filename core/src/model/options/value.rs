@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::{Error, Period, Result, text};
+use crate::model::zone::Zone;
+use crate::{Error, Period, Result, Schedule, text};
 
 /// What an option takes. Each front end has a type and a conversion for each kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +25,10 @@ pub enum OptionKind {
     Period,
     /// A moment.
     Time,
+    /// A cron expression, or a list of them.
+    Schedule,
+    /// The name of a time zone.
+    Zone,
 }
 
 /// An option's value, as the caller's language had it.
@@ -35,6 +40,7 @@ pub enum Value {
     Seconds(f64),
     Flag(bool),
     Time(Timestamp),
+    List(Vec<String>),
 }
 
 impl Value {
@@ -80,6 +86,21 @@ impl Value {
         };
         period.edges()?;
         Ok(period)
+    }
+
+    pub(super) fn schedule(self) -> Result<Schedule> {
+        let schedule = match self {
+            Self::List(texts) => Schedule::from(texts),
+            other => Schedule::from(other.text()?),
+        };
+        schedule.edges()?;
+        Ok(schedule)
+    }
+
+    pub(super) fn zone(self) -> Result<String> {
+        let name = self.text()?;
+        Zone::named(&name)?;
+        Ok(name)
     }
 
     pub(super) fn time(self) -> Result<Timestamp> {

@@ -5,14 +5,20 @@ use std::time::Duration;
 use croner::Cron;
 use croner::parser::{CronParser, Seconds, Year};
 use jiff::civil::{DateTime, Time};
-use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::text;
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 const DAY: SignedDuration = SignedDuration::from_hours(24);
-const LONGEST_LEAD: SignedDuration = SignedDuration::from_secs(5);
+pub const LONGEST_LEAD: SignedDuration = SignedDuration::from_secs(5);
+const LONGEST_PERIOD: SignedDuration = SignedDuration::from_hours(366 * 24);
+/// Periods of several days are counted from this Monday, so that a week is a calendar's.
+const FIRST_MONDAY: DateTime = jiff::civil::datetime(1970, 1, 5, 0, 0, 0, 0);
+const SEASON: SignedDuration = SignedDuration::from_hours(91 * 24);
+/// Two zones may agree on a few edges and still differ: this is more than a day of hourly ones.
+const EDGES_COMPARED: usize = 30;
 
 pub enum Edges {
     Every(SignedDuration),
@@ -32,6 +38,10 @@ impl Edges {
                     && DAY.as_nanos().checked_rem(length.as_nanos()) == Some(0) =>
             {
                 Ok(Self::Every(length))
+            }
+            Ok(length) if length > LONGEST_PERIOD => Err("a period is at most 366 days".into()),
+            Ok(days) if days > DAY && days.as_nanos() % DAY.as_nanos() == 0 => {
+                Ok(Self::Every(days))
             }
             Ok(_) => Err(format!("{} does not divide a day", text::age(length))),
             Err(_) => Err("a period must end".into()),
@@ -76,6 +86,21 @@ impl Edges {
         }
     }
 
+    /// Whether two offsets from UTC give the same edges after `time`.
+    pub fn agree(&self, time: Timestamp, ours: Offset, theirs: Offset) -> bool {
+        let edges = |offset: Offset| {
+            let next = move |time: &Timestamp| self.next_after(*time, &offset.to_time_zone());
+            std::iter::successors(Some(time), next).take(EDGES_COMPARED)
+        };
+        ours == theirs || edges(ours).eq(edges(theirs))
+    }
+
+    /// Two zones may agree in winter and part in summer.
+    pub fn agree_all_year(&self, time: Timestamp, ours: &TimeZone, theirs: &TimeZone) -> bool {
+        let mut seasons = (0..4).filter_map(|n| time.checked_add(SEASON * n).ok());
+        seasons.all(|time| self.agree(time, ours.to_offset(time), theirs.to_offset(time)))
+    }
+
     /// The next time that the wall clock shows a tick: never for one that it skips in spring, and
     /// twice for one that it repeats in autumn.
     fn next_shown(&self, mut time: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
@@ -112,7 +137,8 @@ impl Edges {
         match self {
             Self::Every(length) => {
                 let midnight = time.date().to_datetime(Time::midnight());
-                midnight.checked_add(next_multiple(*length, time.duration_since(midnight))).ok()
+                let start = if *length > DAY { FIRST_MONDAY } else { midnight };
+                start.checked_add(next_multiple(*length, time.duration_since(start))).ok()
             }
             Self::Expression { cron, .. } => {
                 let whole_second = time.with().subsec_nanosecond(0).build().ok()?;
@@ -180,6 +206,13 @@ mod tests {
     }
 
     #[test]
+    fn whole_days_begin_at_midnight_and_weeks_on_monday() {
+        let spring = |period| edges(period, "Europe/Berlin", "2026-03-22T12:00+01", 3);
+        assert_eq!(spring("1w"), ["23 00:00+01", "30 00:00+02", "06 00:00+02"]);
+        assert_eq!(spring("3d"), ["24 00:00+01", "27 00:00+01", "30 00:00+02"]);
+    }
+
+    #[test]
     fn days_are_matched_as_cron_matches_them() {
         let days = |period| edges(period, "UTC", "2026-01-01T12:00Z", 2);
         assert_eq!(days("0 0 3 * MON"), ["03 00:00+00", "05 00:00+00"]);
@@ -189,9 +222,19 @@ mod tests {
 
     #[test]
     fn a_bad_period_shows_a_good_one() {
-        for period in
-            ["7m", "0", "2d", "inf", "1M", "", "* * *", "61 * * * *", "0 0 30 2 *", "@reboot"]
-        {
+        for period in [
+            "7m",
+            "0",
+            "36h",
+            "400d",
+            "inf",
+            "1M",
+            "",
+            "* * *",
+            "61 * * * *",
+            "0 0 30 2 *",
+            "@reboot",
+        ] {
             let error = Period::from(period).edges().err().expect(period);
             assert!(error.to_string().contains("like 5m"), "{period}: {error}");
         }

@@ -8,11 +8,12 @@ mod edges;
 
 use std::time::Duration;
 
-pub(crate) use self::edges::Edges;
+pub(crate) use self::edges::{Edges, LONGEST_LEAD};
 use crate::{Error, Result, text};
 
-/// What [`once_per`](crate::Options::once_per) takes: a [`Duration`] that divides a day, or text
-/// that is such a duration (`"5m"`) or a cron expression (`"59 * * * *"`, `"@weekly"`).
+/// What [`once_per`](crate::Options::once_per) takes: a [`Duration`] that divides a day or is
+/// whole days, text that is such a duration (`"5m"`, `"1w"`), or
+/// a cron expression (`"59 * * * *"`, `"@weekly"`).
 ///
 /// Anything else is an error when the lock is asked for.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -70,7 +71,7 @@ impl Period {
         edges.map_err(|problem| {
             Error::invalid(format_args!(
                 "{problem}; a period is a duration that divides a day, like 5m, 6h or 1d, \
-                 or a cron expression, like \"*/7 * * * *\" or @weekly"
+                 whole days, like 3d or 1w, or a cron expression, like \"*/7 * * * *\" or @weekly"
             ))
         })
     }

@@ -11,6 +11,11 @@ impl Status {
     pub fn busy_message(&self) -> String {
         let reason = match self.refusal {
             Some(Refusal::Paused) => self.pause_message(),
+            Some(Refusal::TooSoon) if self.follows_failed_period() => {
+                "has already had its run in this period, and that run failed: \
+                 to try again in the same period, use retry_failed (--retry-failed)"
+                    .into()
+            }
             Some(Refusal::TooSoon) => format!(
                 "has already had its run in this period{}",
                 self.started

@@ -1,5 +1,6 @@
 //! A job's status: its record, corrected by who really holds the lock.
 
+mod due;
 mod message;
 pub mod slots;
 mod words;
@@ -12,6 +13,8 @@ use serde::{Serialize, Serializer};
 
 pub use self::words::{Alert, Refusal};
 use super::content::Content;
+use super::declaration::Declaration;
+use super::due::accounted_in;
 use super::fields::{self, Field, Fields};
 use super::json;
 use super::limits::Limits;
@@ -43,6 +46,23 @@ pub struct Status {
     pub paused_by: Option<String>,
     /// The processes that keep the lock, if the one that took it has gone and they can be seen.
     pub holders: Vec<u32>,
+    /// When something starts the job, as cron expressions. It is empty if that is not known.
+    pub schedule: Vec<String>,
+    /// How late a start may be, if there is a schedule.
+    pub grace: Option<Duration>,
+    /// The schedule's time zone.
+    pub zone: Option<String>,
+    /// The next tick at which a run should start.
+    pub next_due: Option<Timestamp>,
+    /// The first tick that was missed, if no run has started since.
+    pub missed_since: Option<Timestamp>,
+    declaration: Option<Box<Declaration>>,
+    /// No tick up to this time can be missed.
+    accounted: Option<Timestamp>,
+    /// Whether the run that used up the latest period has failed.
+    period_has_failed: bool,
+    /// Why some alert could not be raised.
+    blind_spot: Option<String>,
     refusal: Option<Refusal>,
     holder: Holder,
     /// The name that the job's lock goes by, which a copied record may not have.
@@ -65,8 +85,10 @@ impl Deref for Status {
 
 impl Status {
     pub(crate) fn judge(look: Look, options: &Options) -> Result<Self> {
+        let accounted = accounted_in(&look);
         let Look { name, path, content, holder, inheritors, notes, now } = look;
         let warnings = warnings_of(&content, &path, &notes);
+        let blind_spot = blind_spot_of(&content, &path, &notes);
         let mut record = corrected(content, holder)
             .map_err(|cause| Error::store("read the damaged record in", &path, cause))?;
         if record.name.is_empty() {
@@ -85,6 +107,15 @@ impl Status {
             pause_reason: pause.and_then(|pause| pause.reason.clone()),
             paused_by: pause.map(|pause| pause.by.clone()),
             holders: inheritors,
+            schedule: Vec::new(),
+            grace: None,
+            zone: None,
+            next_due: None,
+            missed_since: None,
+            declaration: notes.declaration.clone().map(Box::new),
+            accounted,
+            period_has_failed: notes.period.as_ref().is_some_and(|used| used.has_failed(&record)),
+            blind_spot,
             refusal: None,
             holder,
             lock_name: name,
@@ -93,6 +124,7 @@ impl Status {
             now,
             record: record.with_limits(limits),
         };
+        status.read_schedule();
         status.alerts = Alert::ALL.into_iter().filter(|&alert| status.deserves(alert)).collect();
         Ok(status)
     }
@@ -103,6 +135,29 @@ impl Status {
             look.content = Content::Blank;
         }
         Ok(Self { refusal: Some(refusal), ..Self::judge(look, options)? })
+    }
+
+    /// Fills in what follows from the declaration.
+    fn read_schedule(&mut self) {
+        let Some(declared) = self.declaration.as_ref().filter(|it| !it.schedule.is_empty()) else {
+            return;
+        };
+        self.schedule.clone_from(&declared.schedule);
+        self.grace = Some(declared.grace()).filter(|grace| *grace != Duration::MAX);
+        self.zone.clone_from(&declared.zone);
+        match declared.timetable() {
+            Ok(Some(timetable)) => {
+                self.missed_since = declared.missed(&timetable, self.accounted, self.now).next();
+                self.next_due =
+                    timetable.next_after(self.now.max(self.accounted.unwrap_or(self.now)));
+            }
+            Ok(None) => {}
+            Err(error) => {
+                let trouble = format!("cannot read the schedule of \"{}\": {error}", self.name);
+                self.warnings.push(trouble.clone());
+                self.blind_spot = Some(trouble);
+            }
+        }
     }
 
     fn deserves(&self, alert: Alert) -> bool {
@@ -118,8 +173,11 @@ impl Status {
             Alert::Overdue => {
                 // A hand-written stamp keeps no history: its one run has to stand for it.
                 let only_run = self.finished.or(self.started);
-                exceeds(self.last_success.or(self.first_started).or(only_run), self.overdue_after)
+                let declared = self.declaration.as_ref().map(|it| it.declared);
+                let since = self.last_success.or(self.first_started).or(only_run).or(declared);
+                exceeds(since, self.overdue_after)
             }
+            Alert::Missed => self.missed_since.is_some() && !self.paused,
         }
     }
 
@@ -161,6 +219,16 @@ impl Status {
         self.cannot_start
     }
 
+    /// Why the job could be in trouble and have no alert: something about it cannot be read.
+    pub fn blind_spot(&self) -> Option<&str> {
+        self.blind_spot.as_deref()
+    }
+
+    /// Whether this run was too soon for a period whose own run failed or crashed.
+    pub fn follows_failed_period(&self) -> bool {
+        self.refusal == Some(Refusal::TooSoon) && self.period_has_failed
+    }
+
     /// The status as one line of JSON.
     pub fn to_json(&self) -> String {
         json::line_of(self)
@@ -171,6 +239,7 @@ impl Fields for Status {
     fn all_fields(&self) -> impl IntoIterator<Item = (&'static str, Option<Field>)> {
         let alerts = self.alerts.iter().map(|alert| Field::text(alert.as_str())).collect();
         let holders: Vec<_> = self.holders.iter().copied().map(Field::count).collect();
+        let schedule: Vec<_> = self.schedule.iter().map(Field::text).collect();
         [
             ("joblock", self.joblock.map(Field::count)),
             ("name", Some(Field::text(&self.name))),
@@ -200,6 +269,11 @@ impl Fields for Status {
             ("job_pid", self.job_pid.map(Field::count)),
             ("slot", self.slot.map(Field::count)),
             ("holders", (!holders.is_empty()).then_some(Field::List(holders))),
+            ("schedule", (!schedule.is_empty()).then_some(Field::List(schedule))),
+            ("grace", self.grace.map(Field::seconds)),
+            ("zone", self.zone.as_ref().map(Field::text)),
+            ("next_due", self.next_due.map(Field::Time)),
+            ("missed_since", self.missed_since.map(Field::Time)),
             ("refusal", self.refusal.map(|refusal| Field::text(refusal.as_str()))),
         ]
     }
@@ -235,13 +309,22 @@ fn corrected(content: Content, holder: Holder) -> std::result::Result<Record, St
     Ok(record)
 }
 
+fn blind_spot_of(content: &Content, path: &str, notes: &Notes) -> Option<String> {
+    if *content == Content::Foreign {
+        return Some(not_a_record(path));
+    }
+    notes.error_among(&[NoteKind::Declaration, NoteKind::Limits]).map(Error::to_string)
+}
+
+fn not_a_record(path: &str) -> String {
+    format!("cannot read {path}: it holds data that is not a record")
+}
+
 fn warnings_of(content: &Content, path: &str, notes: &Notes) -> Vec<String> {
     let errors = notes.unreadable.iter().map(|(_, error)| error).chain(&notes.ignored);
     let mut warnings: Vec<_> = errors.map(Error::to_string).collect();
     match content {
-        Content::Foreign => {
-            warnings.push(format!("cannot read {path}: it holds data that is not a record"));
-        }
+        Content::Foreign => warnings.push(not_a_record(path)),
         Content::Record(record) if cfg!(target_os = "linux") && record.marked == Some(false) => {
             warnings.push(format!(
                 "the last run could not mark the directory of {path}, \

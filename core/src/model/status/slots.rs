@@ -29,8 +29,8 @@ impl Status {
     }
 }
 
-/// Has `failed` and `overdue` follow the newest ending and the newest success among each job's
-/// slots. A crash has no known time, so it stays an alert of its own slot.
+/// Has `failed`, `overdue` and `missed` follow the newest ending, success and start among each
+/// job's slots. A crash has no known time, so it stays an alert of its own slot.
 pub fn unite<'a>(statuses: impl Iterator<Item = &'a mut Status>) {
     let mut statuses: Vec<_> = statuses.collect();
     if statuses.iter().all(|status| status.slot.is_none()) {
@@ -48,6 +48,8 @@ pub fn unite<'a>(statuses: impl Iterator<Item = &'a mut Status>) {
 
 fn unite_one_job(slots: &mut [&mut Status]) {
     let last_success = slots.iter().filter_map(|slot| slot.last_success).max();
+    slots[0].accounted = slots.iter().filter_map(|slot| slot.accounted).max();
+    slots[0].read_schedule();
     let first = slots[0].clone();
     let is_overdue = match last_success.zip(first.overdue_after) {
         Some((success, limit)) => first.age(success) > limit,
@@ -59,12 +61,16 @@ fn unite_one_job(slots: &mut [&mut Status]) {
         slot.alerts.extend(Alert::ALL.into_iter().filter(|alert| match alert {
             Alert::Failed => has_failed,
             Alert::Overdue => is_overdue && index == 0,
+            Alert::Missed => first.deserves(Alert::Missed) && index == 0,
             Alert::Crashed | Alert::Stalled => own.contains(alert),
         }));
         if !has_failed && slot.status != State::Crashed {
             slot.record.failing_since = None;
         }
         slot.record.slot.get_or_insert(1);
+        if index > 0 {
+            (slot.missed_since, slot.next_due) = (None, first.next_due);
+        }
         slot.paused = first.paused;
         slot.paused_until = first.paused_until;
         slot.pause_reason.clone_from(&first.pause_reason);
@@ -81,7 +87,20 @@ pub fn representative(mut slots: Vec<Status>) -> Status {
     let index = (slots.iter().position(|slot| !slot.alerts.is_empty()))
         .or_else(|| slots.iter().position(|slot| slot.status == State::Running));
     let (name, skipped, held_back) = (slots[0].name.clone(), slots[0].skipped, slots[0].held_back);
-    let mut status = Status { alerts, skipped, held_back, ..slots.swap_remove(index.unwrap_or(0)) };
+    let first = slots[0].clone();
+    let mut status = Status {
+        alerts,
+        skipped,
+        held_back,
+        schedule: first.schedule,
+        grace: first.grace,
+        zone: first.zone,
+        next_due: first.next_due,
+        missed_since: first.missed_since,
+        declaration: first.declaration,
+        accounted: first.accounted,
+        ..slots.swap_remove(index.unwrap_or(0))
+    };
     status.record.name = name;
     status
 }

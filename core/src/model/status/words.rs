@@ -15,11 +15,14 @@ pub enum Alert {
     Stalled,
     /// There has been no success for `overdue_after`.
     Overdue,
+    /// A tick of the schedule is more than `grace` old, and no run has started for it.
+    Missed,
 }
 
 impl Alert {
     /// Every alert, in the order that a status lists them.
-    pub const ALL: [Self; 4] = [Self::Failed, Self::Crashed, Self::Stalled, Self::Overdue];
+    pub const ALL: [Self; 5] =
+        [Self::Failed, Self::Crashed, Self::Stalled, Self::Overdue, Self::Missed];
 
     /// The word for it in a status.
     pub fn as_str(self) -> &'static str {
@@ -28,6 +31,7 @@ impl Alert {
             Self::Crashed => "crashed",
             Self::Stalled => "stalled",
             Self::Overdue => "overdue",
+            Self::Missed => "missed",
         }
     }
 }

@@ -14,6 +14,8 @@ use crate::model::notes::NoteKind;
 use crate::store::Visitor;
 use crate::{Error, Result};
 
+const LISTED_FOR: [NoteKind; 3] = [NoteKind::Pause, NoteKind::Tally, NoteKind::Declaration];
+
 /// Every record and stamp, and every job with a mark or a note; but not other programs' `.lock`
 /// files.
 pub fn all(directory: &Path, each: Visitor) -> Result<()> {
@@ -28,8 +30,7 @@ pub fn all(directory: &Path, each: Visitor) -> Result<()> {
         let has_note = |kind| others.contains(&notes::file(&dir, &place, kind).name);
         match Sighting::take(&dir, &place) {
             Ok(Sighting { content: Content::Blank | Content::Foreign, probe, .. })
-                if !probe.is_mark() && !has_note(NoteKind::Pause) && !has_note(NoteKind::Tally) => {
-            }
+                if !probe.is_mark() && !LISTED_FOR.into_iter().any(has_note) => {}
             Ok(sighting) => sighted.push((place, sighting)),
             // No name maps to a dot file, so one that cannot be read is another program's.
             Err(_) if file_name.as_encoded_bytes().starts_with(b".") => {}
