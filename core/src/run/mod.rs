@@ -7,6 +7,8 @@ mod acquisition;
 pub mod declaration;
 mod ending;
 mod job;
+#[cfg(test)]
+mod model_test;
 mod refusal;
 #[cfg(test)]
 mod simulation;

@@ -1,0 +1,307 @@
+"""Every pair of features either works, or is an error that says why.
+
+An option is a line in OPTIONS. Each of the other features has a test that it meets every option in.
+"""
+
+import itertools
+import os
+import signal
+
+import pytest
+
+from harness import stage
+from harness.checks import assert_error
+from harness.fronts import BUSY, ERROR, SHELL, C, await_server, joblock
+from harness.process import Process, run, until
+from harness.scenes import assert_refused, wrapper
+
+PERIOD = {"once_per": 60, "at": 1_700_000_000}
+OPTIONS = {
+    "wait": {"wait": 0.05},
+    "once_per": PERIOD,
+    "retry_failed": {**PERIOD, "retry_failed": 1},
+    "slots": {"slots": 2},
+    "shared": {"shared": 1},
+    "unrecorded": {"record": 0},
+}
+ERRORS = {
+    ("once_per", "slots"): "a period has one run",
+    ("once_per", "shared"): "needs a record",
+    ("once_per", "unrecorded"): "without a record",
+    ("retry_failed", "slots"): "a period has one run",
+    ("retry_failed", "shared"): "needs a record",
+    ("retry_failed", "unrecorded"): "without a record",
+    ("slots", "shared"): "no limit",
+}
+
+with_each_option = pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
+
+
+@pytest.fixture(params=["file", "postgres"])
+def store(request, directory, new_database):
+    """The stores that have shared locks."""
+    return directory if request.param == "file" else new_database(request.param).url()
+
+
+def is_recorded(options):
+    return options.get("record", 1) and not options.get("shared")
+
+
+def may_follow_a_failure(options):
+    return "once_per" not in options or "retry_failed" in options
+
+
+def operate(verb, store, *flags):
+    return joblock(verb, "job", "--store", store, *flags)
+
+
+def held(store, *flags):
+    return [stage.command(), "held", "job", "--store", store, *flags]
+
+
+def gated(store, lend):
+    """A wrapper whose job will ask for the same lock once it is told to go on."""
+    job = C.start("job", store=store, gate=1, prefix=wrapper(store, lend=lend))
+    assert job.hear() == "ready"
+    return job
+
+
+def assert_was_stopped(store):
+    status = SHELL.status("job", store=store)
+    assert (status["status"], "stopped by" in status["error"]) == ("failed", True)
+
+
+@pytest.mark.parametrize("pair", itertools.combinations(OPTIONS, 2), ids="+".join)
+def test_two_options(store, pair):
+    options = {"store": store, **OPTIONS[pair[0]], **OPTIONS[pair[1]]}
+    if pair in ERRORS:
+        assert_error(C.attempt("job", **options), ERRORS[pair])
+        return
+
+    holders = [C.hold("job", **options) for _ in range(options.get("slots", 1))]
+    assert C.runs("job", **options) == ("shared" in options)
+    assert not C.runs("job", store=store)
+    assert {holder.finish("fail no route") for holder in holders} == {0}
+    endings = [past["status"] for past in C.history("job", store=store)]
+    assert endings == (["failed"] * len(holders) if is_recorded(options) else [])
+    assert C.runs("job", **options) == may_follow_a_failure(options)
+
+
+@with_each_option
+def test_a_loan(store, options):
+    borrower = C.hold("job", store=store, prefix=wrapper(store, lend=1, **options), **options)
+    assert borrower.ask("again") == ("true" if "shared" in options else "false")
+    assert not C.runs("job", store=store)
+    borrower.finish("fail no route")
+    errors = [past["error"] for past in C.history("job", store=store)]
+    assert errors == (["no route"] if is_recorded(options) else [])
+    assert C.runs("job", store=store, **options) == may_follow_a_failure(options)
+
+
+@with_each_option
+def test_a_loan_from_a_wrapper_that_lacks_the_option(store, options):
+    result = C.attempt("job", store=store, prefix=wrapper(store, lend=1), **options)
+    if "once_per" in options:
+        assert_error(result, "--once-per")
+    elif "slots" in options:
+        assert_error(result, "--slots 2")
+    else:
+        assert (result.ran, result.returncode, result.stderr) == (True, 0, "")
+
+
+def test_a_wrapper_lends_its_period_once(store):
+    twice = [*wrapper(store, lend=1, **PERIOD), "sh", "-c", '"$@"; "$@"', "-"]
+    result = C.attempt("job", store=store, prefix=twice, **PERIOD)
+    assert (result.stdout.count("in "), "refusal: too_soon" in result.stderr) == (1, True)
+
+
+def test_a_borrowers_limits_are_stored(store):
+    assert C.runs("job", store=store, prefix=wrapper(store, lend=1), overdue_after=7200)
+    assert SHELL.status("job", store=store)["overdue_after"] == 7200
+
+
+@with_each_option
+def test_held(store, options):
+    """It is true only of a lock that keeps out all whom the script's own would."""
+    flags = ["--shared"] if "shared" in options else []
+    if "slots" in options:
+        C.hold("job", store=store)
+        flags = ["--slots", 2]
+    ask = '"$@"; echo $?; "$1" "$2" "$3" "$4" "$5"; echo $?'
+    result = run([*wrapper(store, **options), "sh", "-c", ask, "-", *held(store, *flags)])
+    assert result.stdout.split() == ["0", "1" if flags else "0"]
+    assert run(held(store, *flags)).returncode == 1
+
+
+@with_each_option
+def test_a_job_that_asks_for_its_wrappers_lock(store, options):
+    result = C.attempt("job", store=store, prefix=wrapper(store, **options), **options)
+    if "shared" in options or "slots" in options:
+        assert (result.ran, result.returncode) == (True, 0)
+    else:
+        assert_error(result, "own wrapper", "--lend")
+
+
+@with_each_option
+def test_a_pause(store, options):
+    holder = C.hold("job", store=store, **options)
+    assert operate("pause", store, "--wait=0.1").returncode == 124
+    assert_refused(C, "paused", store=store, **options)
+    holder.finish("fail no route")
+    assert_refused(C, "paused", store=store, **options)
+    assert operate("resume", store).returncode == 0
+    assert C.runs("job", store=store, **options) == may_follow_a_failure(options)
+
+
+@with_each_option
+def test_a_stop(store, options):
+    holders = [SHELL.hold("job", store=store, **options) for _ in range(options.get("slots", 1))]
+    result = operate("stop", store)
+    if not is_recorded(options) and not isinstance(store, os.PathLike):
+        assert (result.returncode, "find its holder" in result.stderr) == (ERROR, True)
+        return
+    assert (result.returncode, result.stderr) == (0, "")
+    assert all(holder.wait() != 0 for holder in holders)
+    if is_recorded(options):
+        assert_was_stopped(store)
+    assert C.runs("job", store=store, **options) == may_follow_a_failure(options)
+
+
+@with_each_option
+def test_forget(store, options):
+    holder = C.hold("job", store=store, **options)
+    refused = operate("forget", store)
+    assert (refused.returncode, "not forgotten" in refused.stderr) == (ERROR, True)
+    holder.finish("fail no route")
+    assert operate("forget", store).returncode == 0
+    assert (SHELL.statuses(store=store), C.history("job", store=store)) == ([], [])
+    assert C.runs("job", store=store, **options)
+
+
+def test_held_under_a_loan(store):
+    assert run([*wrapper(store, lend=1), *held(store)]).returncode == 0
+    assert run([*wrapper(store, lend=1), *wrapper(store), *held(store)]).returncode == 0
+
+
+def test_a_borrowing_wrapper_that_does_not_lend(store):
+    prefix = [*wrapper(store, lend=1), *wrapper(store)]
+    assert_error(C.attempt("job", store=store, prefix=prefix), "own wrapper")
+
+
+@pytest.mark.parametrize("shared", [0, 1])
+def test_a_script_that_wraps_itself_does_not_ask_again(store, scratch, shared):
+    script = scratch / "job.sh"
+    script.write_text('"$1" held job || exec "$1" run job -- sh "$0" "$1"; echo alone')
+    line = [*wrapper(store, shared=shared), "sh", script, stage.command()]
+    result = run(line, env={"JOBLOCK_STORE": store})
+    assert (result.returncode, result.stdout) == ((ERROR, "") if shared else (0, "alone\n"))
+
+
+def test_a_pause_spares_a_borrower(store):
+    job = gated(store, lend=1)
+    assert operate("pause", store).returncode == 0
+    job.tell("go")
+    assert (job.entered(), job.finish()) == (True, 0)
+
+
+def test_a_pause_does_not_hide_that_a_job_asks_for_its_wrappers_lock(store):
+    job = gated(store, lend=0)
+    assert operate("pause", store).returncode == 0
+    assert (job.finish("go"), "own wrapper" in job.errors) == (ERROR, True)
+
+
+def test_held_is_true_after_a_pause_and_a_refused_forget(store):
+    first = '"$1" pause job; "$1" forget job; "$@"'
+    line = [*wrapper(store), "sh", "-c", first, "-", *held(store)]
+    result = run(line, env={"JOBLOCK_STORE": store})
+    assert (result.returncode, "not forgotten" in result.stderr) == (0, True)
+
+
+def test_held_is_true_while_a_stopped_job_tidies_up(store):
+    tidy = """trap '"$@"; echo held $?; exit' TERM; echo ready; while :; do sleep 0.05; done"""
+    job = Process([*wrapper(store), "sh", "-c", tidy, "-", *held(store)])
+    assert job.hear() == "ready"
+    assert operate("stop", store).returncode == 0
+    assert job.hear() == "held 0"
+
+
+def test_a_stop_ends_a_borrower(store):
+    job = C.hold("job", store=store, prefix=wrapper(store, lend=1))
+    assert operate("stop", store).returncode == 0
+    assert (job.wait() != 0, job.hear()) == (True, None)
+    assert_was_stopped(store)
+
+
+def test_a_stop_ends_a_job_that_waits_for_its_wrappers_lock(store):
+    job = C.start("job", store=store, wait="inf", prefix=wrapper(store))
+    until(lambda: "job_pid" in SHELL.status("job", store=store))
+    assert operate("stop", store).returncode == 0
+    assert not job.entered()
+    assert_was_stopped(store)
+
+
+@pytest.mark.parametrize("lend", [0, 1])
+def test_a_job_cannot_forget_its_wrappers_run(store, lend):
+    result = run([*wrapper(store, lend=lend), stage.command(), "forget", "job", "--store", store])
+    assert (result.returncode, "not forgotten" in result.stderr) == (ERROR, True)
+    assert SHELL.status("job", store=store)["run"] == 1
+
+
+def test_a_pause_outlasts_a_stop_and_forget(store):
+    SHELL.hold("job", store=store)
+    assert [operate(verb, store).returncode for verb in ("pause", "stop")] == [0, 0]
+    assert_was_stopped(store)
+    assert operate("forget", store).returncode == 0
+    assert_refused(C, "paused", store=store)
+
+
+def test_a_stop_that_was_forgotten_spares_the_next_run(store):
+    SHELL.hold("job", store=store)
+    assert [operate(verb, store).returncode for verb in ("stop", "forget")] == [0, 0]
+    assert SHELL.runs("job", store=store)
+    assert [past["status"] for past in C.history("job", store=store)] == ["complete"]
+
+
+def test_a_success_by_hand_ends_the_retries(store):
+    retrying = {"store": store, **OPTIONS["retry_failed"]}
+    C.hold("job", **retrying).finish("fail no route")
+    assert C.runs("job", store=store)
+    assert_refused(C, "too_soon", **retrying)
+
+
+def test_a_gap_in_the_slots_hides_none(store):
+    first, second, third = (C.hold("job", store=store, slots=3) for _ in range(3))
+    assert (first.finish(), second.finish()) == (0, 0)
+    os.killpg(third.pid, signal.SIGKILL)
+    third.wait()
+    await_server(store, "job#3")
+    assert joblock("forget", "job#2", "--store", store).returncode == 0
+    assert C.status("job", store=store)["alerts"] == ["crashed"]
+    assert operate("forget", store).returncode == 0
+    assert SHELL.statuses(store=store) == []
+
+
+def test_one_slot_cannot_be_paused(store):
+    for _ in range(2):
+        C.hold("job", store=store, slots=2)
+    result = joblock("pause", "job#2", "--store", store)
+    assert (result.returncode, 'pause "job"' in result.stderr) == (ERROR, True)
+
+
+def test_a_run_that_a_pause_refused_is_counted(store):
+    assert joblock("pause", "--all", "--store", store).returncode == 0
+    assert [C.attempt("job", store=store).returncode for _ in range(2)] == [BUSY, BUSY]
+    assert joblock("resume", "--all", "--store", store).returncode == 0
+    assert SHELL.status("job", store=store)["held_back"] == 2
+    assert C.runs("job", store=store)
+    assert not SHELL.status("job", store=store).get("held_back")
+
+
+@pytest.mark.parametrize("option", ["slots", "once_per"])
+def test_a_waiter_is_not_woken_by_its_own_tries(directory, scratch, option):
+    for _ in range(2):
+        C.hold("job", store=directory, slots=2)
+    trace = ["strace", "-o", scratch / "trace", "-e", "flock"]
+    assert not C.runs("job", store=directory, wait=1, prefix=trace, **OPTIONS[option])
+    # It tries four times a second, and some more to learn who holds the lock. To spin is thousands.
+    assert (scratch / "trace").read_text().count("flock(") < 200
