@@ -45,6 +45,7 @@ extern "C" fn main(count: libc::c_int, arguments: *const *mut libc::c_char) -> l
 fn execute(arguments: Vec<OsString>) -> i32 {
     #[cfg(unix)]
     job::survive_failed_writes();
+    joblock::host::spell_options_with(args::spelling);
     let command = match usage::parse(&arguments) {
         Ok(command) => command,
         Err(code) => return code,

@@ -18,6 +18,7 @@ pub use crate::model::fields::{Field, Fields, fields};
 pub use crate::model::history::Output;
 pub use crate::model::name::{check as check_name, name_from_bytes, of_file as name_of_file};
 pub use crate::model::notes::Stop;
+pub use crate::model::options::spelling::spell_options_with;
 pub use crate::model::options::table::{OPTIONS, OptionKind, OptionSpec, Value, set_option};
 pub use crate::model::schedule::Timetable;
 pub use crate::model::token::Token;

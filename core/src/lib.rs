@@ -59,6 +59,9 @@ pub use model::schedule::Schedule;
 pub use model::status::{Alert, Refusal, Status};
 pub use warning::set_warning_handler;
 
+/// The version of this library.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// Property tests draw the same cases on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

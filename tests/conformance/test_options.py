@@ -7,7 +7,7 @@ import pytest
 
 from harness import stage
 from harness.checks import assert_error
-from harness.fronts import C
+from harness.fronts import SHELL, C
 
 TABLE = (stage.ROOT / "core/src/model/options/table.rs").read_text()
 OPTIONS = re.findall(r"^    (\w+)\(.* -> ", TABLE, re.MULTILINE)
@@ -38,7 +38,24 @@ def test_a_front_end_has_each_option_in_the_cores_table(front, directory):
     for option, (options, sign) in SIGNS.items():
         errors = front.attempt(option, **{"store": directory, **options}).stderr
         records = [file.read_text() for file in directory.glob(f"{option}.lock")]
+        # The command spells an option as its flag.
+        errors = re.sub(r"--([\w-]+)", lambda flag: flag[1].replace("-", "_"), errors)
         assert sign in "".join([errors, *records]), option
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"retry_failed": 1}, "--retry-failed needs --once-per"),
+        ({"at": 1_700_000_000}, "--at picks a period, so it needs --once-per"),
+        ({"once_per": 60, "at": 4_000_000_000}, "--at is 2096"),
+        ({"once_per": 60, "slots": 2}, "--once-per cannot be used with --slots"),
+        ({"once_per": 60, "path": "once_per"}, "--once-per needs a record"),
+    ],
+    ids=str,
+)
+def test_the_command_names_its_own_flags(directory, options, cause):
+    assert_error(SHELL.attempt("job", store=directory, spawn={"cwd": directory}, **options), cause)
 
 
 @pytest.mark.parametrize(

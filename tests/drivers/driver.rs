@@ -83,7 +83,7 @@ fn main() {
             let output = require(joblock::output(name, driver.run, options));
             std::io::stdout().write_all(&output.unwrap_or("none".into())).unwrap();
         }
-        "version" => println!("{}", env!("CARGO_PKG_VERSION")),
+        "version" => println!("{}", joblock::VERSION),
         how => panic!("there is no way called {how}"),
     }
 }

@@ -92,16 +92,24 @@ impl<C: Choice> FromArgMatches for Flags<C> {
     }
 }
 
+/// The option's flag, for core's messages.
+pub fn spelling(option: &OptionSpec) -> String {
+    format!("--{}", long_name(option))
+}
+
+fn long_name(option: &OptionSpec) -> String {
+    let name = option.name.replace('_', "-");
+    if is_on_by_default(option) { format!("no-{name}") } else { name }
+}
+
 fn flag(option: &'static OptionSpec) -> Arg {
-    let mut long = option.name.replace('_', "-");
     let mut help = option.help.join("\n").replace('`', "").replace("infinity", "\"inf\"");
     if is_on_by_default(option) {
-        long.insert_str(0, "no-");
         help[..1].make_ascii_lowercase();
         help.insert_str(0, "Do not ");
     }
     let summary = help.lines().next().unwrap_or_default().trim_end_matches('.').to_owned();
-    let flag = Arg::new(option.name).long(&*long.leak()).help(summary).long_help(help);
+    let flag = Arg::new(option.name).long(&*long_name(option).leak()).help(summary).long_help(help);
 
     let flag = match option.kind {
         OptionKind::Flag => return flag.action(ArgAction::SetTrue),

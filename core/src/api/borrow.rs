@@ -113,7 +113,7 @@ impl Lender {
                 ))
             }
             _ => Err(self.cannot_borrow(format_args!(
-                "it does not keep this once_per: give that `joblock run` --once-per '{period}'"
+                "it does not keep this period: give that `joblock run` --once-per '{period}'"
             ))),
         }
     }

@@ -134,7 +134,8 @@ pub fn history(name: &str, options: &Options) -> Result<Vec<PastRun>> {
     Ok(runs)
 }
 
-/// The latest output that is kept of the job, or that of the run with this number.
+/// The latest output that is kept of the job, or that of the run with this number. For a wrapper's
+/// run that is going on or has crashed, it is what had been printed a moment before.
 pub fn output(name: &str, run: Option<u64>, options: &Options) -> Result<Option<Vec<u8>>> {
     Ok(output_of_run(name, run, options)?.map(|output| output.bytes))
 }
@@ -147,7 +148,12 @@ pub fn output_of_run(name: &str, run: Option<u64>, options: &Options) -> Result<
         let look = look?;
         let (runs, outputs) = (runs_of(&mut *session, &look)?, session.outputs(&look.name)?);
         let output_of = |id| outputs.iter().find(|output| output.of == id);
-        let kept = history::with_kept_output(&runs, |id| Some(output_of(id)?.bytes.len()));
+        let mut kept = history::with_kept_output(&runs, |id| Some(output_of(id)?.bytes.len()));
+        // A run that is going on is in no history yet.
+        let running = look.content.record().filter(|record| record.status == State::Running);
+        if let Some(so_far) = running.and_then(|record| output_of((record.run, record.started))) {
+            kept.insert(0, so_far.of);
+        }
         let wanted = kept.into_iter().find(|(number, _)| run.is_none() || *number == run);
         found.extend(wanted.and_then(output_of).cloned());
     }

@@ -4,6 +4,7 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::options::spelling::spelled;
 use super::period::Edges;
 use super::zone::Zone;
 use crate::model::clock::to_the_millisecond;
@@ -78,7 +79,8 @@ impl WantedPeriod {
         let instant = to_the_millisecond(options.at.unwrap_or(arrival + edges.lead()));
         if instant > arrival + FURTHEST_AT {
             return Err(Error::invalid(format_args!(
-                "at is {}, which is more than five minutes from now",
+                "{} is {}, which is more than five minutes from now",
+                spelled("[at]"),
                 format_time(instant)
             )));
         }

@@ -6,6 +6,7 @@ use super::state::{Purpose, Recorded};
 use crate::model::declaration::GivenSchedule;
 use crate::model::limits::Limits;
 use crate::model::notes::{NoteKind, Notes, Tally};
+use crate::model::options::spelling::spelled;
 use crate::model::used_period::WantedPeriod;
 use crate::model::{format1, history};
 use crate::store::{Hold, Loaded, Session, Start};
@@ -167,9 +168,9 @@ impl Starter<'_> {
     fn usable(&self, loaded: Result<Option<Record>>) -> Result<Option<Record>> {
         match loaded {
             _ if !self.job.options.writes_record() => Ok(None),
-            Ok(None) if self.period.is_some() => Err(Error::invalid(
-                "once_per needs a record, and this path has none: use one that ends in .lock",
-            )),
+            Ok(None) if self.period.is_some() => Err(Error::invalid(spelled(
+                "[once_per] needs a record, and this path has none: use one that ends in .lock",
+            ))),
             Ok(record) => Ok(record),
             Err(error) => self.go_on_unrecorded(error).map(|()| None),
         }

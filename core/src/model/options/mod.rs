@@ -1,11 +1,13 @@
 //! The options that every front end shares, and the rules for mixing them.
 
 mod define;
+pub mod spelling;
 pub mod table;
 mod value;
 
 use std::sync::Arc;
 
+use self::spelling::spelled;
 pub use self::table::Options;
 use super::name::MOST_SLOTS;
 use super::period::Edges;
@@ -49,23 +51,23 @@ impl Options {
         let (periodic, slots) = (self.once_per.is_some(), self.slot_count());
         let is_scheduled = self.schedule.iter().any(|it| !it.expressions().is_empty());
         let problem = match slots {
-            0 => "slots must be at least 1",
-            _ if slots > MOST_SLOTS => "slots must be at most 1,000",
-            2.. if periodic => "once_per cannot be used with slots: a period has one run",
-            2.. if self.is_shared() => "slots cannot be used with shared, which has no limit",
-            2.. if self.path.is_some() => "slots cannot be used with path, which is one lock",
-            2.. if self.key.is_some() => "slots cannot be used with key, which is one lock",
+            0 => "[slots] must be at least 1",
+            _ if slots > MOST_SLOTS => "[slots] must be at most 1,000",
+            2.. if periodic => "[once_per] cannot be used with [slots]: a period has one run",
+            2.. if self.is_shared() => "[slots] cannot be used with [shared], which has no limit",
+            2.. if self.path.is_some() => "[slots] cannot be used with [path], which is one lock",
+            2.. if self.key.is_some() => "[slots] cannot be used with [key], which is one lock",
             _ if periodic && self.is_shared() => {
-                "once_per cannot be used with shared: it needs a record"
+                "[once_per] cannot be used with [shared]: it needs a record"
             }
-            _ if periodic && self.only_locks() => "once_per cannot be used without a record",
-            _ if !periodic && self.at.is_some() => "at picks a period, so it needs once_per",
-            _ if !periodic && self.retries_failed() => "retry_failed needs once_per",
+            _ if periodic && self.only_locks() => "[once_per] cannot be used without a record",
+            _ if !periodic && self.at.is_some() => "[at] picks a period, so it needs [once_per]",
+            _ if !periodic && self.retries_failed() => "[retry_failed] needs [once_per]",
             _ if is_scheduled && !self.writes_record() => {
-                "schedule needs a record, or every tick would be missed: a shared run has none"
+                "[schedule] needs a record, or every tick would be missed: a shared run has none"
             }
             _ => return Ok(()),
         };
-        Err(Error::invalid(problem))
+        Err(Error::invalid(spelled(problem)))
     }
 }
