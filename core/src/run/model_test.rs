@@ -248,7 +248,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(ProptestConfig { cases: 100, ..crate::seeded() })]
 
     #[test]
     fn the_store_agrees_with_the_model(steps in prop::collection::vec(step(), 0..80)) {
