@@ -4,7 +4,7 @@
 //
 //     php retry_payouts.php QUEUE_DIRECTORY
 //
-// Each file in the queue is one payout. The lock is in JOBLOCK_STORE: see the crontab beside this.
+// Each file in the queue is one payout. The crontab beside this starts it every minute.
 
 declare(strict_types=1);
 

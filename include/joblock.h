@@ -368,7 +368,8 @@ enum joblock_result joblock_resume_all(const struct joblock_options *options, bo
  * Keep the lock in this directory, or in the database at this URL.
  * A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  * The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- * else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ * else `/var/lib/joblock` for root and that directory's owner and group, and
+ * `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  */
 enum joblock_result joblock_options_set_store(struct joblock_options *options, const char *store);
 

@@ -1,8 +1,10 @@
 import contextlib
 import functools
 import os
+import pwd
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -82,6 +84,16 @@ def is_quick(item):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_default_store_is_created():
+    """A test of the default store belongs on a `Host` of its own."""
+    home = Path(pwd.getpwuid(os.geteuid()).pw_dir)
+    stores = [Path("/var/lib/joblock"), home / ".local/state/joblock"]
+    missing = [store for store in stores if not store.exists()]
+    yield
+    assert not [store for store in missing if store.exists()], "a test has named no store"
 
 
 @pytest.fixture(autouse=True)

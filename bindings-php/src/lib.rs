@@ -9,6 +9,7 @@ mod departure;
 mod discard;
 mod ending;
 mod engine;
+mod environment;
 mod errors;
 mod fibers;
 mod functions;

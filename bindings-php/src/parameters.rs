@@ -10,6 +10,7 @@ use joblock::host::{self, OptionSpec};
 use joblock::{Options, Pause};
 
 use crate::argument::{Argument, already_thrown};
+use crate::environment;
 use crate::errors::throw;
 use crate::spelling::{self, Declared};
 
@@ -173,6 +174,11 @@ impl Signature {
                     option.set(&mut read.options, value).map_err(throw)?;
                 }
             }
+        }
+        if !matches!(self.takes, Takes::Nothing)
+            && let Some(store) = environment::store()
+        {
+            read.options = read.options.or_store_variable(store).map_err(throw)?;
         }
         Ok(read)
     }

@@ -20,7 +20,8 @@ namespace Joblock;
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -101,7 +102,8 @@ function with_lock(
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -198,7 +200,8 @@ function last_refusal(): ?array
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -243,7 +246,8 @@ function status(
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -277,7 +281,8 @@ function statuses(
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -306,7 +311,8 @@ function history(
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -333,7 +339,8 @@ function pause(
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -358,7 +365,8 @@ function resume(
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -384,7 +392,8 @@ function pause_all(
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -409,7 +418,8 @@ function resume_all(
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -456,7 +466,8 @@ function declare_job(
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -480,7 +491,8 @@ function forget(
  *     Keep the lock in this directory, or in the database at this URL.
  *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
  *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
- *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
  * @param string|null $path
  *     Lock exactly this file or directory, to share it with flock(1) or an older script.
  *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
@@ -513,7 +525,8 @@ final class Lock
      *     Keep the lock in this directory, or in the database at this URL.
      *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
      *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
-     *     else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+     *     else `/var/lib/joblock` for root and that directory's owner and group, and
+     *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
      * @param string|null $path
      *     Lock exactly this file or directory, to share it with flock(1) or an older script.
      *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.

@@ -11,15 +11,19 @@ use crate::exit::{Exit, OWN_ERROR};
 use crate::output::messages::say;
 use crate::report::{Survey, held_back, pause_terms, print};
 
+const EVERY_JOB: &str = "every job";
 const STILL_RUNNING: i32 = 124;
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
-const NOT_HEEDED: &str = "either the pause is over already, or the directory is one that everyone \
-    may write, where only root or the lock file's owner can pause a job";
+const NOT_HEEDED: &str = "either the pause is over already, or the directory is a sticky one such \
+    as /tmp, where only root or the lock file's owner can pause a job";
 
 pub fn pause(wanted: &args::Pause) -> Exit {
     let (jobs, options) = (&wanted.jobs, wanted.jobs.place.options());
-    // Looked at first, because pausing creates a mistyped store.
-    Survey::take(&jobs.names, &options)?.say_absences();
+    // Looked at first, because a pause gives a mistyped name a place in the store.
+    let before = Survey::take(&jobs.names, &options)?;
+    if before.store_exists {
+        before.say_absences();
+    }
 
     for holder in write_pauses(wanted, &options)? {
         say(still_running(&holder));
@@ -36,27 +40,37 @@ pub fn pause(wanted: &args::Pause) -> Exit {
 
 pub fn resume(jobs: &NamedOrAll) -> Exit {
     let options = jobs.place.options();
-    let mut unpaused = Vec::new();
-    if jobs.all && !joblock::resume_all(&options)? {
-        say("the store was not paused as a whole");
-    }
+    let has_resumed_all = jobs.all && joblock::resume_all(&options)?;
+    let (mut resumed, mut unpaused) = (Vec::new(), Vec::new());
     for name in &jobs.names {
-        if !joblock::resume(name, &options)? {
-            unpaused.push(name);
+        match joblock::resume(name, &options)? {
+            true => resumed.push(name.as_str()),
+            false => unpaused.push(name),
         }
     }
 
     let survey = Survey::take(&jobs.names, &options)?;
+    survey.say_notices();
+    if has_resumed_all {
+        resumed.push(EVERY_JOB);
+    } else if jobs.all {
+        say(format_args!("{} was not paused as a whole", survey.store));
+    }
     let cure = if jobs.all { "resume it by name" } else { "use joblock resume --all" };
     for job in survey.rows.iter().filter(|job| job.is_paused() && is_first_slot(job)) {
         say(format_args!("\"{}\" is still {}: {cure}", job.name, pause_terms(job)));
         unpaused.retain(|&name| *name != job.name);
+        resumed.retain(|&name| name != job.name);
     }
     for job in survey.rows.iter().filter(|job| job.held_back > 0 && !job.is_paused()) {
         say(format_args!("\"{}\": {}", job.name, held_back(job)));
     }
     for name in unpaused {
         say(format_args!("\"{name}\" was not paused in {}", survey.store));
+    }
+    for name in resumed {
+        let line = format!("{name} in {}: resumed", survey.store);
+        print(|out| writeln!(out, "{}", printable(&line)))?;
     }
     Ok(0)
 }
@@ -124,6 +138,7 @@ fn any_holder(jobs: &NamedOrAll, options: &Options) -> joblock::Result<Option<St
 /// Reads the pauses back, since one that a run would not heed must not pass for a success.
 fn confirm(jobs: &NamedOrAll, options: &Options) -> Exit {
     let survey = Survey::take(&jobs.names, options)?;
+    survey.say_notices();
     let mut code = 0;
     for job in survey.rows.iter().filter(|job| is_first_slot(job)) {
         if !job.is_paused() {
@@ -135,7 +150,7 @@ fn confirm(jobs: &NamedOrAll, options: &Options) -> Exit {
     }
     if jobs.all {
         // A pause of the whole store shows in the status of any name.
-        let any_job = joblock::status("every job", options)?;
+        let any_job = joblock::status(EVERY_JOB, options)?;
         if any_job.is_paused() {
             show(&any_job, &survey.store)?;
         }

@@ -10,7 +10,8 @@ use crate::options::{joblock_options, set, set_text};
 /// Keep the lock in this directory, or in the database at this URL.
 /// A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
 /// The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
-/// else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+/// else `/var/lib/joblock` for root and that directory's owner and group, and
+/// `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn joblock_options_set_store(
     options: *mut joblock_options,

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness.files import record
-from harness.fronts import FRONTS, SHELL
+from harness.fronts import ERROR, FRONTS, SHELL
 from harness.overlap import Log
 
 
@@ -55,7 +55,7 @@ def test_a_holder_knows_that_its_directory_is_gone(library, directory):
     assert holder.ask("held") == "true"
     shutil.rmtree(directory)
     assert holder.ask("held") == "false"
-    assert (holder.finish(), "was deleted" in holder.errors) == (0, True)
+    assert (holder.finish(), "was deleted" in holder.errors) == (ERROR, True)
 
 
 @pytest.mark.slow

@@ -1,9 +1,6 @@
 """Names, and where their locks are."""
 
 import os
-from pathlib import Path
-
-import pytest
 
 from harness.files import mark, mark_offset
 from harness.fronts import SHELL
@@ -29,17 +26,6 @@ def test_awkward_names_stay_inside_the_store(front, directory, scratch):
         "a%2Fb.lock",
         "a_b.lock",
     ]
-
-
-@pytest.mark.parametrize("unset", [{}, {"JOBLOCK_STORE": ""}])
-def test_the_default_store_ignores_tmpdir(front, scratch, unset):
-    file = Path(f"/tmp/{scratch.name}.lock")
-    try:
-        assert front.runs(scratch.name, spawn={"env": {"TMPDIR": scratch, **unset}})
-        assert file.exists()
-    finally:
-        for made in file.parent.glob(f"{file.name}*"):
-            made.unlink()
 
 
 def test_taking_creates_the_directory_and_reading_does_not(front, scratch):

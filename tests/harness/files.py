@@ -8,6 +8,17 @@ from fcntl import F_OFD_GETLK, F_UNLCK, F_WRLCK, fcntl
 
 
 def record(directory, name="job"):
+    """With its whole error, which a store that others can read keeps in a private file."""
+    found, errors = public_record(directory, name), directory / f"{name}.lock.error"
+    if "error" in found and errors.exists():
+        latest = json.loads(errors.read_bytes().splitlines()[-1])
+        is_carried = found["status"] == "running" and latest["run"] == found["run"] - 1
+        if latest["run"] == found["run"] or is_carried:
+            found["error"] = latest["error"]
+    return found
+
+
+def public_record(directory, name="job"):
     return json.loads((directory / f"{name}.lock").read_bytes())
 
 

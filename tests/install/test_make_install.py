@@ -22,6 +22,12 @@ def test_everything_stays_under_the_prefix(installed):
     assert sh("ls staged; ls staged/opt; ls $P") == "opt\njoblock\nbin\netc\ninclude\nlib\nshare\n"
 
 
+@pytest.mark.root
+def test_a_system_prefix_gets_the_default_store(sh):
+    sh('make -s -C "$ROOT" DESTDIR="$PWD/staged" install-command')
+    assert sh("stat -c %a staged/var/lib/joblock") == "770\n"
+
+
 def test_the_command(installed):
     sh = installed("install-command")
     assert sh("$P/bin/joblock run job -- echo ran") == "ran\n"

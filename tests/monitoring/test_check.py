@@ -9,13 +9,14 @@ from harness.files import plant
 from harness.fronts import SHELL, C, joblock
 
 
-def test_the_first_line_names_the_worst_jobs(ask, fleet):
+def test_the_first_line_names_the_worst_jobs(ask, fleet, directory):
     result = ask("check")
     assert result.returncode == 2
     assert re.sub(r"for \w+\)", "for …)", result.stdout) == (
         "JOBLOCK CRITICAL - backup failed 2 times (disk offline), "
         "import crashed (started 3h 0m ago), report overdue (last success 2d 0h ago), "
-        "sync stalled (running for …) | jobs=5 running=1 failed=1 crashed=1 stalled=1 overdue=1\n"
+        "sync stalled (running for …) | jobs=5 running=1 failed=1 crashed=1 stalled=1 overdue=1 "
+        f"missed=0\nstore: {directory}\n"
     )
 
 
@@ -47,7 +48,7 @@ def test_exit_codes(ask, fleet, line, code, start):
 def test_many_problems_leave_the_first_line_short(ask, directory):
     for number in range(40):
         plant(directory, f"job{number}", "failed", failures=number + 1, error="x" * 3000)
-    first, *rest = ask("check").stdout.splitlines()
+    first, *rest, _ = ask("check").stdout.splitlines()
     assert first.startswith("JOBLOCK CRITICAL - job39 failed 40 times")
     assert ("and 35 more | jobs=40" in first, len(first) < 1024, len(rest)) == (True, True, 35)
 
@@ -60,8 +61,8 @@ def test_an_unreadable_record_is_unknown(ask, directory):
 
 def test_users_text_stays_text(ask, hostile):
     output = ask("check").stdout
-    assert (output.count("|"), output[:-1].isprintable()) == (1, True)
-    assert "one¦two" in output
+    assert (output.count("|"), output.splitlines()[0].isprintable()) == (1, True)
+    assert "one¦two" in output and output.count("\n") == 2
 
 
 def test_a_store_that_hangs_is_unknown_at_the_timeout(ask):
@@ -83,7 +84,12 @@ def test_a_store_that_does_not_exist_is_unknown(ask, directory, names):
     result = ask("check", *names, "--store", directory / "typo")
     assert result.returncode == 3
     assert result.stdout == f"JOBLOCK UNKNOWN - the store {directory}/typo does not exist\n"
-    assert (ask("check").returncode, list(directory.iterdir())) == (0, [])
+    assert list(directory.iterdir()) == []
+
+
+def test_a_store_with_no_jobs_is_unknown(store):
+    result = joblock("check", "--store", store)
+    assert (result.returncode, "there are no jobs in" in result.stdout) == (3, True)
 
 
 @pytest.mark.parametrize("names", [[], ["job"]], ids=str)
@@ -110,9 +116,9 @@ def test_slots_are_one_job(store):
     holders = [SHELL.hold("job", store=store, slots=3) for _ in range(3)]
     assert ask("check").startswith("JOBLOCK OK - no alerts in 1 job | jobs=1 running=1 ")
     assert [holder.finish(f"exit {code}") for holder, code in zip(holders, (0, 1, 2))] == [0, 1, 2]
-    assert ask("check") == (
+    assert ask("check").splitlines()[0] == (
         "JOBLOCK CRITICAL - job failed (exit code 2) "
-        "| jobs=1 running=0 failed=1 crashed=0 stalled=0 overdue=0\n"
+        "| jobs=1 running=0 failed=1 crashed=0 stalled=0 overdue=0 missed=0"
     )
     assert SHELL.runs("job", store=store, slots=3)
     assert ask("check").startswith("JOBLOCK OK")

@@ -33,7 +33,7 @@ def test_pause_and_resume(store):
     status = SHELL.status("job", store=store)
     line = f"job: paused by {status['paused_by']} until {status['paused_until']} (release 42)\n"
     table = joblock("status", "--store", store).stdout
-    assert "complete,paused" in table and table.endswith(f"\n\n{line}")
+    assert "complete,paused" in table and f"\n\n{line}" in table
 
     resumed = joblock("resume", "job", "--store", store)
     assert (resumed.returncode, resumed.stderr, C.runs("job", store=store)) == (0, "", True)

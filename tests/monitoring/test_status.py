@@ -19,8 +19,13 @@ def cells(line):
     return re.split(r" {2,}", line)
 
 
-def test_the_table(ask, fleet):
-    lines = ask("status").stdout.splitlines()
+def table_in(result):
+    return result.stdout.split("\n\n")[0].splitlines()
+
+
+def test_the_table(ask, fleet, directory):
+    *lines, gap, last = ask("status").stdout.splitlines()
+    assert (gap, last) == ("", f"store: {directory}")
     assert lines[0].split() == (
         "NAME STATE HOLDER STARTED DURATION LAST SUCCESS FAILING SINCE HOST ERROR".split()
     )
@@ -59,7 +64,7 @@ def test_users_text_stays_text(ask, hostile):
     line, table = ask("status", "--json").stdout, ask("status").stdout
     assert (json.loads(line)["name"], json.loads(line)["error"]) == hostile
     assert line[:-1].isprintable()
-    assert [row.isprintable() for row in table.split("\n")] == [True] * 3
+    assert [row.isprintable() for row in table.split("\n")] == [True] * 5
     assert r"one|two\nthree" in table
 
 
@@ -118,7 +123,7 @@ def test_since_when_where_and_how_many_skips(store):
     assert [SHELL.runs("job", store=store) for _ in range(3)] == [False] * 3
     holder.finish("exit 1")
     assert SHELL.status("job", store=store)["failing_since"] == first
-    row = dict(zip(*map(cells, joblock("status", "--store", store).stdout.splitlines())))
+    row = dict(zip(*map(cells, table_in(joblock("status", "--store", store)))))
     assert (row["SKIPPED"], row["HOST"]) == ("3", socket.gethostname())
     assert row["FAILING SINCE"].endswith(" ago")
     assert 'joblock_skipped_total{name="job"} 3\n' in joblock("metrics", "--store", store).stdout
@@ -126,7 +131,7 @@ def test_since_when_where_and_how_many_skips(store):
 
 def test_only_the_jobs_with_alerts(ask, fleet):
     names = ["backup", "import", "report", "sync"]
-    assert [line.split()[0] for line in ask("status", "--alerts").stdout.splitlines()[1:]] == names
+    assert [line.split()[0] for line in table_in(ask("status", "--alerts"))[1:]] == names
     lines = ask("status", "--alerts", "--json").stdout.splitlines()
     assert [json.loads(line)["name"] for line in lines] == names
     quiet = ask("status", "--alerts", "日本語")
@@ -165,7 +170,7 @@ def test_after_a_killed_wrapper_the_holder_is_the_job(ask, directory):
 def test_a_name_covers_its_slots(store):
     holders = [SHELL.hold("job", store=store, slots=3) for _ in range(2)]
     assert holders[0].finish() == 0
-    _, *rows = joblock("status", "job", "--store", store).stdout.splitlines()
+    _, *rows = table_in(joblock("status", "job", "--store", store))
     assert [cells(row)[:2] for row in rows] == [["job", "complete"], ["job#2", "running"]]
 
 

@@ -62,21 +62,19 @@ def test_install_run_and_purge(inside):
     assert inside("/usr/sbin/php-fpm* -m | grep joblock") == "joblock\n"
     assert inside("ls /usr/share/bash-completion/completions | grep joblock") == "joblock.bash\n"
 
-    # No store is chosen for the host.
-    inside("joblock run plain -- true; test -e /tmp/plain.lock; rm /tmp/plain.*")
+    inside("joblock run plain -- true; test -e /var/lib/joblock/plain.lock")
 
     inside("useradd -G joblock member; usermod -aG joblock www-data")
-    store = "env JOBLOCK_STORE=/var/lib/joblock"
     php = r"""php -r 'echo Joblock\with_lock("job", fn () => "ran") ?? "busy";'"""
-    inside(f"runuser -u member -- {store} joblock run job -- true")
-    assert inside(f"runuser -u www-data -- {store} {php}") == "ran"
-    assert "own wrapper" in inside(f"! {store} joblock run job -- {php} 2>&1")
-    assert inside(f"runuser -u nobody -- {store} joblock run job -- true || echo $?") == "125\n"
+    inside("runuser -u member -- joblock run job -- true")
+    assert inside(f"runuser -u www-data -- {php}") == "ran"
+    assert "own wrapper" in inside(f"! joblock run job -- {php} 2>&1")
+    assert inside("runuser -u nobody -- joblock run job -- true || echo $?") == "125\n"
 
     # An upgrade keeps the records, and rights that the administrator has changed.
     inside("chmod 775 /var/lib/joblock; dpkg -i /opt/*.deb")
     assert inside("stat -c %a /var/lib/joblock") == "775\n"
-    assert inside(f"{store} joblock run job -- printenv JOBLOCK_RUN") == "4\n"
+    assert inside("joblock run job -- printenv JOBLOCK_RUN") == "4\n"
 
     packages = "joblock libjoblock0 libjoblock-dev php-joblock"
     inside(f"apt-get remove -y {packages}; test -e /var/lib/joblock/job.lock")

@@ -16,7 +16,8 @@ class LookOptions(TypedDict, total=False):
     """Keep the lock in this directory, or in the database at this URL.
     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
-    else `/tmp` (Windows: `joblock` in `%ProgramData%`)."""
+    else `/var/lib/joblock` for root and that directory's owner and group, and
+    `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`)."""
     path: str | os.PathLike[str] | None
     """Lock exactly this file or directory, to share it with flock(1) or an older script.
     Unless its name ends in `.lock` it may be somebody's data, so it is never written."""

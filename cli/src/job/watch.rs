@@ -10,7 +10,7 @@ use super::loan::{Loan, Progress};
 use super::spawn_thread;
 use super::state::{News, Stop, TICK};
 
-/// How often a lock that cannot be lost is asked for news, and a borrower for its checkpoint.
+/// How often a lock in a directory is asked for news, and a borrower for its checkpoint.
 const SLOW_TICK: Duration = Duration::from_secs(1);
 
 pub struct Watch<'a> {
@@ -73,7 +73,8 @@ impl<'a> Watch<'a> {
             news.lock_is_lent = may_be_lent;
             return;
         }
-        news.lock_is_lost = self.can_be_lost && !self.lock.held();
+        news.lock_is_lost =
+            if self.can_be_lost { !self.lock.held() } else { self.lock.is_displaced() };
         news.lock_is_lent = may_be_lent && self.loan.as_mut().is_some_and(|loan| !loan.try_close());
         if news.job_ended.is_none()
             && let Some(stop) = self.lock.stop_request()

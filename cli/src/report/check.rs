@@ -53,7 +53,8 @@ pub fn check(wanted: Check) -> i32 {
     for absence in &absences {
         say(absence);
     }
-    if !survey.store_exists {
+    survey.say_notices();
+    if !survey.store_exists || (survey.rows.is_empty() && survey.unreadable.is_empty()) {
         return unknown(&absences.concat());
     }
 
@@ -65,6 +66,7 @@ pub fn check(wanted: Check) -> i32 {
     for error in &survey.unreadable {
         problems.push(Problem::unknown(error.to_string()));
     }
+    problems.extend(survey.faults.iter().cloned().map(Problem::unknown));
     problems.sort_by_key(|problem| Reverse((problem.level, problem.failures)));
 
     let level = problems.first().map_or(Level::Ok, |worst| worst.level);
@@ -75,7 +77,8 @@ pub fn check(wanted: Check) -> i32 {
         (_, 0) => worst.join(", "),
         (_, more) => format!("{}, and {more} more", worst.join(", ")),
     };
-    conclude(level, &summary, &performance_data(&jobs), others)
+    let store = format!("store: {}", survey.store);
+    conclude(level, &summary, &performance_data(&jobs), &[others, &[&store]].concat())
 }
 
 /// Reports that the check itself went wrong.

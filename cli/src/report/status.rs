@@ -39,11 +39,15 @@ pub fn status(wanted: &args::Status) -> Exit {
             for job in jobs.iter().filter(|job| job.held_back > 0) {
                 writeln!(out, "{}", printable(&format!("{}: {}", job.name, held_back(job))))?;
             }
+            if !jobs.is_empty() {
+                writeln!(out, "\nstore: {}", printable(&survey.store))?;
+            }
         }
         Ok(())
     })?;
     survey.say_absences();
-    for warning in &survey.warnings {
+    survey.say_notices();
+    for warning in survey.warnings.iter().chain(&survey.faults) {
         host::warn(warning);
     }
     Ok(survey.conclude())

@@ -15,6 +15,10 @@ pub struct Survey {
     pub unreadable: Vec<Error>,
     /// Trouble that runs keep to themselves, so that cron does not mail it each time.
     pub warnings: Vec<String>,
+    /// Where else the caller has jobs.
+    pub notices: Vec<String>,
+    /// Why runs cannot be recorded.
+    pub faults: Vec<String>,
     options: Options,
     /// The names that were asked for; none for the whole store.
     names: Vec<String>,
@@ -33,6 +37,8 @@ impl Survey {
             unreadable: found.jobs.iter().filter_map(|row| row.as_ref().err().cloned()).collect(),
             rows: found.jobs.into_iter().filter_map(Result::ok).collect(),
             warnings: found.warnings,
+            notices: found.notices,
+            faults: found.faults,
             options: options.clone(),
             names: names.to_vec(),
         })
@@ -73,6 +79,12 @@ impl Survey {
     pub fn say_absences(&self) {
         for absence in self.absences() {
             say(absence);
+        }
+    }
+
+    pub fn say_notices(&self) {
+        for notice in &self.notices {
+            say(notice);
         }
     }
 

@@ -27,6 +27,26 @@ pub struct Survey {
     pub jobs: Vec<Result<Status>>,
     /// What is wrong, but hides no status.
     pub warnings: Vec<String>,
+    /// Where else the caller has jobs.
+    pub notices: Vec<String>,
+    /// Why runs cannot be recorded there.
+    pub faults: Vec<String>,
+}
+
+impl Survey {
+    fn of(store: &dyn Store, jobs: Vec<Result<Status>>) -> Self {
+        let of_jobs = jobs.iter().flatten().flat_map(|status| status.warnings.iter().cloned());
+        let warnings: BTreeSet<_> = store.warnings().into_iter().chain(of_jobs).collect();
+        let names: Vec<_> = jobs.iter().flatten().map(|status| status.name.as_str()).collect();
+        Self {
+            store: store.place(),
+            exists: store.exists(),
+            warnings: warnings.into_iter().collect(),
+            notices: store.notices(),
+            faults: store.faults(&names),
+            jobs,
+        }
+    }
 }
 
 /// The status of one job. Looking takes no lock, so it never makes a real run skip.
@@ -84,10 +104,7 @@ pub fn survey(names: &[&str], options: &Options) -> Result<Survey> {
         [] => list(&mut *session, options)?,
         names => slots::statuses(&mut *session, names, options)?.into_iter().flatten().collect(),
     };
-    let of_jobs = jobs.iter().flatten().flat_map(|status| status.warnings.iter().cloned());
-    let warnings: BTreeSet<_> = store.warnings().into_iter().chain(of_jobs).collect();
-    let warnings = warnings.into_iter().collect();
-    Ok(Survey { store: store.place(), exists: store.exists(), jobs, warnings })
+    Ok(Survey::of(&*store, jobs))
 }
 
 /// Like [`survey`], but also finds slots that are held and keep no record. That takes a look at each
@@ -95,7 +112,7 @@ pub fn survey(names: &[&str], options: &Options) -> Result<Survey> {
 pub fn survey_every_slot(name: &str, options: &Options) -> Result<Survey> {
     let store = store(&[name], options)?;
     let jobs = slots::statuses_of_all_held(&mut *store.open()?, name, options)?;
-    Ok(Survey { store: store.place(), exists: store.exists(), jobs, warnings: Vec::new() })
+    Ok(Survey::of(&*store, jobs))
 }
 
 /// The job in the store that `name` is most likely a slip for.

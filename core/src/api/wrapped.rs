@@ -89,6 +89,11 @@ impl Lock {
         self.timing().is_some()
     }
 
+    /// Whether its directory store has been deleted or swapped, so that it excludes nobody any more.
+    pub fn is_displaced(&self) -> bool {
+        self.with(|run| run.carrier().is_some_and(|carrier| carrier.is_displaced())) == Some(true)
+    }
+
     /// Copies of the descriptors that carry the lock, for a wrapper to pass to its job. Whoever has
     /// them keeps the lock if this process is killed, but not past its release.
     #[cfg(unix)]

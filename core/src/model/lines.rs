@@ -24,6 +24,14 @@ enum Bytes {
     Base64(String),
 }
 
+/// The whole of an error, of which the record and the history have only the gist.
+#[derive(Serialize, Deserialize)]
+pub struct ErrorLine {
+    pub run: Option<u64>,
+    pub started: Option<Timestamp>,
+    pub error: String,
+}
+
 /// The runs that can be read, newest first, each with its line.
 pub fn runs(log: &[u8]) -> impl Iterator<Item = (PastRun, &[u8])> {
     read(log)
@@ -38,6 +46,11 @@ pub fn outputs(log: &[u8]) -> impl Iterator<Item = (Output, &[u8])> {
         };
         Some((Output { of: (output.run, output.started), bytes }, line))
     })
+}
+
+/// Likewise, the errors.
+pub fn errors(log: &[u8]) -> impl Iterator<Item = (ErrorLine, &[u8])> {
+    read(log)
 }
 
 /// As text, unless that would be longer.

@@ -1,10 +1,10 @@
-//! Which store the options mean. Nothing is probed: every process must reach the same answer.
+//! Which store the options mean. Every process of an account must reach the same answer.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{FileStore, Store, host_file};
+use super::{FileStore, Store, default, host_file};
 use crate::{Error, Options, Result, sys};
 
 /// Each database, and the other names that frameworks have for it.
@@ -40,16 +40,40 @@ pub fn choose(options: &Options) -> Result<Arc<dyn Store>> {
             FileStore::of_file(path)?
         }
         (None, Some(directory)) => FileStore::in_directory(directory.as_ref())?,
-        (None, None) => FileStore::in_directory(&sys::default_store())?,
+        (None, None) => default::store()?,
     }))
 }
 
 /// The store that the environment names, or else the host.
 fn inherited() -> Result<Option<OsString>> {
     match (std::env::var_os("JOBLOCK_STORE"), sys::HOST_STORE_FILE) {
-        (Some(store), _) if !store.is_empty() => Ok(Some(store)),
+        (Some(store), _) if !store.is_empty() => check_variable(store).map(Some),
         (_, Some(file)) => Ok(host_file::read(file.as_ref())?.map(OsString::from)),
         (_, None) => Ok(None),
+    }
+}
+
+/// Cron and a shell start in different directories, and would each get a store of their own.
+fn check_variable(store: OsString) -> Result<OsString> {
+    let text = store.to_string_lossy();
+    check_spelling("store", &text)?;
+    if scheme_of(&text)?.is_none() && !Path::new(&store).has_root() {
+        return Err(Error::invalid(format_args!(
+            "JOBLOCK_STORE is the relative path \"{text}\", which would give each working \
+             directory its own locks: make it absolute"
+        )));
+    }
+    Ok(store)
+}
+
+impl Options {
+    /// For a runtime that keeps variables apart from the process's: what `JOBLOCK_STORE` is there.
+    #[doc(hidden)]
+    pub fn or_store_variable(self, value: OsString) -> Result<Self> {
+        if self.store.is_some() || self.path.is_some() {
+            return Ok(self);
+        }
+        Ok(self.store(check_variable(value)?))
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::{Error, Result};
 
 /// The store that `file` names, or `None` if there is no such file. Any other trouble is an error:
-/// to go on to `/tmp` would split each lock in two.
+/// to go on to the default would split each lock in two.
 pub fn read(file: &Path) -> Result<Option<String>> {
     let text = match std::fs::read_to_string(file) {
         Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) && !file.is_symlink() => {

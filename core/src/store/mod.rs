@@ -6,6 +6,9 @@
 mod choice;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 mod db;
+#[cfg_attr(unix, path = "default/unix.rs")]
+#[cfg_attr(windows, path = "default/windows.rs")]
+mod default;
 mod file;
 mod host_file;
 #[cfg(test)]
@@ -44,6 +47,16 @@ pub trait Store: Send + Sync {
 
     /// What is wrong with the store itself, but does not stop it from being used.
     fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Where else the caller has jobs.
+    fn notices(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Why runs of these jobs cannot be recorded, whoever makes them.
+    fn faults(&self, _names: &[&str]) -> Vec<String> {
         Vec::new()
     }
 
@@ -217,6 +230,11 @@ pub trait Carrier {
 
     fn is_connection(&self) -> bool {
         self.timing().is_some()
+    }
+
+    /// Whether its store has been deleted or swapped, so that the lock excludes nobody any more.
+    fn is_displaced(&mut self) -> bool {
+        false
     }
 
     /// Lets forked children keep the lock from now on, if the store can.

@@ -6,6 +6,6 @@ mod terminal;
 mod time;
 
 pub use self::duration::{age, parse_duration, seconds};
-pub use self::secrets::mask_passwords;
+pub use self::secrets::{gist, mask_passwords};
 pub use self::terminal::{printable, printable_json};
 pub use self::time::{format_time, parse_time};

@@ -38,7 +38,8 @@ define_options! {
     /// Keep the lock in this directory, or in the database at this URL.
     /// A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
     /// The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
-    /// else `/tmp` (Windows: `joblock` in `%ProgramData%`).
+    /// else `/var/lib/joblock` for root and that directory's owner and group, and
+    /// `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
     store(impl Into<OsString>).into() -> OsString, Path, for Place;
 
     /// Lock exactly this file or directory, to share it with flock(1) or an older script.

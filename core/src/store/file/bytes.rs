@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::model::content::Content;
 use crate::model::record::LIMIT;
-use crate::sys;
+use crate::sys::{self, LockFile};
 
 /// The start of a file: no more than a record's limit, whatever its size.
 #[derive(PartialEq)]
@@ -46,6 +46,15 @@ impl Head {
     pub fn restore(&self, file: &File) -> io::Result<()> {
         Self::read(file)?.overwrite(file, self.bytes.trim_ascii_end().to_vec())
     }
+}
+
+/// Whether the file's lock is won within `patience`.
+pub fn lock_within(patience: Duration, file: &LockFile) -> io::Result<bool> {
+    let try_once = || match file.try_lock(false) {
+        Ok(false) => None,
+        locked => Some(locked),
+    };
+    retry(patience, try_once).unwrap_or(Ok(false))
 }
 
 /// Whether `condition` comes true within `patience`.

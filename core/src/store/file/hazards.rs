@@ -5,7 +5,9 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Mutex;
 
-use super::place::Place;
+use super::bytes::Head;
+use super::place::{Place, Places};
+use crate::State;
 use crate::sys::mutex;
 use crate::sys::{self, Dir, FileSystem, LockFile};
 use crate::warning::{warn, warn_if_terminal};
@@ -13,30 +15,61 @@ use crate::warning::{warn, warn_if_terminal};
 const MOST_REMEMBERED: usize = 1000;
 const USE_A_DATABASE: &str = "use a database store (mysql:// or postgres://)";
 
-/// Warns of the directory's file system, the first time that this process meets it. Answers
-/// whether it is beneath a directory that gets cleaned.
-pub fn meet_directory(directory: &Path, dir: &Dir) -> bool {
-    static MET: Mutex<BTreeMap<OsString, bool>> = Mutex::new(BTreeMap::new());
-    if let Some(is_cleaned) =
-        sys::without_forks(|| mutex::lock(&MET).get(directory.as_os_str()).copied())
-    {
-        return is_cleaned;
-    }
-    let file_system = dir.file_system();
+/// What a directory's place means for its locks.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    /// Whether it is a store that a cleaner of temporary files could remove.
+    pub is_cleaned: bool,
+    pub locks_may_stay_local: bool,
+}
+
+/// Warns of the directory's file system, the first time that this process meets it.
+pub fn meet_directory(places: &Places, dir: &Dir) -> Setting {
+    static MET: Mutex<BTreeMap<OsString, Setting>> = Mutex::new(BTreeMap::new());
+    let directory = &places.directory;
+    let known = sys::without_forks(|| mutex::lock(&MET).get(directory.as_os_str()).copied());
+    let setting = known.unwrap_or_else(|| {
+        let setting = examine(places, dir);
+        sys::without_forks(|| {
+            let mut met = mutex::lock(&MET);
+            if met.len() >= MOST_REMEMBERED {
+                met.clear();
+            }
+            met.insert(directory.into(), setting);
+        });
+        setting
+    });
+    Setting { is_cleaned: setting.is_cleaned && places.is_store(), ..setting }
+}
+
+fn examine(places: &Places, dir: &Dir) -> Setting {
+    let (directory, file_system) = (&places.directory, dir.file_system());
+    // Nobody chose to have a home on NFS, so cron is not to mail that at every run.
+    let was_chosen = places.default.is_none();
     match warning_of(directory, &file_system) {
-        Some(warning) if file_system == FileSystem::Network => warn(warning),
+        Some(warning) if file_system == FileSystem::Network && was_chosen => warn(warning),
         Some(warning) => warn_if_terminal(warning),
         None => {}
     }
-    let is_cleaned = directory.canonicalize().is_ok_and(|path| sys::is_beneath_temporary(&path));
-    sys::without_forks(|| {
-        let mut met = mutex::lock(&MET);
-        if met.len() >= MOST_REMEMBERED {
-            met.clear();
-        }
-        met.insert(directory.into(), is_cleaned);
-    });
-    is_cleaned
+    Setting {
+        is_cleaned: directory.canonicalize().is_ok_and(|path| sys::is_beneath_temporary(&path)),
+        locks_may_stay_local: file_system != FileSystem::Local && dir.locks_may_stay_local(),
+    }
+}
+
+/// The other host that a lock file says is running its job.
+pub fn other_host_running(file: &LockFile) -> Option<String> {
+    let content = Head::read(file.readable()).ok()?.content();
+    let record = content.record().filter(|record| record.status == State::Running)?;
+    record.host.clone().filter(|host| host != sys::host_name())
+}
+
+pub fn warn_of_other_host(place: &Place, host: &str) {
+    warn(format_args!(
+        "{} says that {host} is running the job, and locks on this mount may not reach that host. \
+         If the run is over, run the job there or delete that file. For several hosts, {USE_A_DATABASE}",
+        place.path.display()
+    ));
 }
 
 pub fn of_directory(directory: &Path) -> Option<String> {

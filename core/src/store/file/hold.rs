@@ -6,9 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::bytes::{Head, comes_true, retry};
+use super::hazards::Setting;
 use super::place::Place;
 use super::side::SideFile;
-use super::{logs, notes};
+use super::{errors, faults, logs, notes};
 use crate::model::content::Content;
 use crate::model::format1;
 use crate::model::history::RunId;
@@ -16,8 +17,9 @@ use crate::model::notes::{NoteKind, Notes, Stop, rewritten};
 use crate::model::used_period::UsedPeriod;
 use crate::store::{Carrier, Ending, Hold, Loaded, Start};
 use crate::sys::{Dir, LockFile, Marking, Probe, Target, Watch};
+use crate::text::gist;
 use crate::warning::{warn, warn_if_terminal};
-use crate::{Error, Record, Result};
+use crate::{Error, PastRun, Record, Result};
 
 /// How long to outwait a contender, which has the file's lock only until it sees our mark.
 const CONTENDER_TIME: Duration = Duration::from_millis(500);
@@ -29,8 +31,9 @@ pub struct Opened {
     pub place: Place,
     pub dir: Dir,
     pub file: LockFile,
-    /// Whether the directory is a store that a cleaner of temporary files could remove.
-    pub is_cleaned: bool,
+    pub setting: Setting,
+    /// False for the `path` option.
+    pub is_in_store: bool,
 }
 
 pub struct FileHold {
@@ -40,6 +43,11 @@ pub struct FileHold {
     dir: Dir,
     /// `None` once the lock has been left to a child.
     file: Option<LockFile>,
+    /// Another user's file that was replaced. `flock(1)` may be waiting for it, so it stays locked.
+    taken_over: Option<LockFile>,
+    is_in_store: bool,
+    /// The error that the run's start showed, which is an earlier run's.
+    carried_error: Option<String>,
     /// How many names the file had at the last look, or `None` if it had gone from the path.
     links: Option<u64>,
     /// What was loaded, until the work has had control.
@@ -73,7 +81,8 @@ enum Inheritors {
 }
 
 impl FileHold {
-    pub fn new(Opened { place, dir, file, is_cleaned }: Opened, marked: bool, links: u64) -> Self {
+    pub fn new(opened: Opened, marked: bool, links: u64) -> Self {
+        let Opened { place, dir, file, setting: Setting { is_cleaned, .. }, is_in_store } = opened;
         if is_cleaned {
             dir.keep_from_cleaners(true);
         }
@@ -82,6 +91,9 @@ impl FileHold {
             place_of_job: None,
             dir,
             file: Some(file),
+            taken_over: None,
+            is_in_store,
+            carried_error: None,
             links: Some(links),
             head: None,
             replacing: None,
@@ -106,7 +118,8 @@ impl FileHold {
 
     /// Makes sure that our descriptors are still ours: the work may have closed them all.
     fn verify(&mut self) -> Result<()> {
-        // Each check also keeps a descriptor that is not ours from being closed, so both are made.
+        // Each check also keeps a descriptor that is not ours from being closed, so all are made.
+        self.taken_over.take_if(|file| !file.verify());
         let has_dir = self.dir.verify();
         let has_file = self.file.as_mut().is_some_and(LockFile::verify);
         if has_dir && has_file {
@@ -145,7 +158,54 @@ impl FileHold {
             let _ = self.overwrite(line.clone());
             self.follow_path()?;
         }
-        self.overwrite(line).map_err(|cause| self.place.error("write", cause))
+        let written = self.take_over().and_then(|()| self.overwrite(line));
+        written.map_err(|cause| self.place.error("write", cause))
+    }
+
+    /// Whoever may write the store may record runs. So a lock file that only its first user may
+    /// write is replaced by a copy, which is locked before it gets the name.
+    fn take_over(&mut self) -> io::Result<()> {
+        let Some(theirs) = self.file.as_ref().filter(|file| file.writable().is_err()) else {
+            return Ok(());
+        };
+        let head = Head::read(theirs.readable())?;
+        if head.is_foreign() || !self.is_in_store {
+            return Ok(());
+        }
+        if !self.dir.may_replace_files() {
+            faults::leave_sign(&self.dir, &self.place);
+            return Ok(());
+        }
+        faults::remove_sign(&self.place);
+        let new = SideFile::new(&self.dir, &self.place, "new").place();
+        let _ = std::fs::remove_file(&new.path);
+        let copy = self.dir.open_to_lock(&new.file_name, Target::LockFile)?;
+        if !copy.try_lock(false)? {
+            return Err(io::Error::other("another program has locked its copy"));
+        }
+        head.restore(copy.writable()?)?;
+        copy.writable()?.sync_data()?;
+        std::fs::rename(new.path, &self.place.path)?;
+        (self.taken_over, self.links) = (self.file.replace(copy), Some(1));
+        Ok(())
+    }
+
+    /// The record to write in place of one whose error others must not read. This keeps that error.
+    fn conceal(&self, record: &Record) -> Option<Record> {
+        if !self.dir.admits_others()
+            || record.error == self.carried_error && record.finished.is_none()
+        {
+            return None;
+        }
+        let line = errors::line_of(record)?;
+        let run = (record.run, record.started);
+        logs::add_error(&self.dir, &self.place, run, line).unwrap_or_else(warn_if_terminal);
+        Some(Record { error: record.error.as_deref().map(|it| gist(it).into()), ..record.clone() })
+    }
+
+    /// The next run would make a new store, or find another, and start beside this one.
+    fn has_lost_its_store(&self) -> bool {
+        self.is_in_store && self.dir.has_left(self.place.directory())
     }
 
     /// The wide mark tells monitors that the record is the holder's.
@@ -248,6 +308,7 @@ impl Hold for FileHold {
         if let Some(run) = start.unlogged {
             logs::add_run(&self.dir, &self.place, run).unwrap_or_else(warn_if_terminal);
         }
+        self.carried_error = start.record.error.clone();
         self.replaced = (self.write_running(start.record)?, None);
         if let Some(warning) = self.replacing.take() {
             warn(warning);
@@ -277,7 +338,14 @@ impl Hold for FileHold {
         self.head = None;
         if self.file.is_some() {
             self.verify()?;
-            let links = self.links_at_path();
+            let mut links = self.file.as_ref().and_then(|file| file.links_at(&self.place.path));
+            if links.is_none() {
+                if self.has_lost_its_store() {
+                    let path = self.place.path.display();
+                    return Err(Error::lost(path, "its store was deleted or replaced"));
+                }
+                links = self.links_at_path();
+            }
             if links.is_none() && self.links.is_some() {
                 let path = self.place.path.display();
                 warn(format_args!("{path} was deleted or replaced while it was locked"));
@@ -288,7 +356,8 @@ impl Hold for FileHold {
     }
 
     fn save(&mut self, record: &Record) -> Result<()> {
-        self.write_running(record).map(drop)
+        let concealed = self.conceal(record);
+        self.write_running(concealed.as_ref().unwrap_or(record)).map(drop)
     }
 
     fn save_output(&mut self, run: RunId, output: &[u8]) -> Result<()> {
@@ -300,8 +369,13 @@ impl Hold for FileHold {
             // The record still tells the next run how this one ended.
             warn(error);
         }
-        logs::add_ending(&self.dir, &self.place, ending).unwrap_or_else(warn_if_terminal);
-        self.write(ending.record.to_json())?;
+        let concealed = self.conceal(ending.record);
+        let record = concealed.as_ref().unwrap_or(ending.record);
+        let run =
+            concealed.as_ref().map(|it| PastRun { error: it.error.clone(), ..ending.run.clone() });
+        let ending = Ending { record, run: run.as_ref().unwrap_or(ending.run), ..*ending };
+        logs::add_ending(&self.dir, &self.place, &ending).unwrap_or_else(warn_if_terminal);
+        self.write(record.to_json())?;
         if self.was_format_1 {
             self.remove_details();
         }
@@ -311,6 +385,7 @@ impl Hold for FileHold {
     fn clear(&mut self) -> Result<()> {
         self.write(Vec::new())?;
         self.remove_details();
+        faults::remove_sign(&self.place);
         for log in logs::files(&self.dir, &self.place) {
             log.remove().unwrap_or_else(warn);
         }
@@ -322,6 +397,7 @@ impl Hold for FileHold {
 
     fn is_held(&mut self) -> bool {
         self.verify().is_ok()
+            && !self.has_lost_its_store()
             && (self.links_at_path().is_some()
                 || (self.mark != Mark::Missing && !self.dir.is_deleted()))
     }
@@ -339,6 +415,7 @@ impl Hold for FileHold {
         }
         if self.inheritors == Inheritors::Nobody {
             file.unlock();
+            self.taken_over.iter().for_each(LockFile::unlock);
             if self.is_cleaned {
                 self.dir.keep_from_cleaners(false);
             }
@@ -384,6 +461,10 @@ impl Carrier for FileHold {
         }
         self.share_with_children();
         true
+    }
+
+    fn is_displaced(&mut self) -> bool {
+        self.verify().is_ok() && self.has_lost_its_store()
     }
 
     fn leave_to_inheritors(&mut self) {

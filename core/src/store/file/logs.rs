@@ -1,4 +1,5 @@
-//! A job's history and output: side files of JSON lines, oldest first, that only its holder writes.
+//! A job's history, output and errors: side files of JSON lines, oldest first, that only its holder
+//! writes.
 //!
 //! A kill or a full disk can leave half a line, which readers pass over. A run's output may be there
 //! several times, and its last line counts.
@@ -7,6 +8,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 
+use super::errors;
 use super::place::Place;
 use super::side::{self, SideFile};
 use crate::model::history::{self, Output, RunId};
@@ -16,27 +18,30 @@ use crate::store::Ending;
 use crate::sys::{self, Dir};
 use crate::{PastRun, Result};
 
-pub const PARTS: [&str; 2] = ["history", "output"];
-/// The output is also pruned each time that its length passes a multiple of this.
+pub const PARTS: [&str; 3] = ["history", "output", errors::PART];
+/// The output and the errors are also pruned each time that their length passes a multiple of this.
 const PRUNING_STEP: u64 = 256 * 1024;
 
-pub fn files<'a>(dir: &'a Dir, lock: &'a Place) -> [SideFile<'a>; 2] {
-    let [history, output] = PARTS.map(|part| SideFile::new(dir, lock, part));
-    [history, output.private()]
+pub fn files<'a>(dir: &'a Dir, lock: &'a Place) -> [SideFile<'a>; 3] {
+    let [history, output, errors] = PARTS.map(|part| SideFile::new(dir, lock, part));
+    [history, output.private(), errors.private()]
 }
 
 pub fn history(dir: &Dir, lock: &Place) -> Result<Vec<PastRun>> {
-    let [history, _] = files(dir, lock);
-    Ok(lines::runs(&history.read(side::read_whole)?).map(|(run, _)| run).collect())
+    let [history, ..] = files(dir, lock);
+    let log = history.read(side::read_whole)?;
+    let mut runs: Vec<_> = lines::runs(&log).map(|(run, _)| run).collect();
+    errors::restore_all(dir, lock, &mut runs);
+    Ok(runs)
 }
 
 pub fn outputs(dir: &Dir, lock: &Place) -> Result<Vec<Output>> {
-    let [_, output] = files(dir, lock);
+    let [_, output, _] = files(dir, lock);
     Ok(lines::outputs(&output.read(side::read_whole)?).map(|(output, _)| output).collect())
 }
 
 pub fn add_run(dir: &Dir, lock: &Place, run: &PastRun) -> Result<()> {
-    let [history, _] = files(dir, lock);
+    let [history, ..] = files(dir, lock);
     add_line(&history, json::signed(run)).map(drop)
 }
 
@@ -56,19 +61,33 @@ pub fn add_output_so_far(dir: &Dir, lock: &Place, run: RunId, output: &[u8]) -> 
 
 /// Answers whether the file is due to be pruned.
 fn add_output(dir: &Dir, lock: &Place, run: RunId, output: &[u8]) -> Result<bool> {
-    let [_, file] = files(dir, lock);
+    let [_, file, _] = files(dir, lock);
     let written = add_line(&file, lines::of_output(run, output))?;
-    Ok(written.start / PRUNING_STEP != written.end / PRUNING_STEP)
+    Ok(passes_a_step(written))
+}
+
+pub fn add_error(dir: &Dir, lock: &Place, run: RunId, line: Vec<u8>) -> Result<()> {
+    let written = add_line(&errors::file(dir, lock), line)?;
+    if passes_a_step(written) { prune(dir, lock, Some(run)) } else { Ok(()) }
+}
+
+fn passes_a_step(written: std::ops::Range<u64>) -> bool {
+    written.start / PRUNING_STEP != written.end / PRUNING_STEP
 }
 
 /// Lines are kept as they were written, with any keys of later releases.
 fn prune(dir: &Dir, lock: &Place, running: Option<RunId>) -> Result<()> {
-    let [history_file, output_file] = files(dir, lock);
+    let [history_file, output_file, error_file] = files(dir, lock);
     let log = history_file.read(side::read_whole)?;
     let (runs, run_lines): (Vec<_>, Vec<_>) = lines::runs(&log).unzip();
     let verdicts = history::which_are_kept(&runs);
     let kept_lines = run_lines.into_iter().zip(verdicts).filter(|(_, is_kept)| *is_kept);
     keep_only(&history_file, &log, kept_lines.map(|(line, _)| line))?;
+
+    let runs = history::kept(runs);
+    let log = error_file.read(side::read_whole)?;
+    let kept_lines = errors::kept_lines(&log, runs.iter().map(PastRun::id).collect());
+    keep_only(&error_file, &log, kept_lines.into_iter())?;
 
     let log = output_file.read(side::read_whole)?;
     if log.is_empty() {
@@ -78,7 +97,7 @@ fn prune(dir: &Dir, lock: &Place, running: Option<RunId>) -> Result<()> {
     for (output, line) in lines::outputs(&log) {
         outputs.entry(output.of).or_insert((output.bytes.len(), line));
     }
-    let kept = history::with_kept_output(&history::kept(runs), |run| Some(outputs.get(&run)?.0));
+    let kept = history::with_kept_output(&runs, |run| Some(outputs.get(&run)?.0));
     keep_only(
         &output_file,
         &log,

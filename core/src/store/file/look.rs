@@ -7,8 +7,8 @@ use std::thread::yield_now;
 use jiff::Timestamp;
 
 use super::bytes::Head;
-use super::notes;
 use super::place::{Place, Places};
+use super::{errors, notes};
 use crate::model::content::Content;
 use crate::model::look::{Holder, Look};
 use crate::sys::{self, Dir, FileId, FileSystem, LockTable, Probe, Target};
@@ -59,6 +59,7 @@ impl Sighting {
                 if !(content.is_damaged() && probe.is_mark()) {
                     if let Content::Record(record) = &mut content {
                         notes::add_details(dir, place, record);
+                        errors::restore(dir, place, record);
                     }
                     return Ok(Self { content, probe, file: Some(id) });
                 }
@@ -80,7 +81,7 @@ impl Sighting {
             && (self.probe == Probe::Hidden
                 || (record.marked == Some(false) && self.probe != Probe::Free)
                 || (record.host.as_deref() != Some(sys::host_name())
-                    && dir.file_system() == FileSystem::Network))
+                    && dir.file_system() != FileSystem::Local))
     }
 
     /// Who holds the lock, given whether the file itself is known to be `locked`.

@@ -1,20 +1,27 @@
 //! The file store: one lock file for each job, locked by the kernel, and side files beside it.
 
 mod bytes;
+mod errors;
+mod faults;
+mod former;
 mod hazards;
 mod hold;
 mod list;
 mod logs;
 mod look;
+mod moving;
 mod notes;
 mod place;
+mod releases;
 mod side;
 mod take;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::place::{DefaultStore, Former};
 use self::place::{Place, Places};
 use self::take::Contender;
 use super::{Hold, Rewrite, Session, Store, Visitor, Wanted};
@@ -32,12 +39,17 @@ pub struct FileStore(Arc<Places>);
 
 impl FileStore {
     pub fn in_directory(directory: &Path) -> Result<Self> {
-        Ok(Self(Arc::new(Places { directory: absolute(directory)?, only: None })))
+        Ok(Self(Arc::new(Places { directory: absolute(directory)?, only: None, default: None })))
+    }
+
+    pub fn by_default(directory: PathBuf, store: DefaultStore) -> Self {
+        Self(Arc::new(Places { directory, only: None, default: Some(store) }))
     }
 
     pub fn of_file(path: &Path) -> Result<Self> {
         let place = Place::of_path(&absolute(path)?)?;
-        Ok(Self(Arc::new(Places { directory: place.directory().to_owned(), only: Some(place) })))
+        let directory = place.directory().to_owned();
+        Ok(Self(Arc::new(Places { directory, only: Some(place), default: None })))
     }
 }
 
@@ -58,11 +70,19 @@ impl Store for FileStore {
     }
 
     fn exists(&self) -> bool {
-        self.0.directory.is_dir()
+        self.0.directory.is_dir() || !former::all(&self.0).is_empty()
     }
 
     fn warnings(&self) -> Vec<String> {
         hazards::of_directory(&self.0.directory).into_iter().collect()
+    }
+
+    fn notices(&self) -> Vec<String> {
+        former::notices(&self.0)
+    }
+
+    fn faults(&self, names: &[&str]) -> Vec<String> {
+        faults::all(&self.0, names)
     }
 
     fn recording_time(&self) -> Duration {
@@ -82,6 +102,9 @@ struct FileSession {
 
 impl FileSession {
     fn read_log<T>(&self, name: &str, read: fn(&Dir, &Place) -> Result<Vec<T>>) -> Result<Vec<T>> {
+        if let Some(old) = former::find(&self.places, name) {
+            return read(&old.dir, &old.lock);
+        }
         let place = self.places.of(name);
         match look::open(place.directory())? {
             Some(dir) if place.is_lock_file() => read(&dir, &place),
@@ -101,17 +124,31 @@ impl Session for FileSession {
     }
 
     fn look(&mut self, names: &[&str]) -> Result<Vec<Result<Look>>> {
-        look::named(&self.places, names)
+        let complete = |look: Result<Look>| former::complete(&self.places, look?);
+        Ok(look::named(&self.places, names)?.into_iter().map(complete).collect())
     }
 
     fn look_at_busy(&mut self, name: &str) -> Result<Look> {
-        Ok(look::busy(name, &self.places.of(name)))
+        match former::look(&self.places, name) {
+            Some(Ok(look)) if look.holder.exists() => Ok(look),
+            _ => Ok(look::busy(name, &self.places.of(name))),
+        }
     }
 
     fn list(&mut self, each: Visitor) -> Result<()> {
         match &self.places.only {
             Some(place) => each(look::named(&self.places, &[&place.job_name()])?.remove(0)),
-            None => list::all(&self.places.directory, each)?,
+            None => {
+                let mut listed = HashSet::new();
+                for look in former::all(&self.places) {
+                    listed.extend(look.as_ref().map(|look| look.name.clone()));
+                    each(look);
+                }
+                list::all(&self.places.directory, &mut |look| match look {
+                    Ok(look) if listed.contains(&look.name) => {}
+                    look => each(look),
+                })?;
+            }
         }
         Ok(())
     }
@@ -125,7 +162,14 @@ impl Session for FileSession {
     }
 
     fn rewrite_note(&mut self, name: &str, kind: NoteKind, rewrite: Rewrite) -> Result<()> {
-        notes::rewrite_anywhere(&self.places.of(name), kind, rewrite)
+        moving::bring(&self.places, name)?;
+        match former::find(&self.places, name) {
+            // Its holder looks for notes beside its own lock file.
+            Some(old) if [NoteKind::Stop, NoteKind::Tally].contains(&kind) => {
+                notes::rewrite(&old.dir, &old.lock, kind, rewrite)
+            }
+            _ => notes::rewrite_anywhere(&self.places, name, kind, rewrite),
+        }
     }
 }
 

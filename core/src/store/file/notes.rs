@@ -3,21 +3,18 @@
 
 use std::fs::File;
 use std::io;
-use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::bytes::{Head, retry};
-use super::place::Place;
+use super::bytes::Head;
+use super::place::{Place, Places};
 use super::side::{self, SideFile};
 use crate::model::notes::{NoteKind, Notes};
 use crate::model::{format1, json};
 use crate::store::Rewrite;
-use crate::sys::{Dir, LockFile, Presence};
+use crate::sys::{Dir, Presence};
 use crate::{Error, Record, Result};
 
-/// How long to outwait others who change the same note. One that is stopped must not stop us.
-const UPDATE_TIME: Duration = Duration::from_secs(5);
 const MOST_READS: u32 = 50;
 
 pub fn file<'a>(dir: &'a Dir, lock: &'a Place, kind: NoteKind) -> SideFile<'a> {
@@ -62,7 +59,13 @@ pub fn add_details(dir: &Dir, lock: &Place, record: &mut Record) {
 }
 
 /// Like [`rewrite`], in a directory that need not exist. It creates nothing for nothing.
-pub fn rewrite_anywhere(lock: &Place, kind: NoteKind, change: Rewrite) -> Result<()> {
+pub fn rewrite_anywhere(
+    places: &Places,
+    name: &str,
+    kind: NoteKind,
+    change: Rewrite,
+) -> Result<()> {
+    let lock = &places.of(name);
     if !lock.is_lock_file() {
         return Err(Error::invalid(format_args!(
             "{} is only locked, so nothing can be kept about its job: \
@@ -70,10 +73,20 @@ pub fn rewrite_anywhere(lock: &Place, kind: NoteKind, change: Rewrite) -> Result
             lock.path.display()
         )));
     }
-    if !lock.directory().exists() && change(&[], Timestamp::now()).is_none() {
-        return Ok(());
+    if lock.directory().try_exists().is_ok_and(|exists| !exists) {
+        // A pause in a mistyped store would promise that no job is running.
+        if NoteKind::PAUSES.contains(&kind) && places.default.is_none() {
+            return Err(Error::store(
+                "use the store",
+                lock.directory().display(),
+                "it does not exist",
+            ));
+        }
+        if change(&[], Timestamp::now()).is_none() {
+            return Ok(());
+        }
     }
-    rewrite(&lock.open_or_create_directory()?, lock, kind, change)
+    rewrite(&places.open_or_create()?, lock, kind, change)
 }
 
 /// After an error, the note is as it was.
@@ -84,12 +97,7 @@ pub fn rewrite(dir: &Dir, lock: &Place, kind: NoteKind, change: Rewrite) -> Resu
     }
     // A period or a pause that a power cut undid would let a run start.
     let must_last = kind == NoteKind::Period || NoteKind::PAUSES.contains(&kind);
-    side.write(|file| {
-        lock_note(file)?;
-        let written = rewrite_locked(file.writable()?, must_last.then_some(dir), change);
-        file.unlock();
-        written
-    })
+    side.write_locked(|file| rewrite_locked(file, must_last.then_some(dir), change))
 }
 
 fn rewrite_locked(file: &File, dir_to_sync: Option<&Dir>, change: Rewrite) -> io::Result<()> {
@@ -106,16 +114,6 @@ fn rewrite_locked(file: &File, dir_to_sync: Option<&Dir>, change: Rewrite) -> io
         let _ = old.restore(file);
     }
     written
-}
-
-fn lock_note(file: &LockFile) -> io::Result<()> {
-    file.writable()?;
-    let try_once = || match file.try_lock(false) {
-        Ok(false) => None,
-        locked => Some(locked.map(drop)),
-    };
-    retry(UPDATE_TIME, try_once)
-        .unwrap_or_else(|| Err(io::Error::other("another process keeps it locked")))
 }
 
 fn own_head(file: &File) -> io::Result<Head> {

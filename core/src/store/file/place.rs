@@ -13,6 +13,27 @@ pub struct Places {
     pub directory: PathBuf,
     /// The one file that every name means, when the `path` option is set.
     pub only: Option<Place>,
+    /// Set if nobody has named the store.
+    pub default: Option<DefaultStore>,
+}
+
+/// What is special about a store that nobody has named.
+pub struct DefaultStore {
+    /// The mode that it is created with.
+    pub mode: u32,
+    /// Where its jobs were before the default moved, latest first.
+    pub formers: Vec<Former>,
+    /// Under `sudo`, where the jobs are that the caller has without it.
+    pub without_sudo: Vec<Former>,
+    /// What to do if it cannot be written, given why.
+    pub cure: fn(&io::Error) -> Option<String>,
+}
+
+/// A directory that may have jobs, perhaps among strangers' files.
+pub struct Former {
+    pub directory: PathBuf,
+    /// Whether a user's files there count.
+    pub trusts: Box<dyn Fn(u32) -> bool + Send + Sync>,
 }
 
 impl Places {
@@ -20,6 +41,36 @@ impl Places {
         match &self.only {
             Some(place) => place.clone(),
             None => Place::new(&self.directory, name::file_name(name).into()),
+        }
+    }
+
+    /// Whether the directory is joblock's, where that of a `path` is somebody else's.
+    pub fn is_store(&self) -> bool {
+        self.only.is_none()
+    }
+
+    pub fn open_or_create(&self) -> Result<Dir> {
+        let directory = &self.directory;
+        let mode = self.default.as_ref().map(|store| store.mode);
+        let opened = match Dir::open(directory) {
+            Err(missing) if missing.kind() == io::ErrorKind::NotFound => match self.is_store() {
+                true => Dir::create_store(directory, mode),
+                false => Dir::create(directory),
+            },
+            opened => opened,
+        };
+        opened.map_err(|cause| {
+            self.with_cure(Error::io("open the directory", directory.display(), &cause))
+        })
+    }
+
+    /// Whoever gets an error from a default store may not know that there is such a thing.
+    pub fn with_cure(&self, error: Error) -> Error {
+        let cause = error.raw_os_error().map(io::Error::from_raw_os_error);
+        match self.default.as_ref().zip(cause).and_then(|(store, cause)| (store.cure)(&cause)) {
+            Some(cure) => Error::new(error.kind(), format_args!("{error}. {cure}"))
+                .with_os_error(error.raw_os_error()),
+            None => error,
         }
     }
 }
@@ -67,15 +118,6 @@ impl Place {
 
     pub fn directory(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
-    }
-
-    pub fn open_or_create_directory(&self) -> Result<Dir> {
-        let directory = self.directory();
-        let opened = match Dir::open(directory) {
-            Err(missing) if missing.kind() == io::ErrorKind::NotFound => Dir::create(directory),
-            opened => opened,
-        };
-        opened.map_err(|cause| Error::io("open the directory", directory.display(), &cause))
     }
 
     pub fn job_name(&self) -> String {

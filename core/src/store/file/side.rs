@@ -5,8 +5,14 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, ErrorKind::NotFound, Read, Seek};
+use std::io::{
+    self,
+    ErrorKind::{NotFound, PermissionDenied},
+    Read, Seek,
+};
+use std::time::Duration;
 
+use super::bytes::lock_within;
 use super::place::Place;
 use crate::model::json::{self, SIGNATURE};
 use crate::sys::{self, Dir, LockFile, Presence, Side};
@@ -14,6 +20,9 @@ use crate::{Error, Result};
 
 /// No side file of ours is as long as this.
 pub const LONGEST: u64 = 32 << 20;
+
+/// How long to outwait others who change the same file. One that is stopped must not stop us.
+const UPDATE_TIME: Duration = Duration::from_secs(5);
 
 pub struct SideFile<'a> {
     pub dir: &'a Dir,
@@ -42,6 +51,11 @@ impl<'a> SideFile<'a> {
         self.dir.presence_of(&self.side())
     }
 
+    pub fn is_writable(&self) -> bool {
+        let file = self.dir.open_side_to_write(&self.side());
+        file.is_ok_and(|file| file.writable().is_ok())
+    }
+
     /// What `read` makes of the file. One that is missing is empty.
     pub fn read(&self, read: fn(&File) -> io::Result<Vec<u8>>) -> Result<Vec<u8>> {
         match self.dir.open_side_to_read(&self.side()) {
@@ -53,15 +67,28 @@ impl<'a> SideFile<'a> {
 
     /// Opens or creates the file, for `write`.
     pub fn write<T>(&self, write: impl FnOnce(&LockFile) -> io::Result<T>) -> Result<T> {
-        let file = self.dir.open_side_to_write(&self.side());
-        let file = file.map_err(|cause| self.place().open_error(cause))?;
+        let file = self.open_to_write().map_err(|cause| self.place().open_error(cause))?;
         write(&file).map_err(|cause| self.error("write", cause))
+    }
+
+    /// Like [`write`](Self::write), with the file's own lock, which keeps its writers apart.
+    pub fn write_locked<T>(&self, mut write: impl FnMut(&File) -> io::Result<T>) -> Result<T> {
+        loop {
+            let written = self.write(|file| {
+                let writable = file.writable()?;
+                let written = self.lock_in_place(file)?.then(|| write(writable));
+                file.unlock();
+                written.transpose()
+            })?;
+            if let Some(written) = written {
+                return Ok(written);
+            }
+        }
     }
 
     /// Writes a new file and renames it, so that a kill leaves the old content or the new.
     pub fn replace(&self, content: &[u8]) -> Result<()> {
-        let mut new = Self { name: self.name.clone(), ..*self };
-        new.name.push(".new");
+        let new = self.with_suffix(".new");
         new.write(|file| fill(file.writable()?, content))?;
         std::fs::rename(new.place().path, self.place().path).map_err(|it| self.error("replace", it))
     }
@@ -82,6 +109,52 @@ impl<'a> SideFile<'a> {
 
     pub fn place(&self) -> Place {
         Place::new(self.lock.directory(), self.name.clone())
+    }
+
+    fn with_suffix(&self, suffix: &str) -> Self {
+        let mut name = self.name.clone();
+        name.push(suffix);
+        Self { name, ..*self }
+    }
+
+    /// Whoever may write the store may write all of it, so another user's file is taken over.
+    fn open_to_write(&self) -> io::Result<LockFile> {
+        let open = || self.dir.open_side_to_write(&self.side());
+        match open() {
+            Ok(theirs) if theirs.writable().is_err() && self.dir.may_replace_files() => {
+                if self.lock_in_place(&theirs)? {
+                    self.put_copy_in_place(&theirs)?;
+                }
+                open()
+            }
+            // It cannot be copied, so it is left beside the new one.
+            Err(denied)
+                if denied.kind() == PermissionDenied
+                    && self.is_private
+                    && self.dir.may_replace_files() =>
+            {
+                std::fs::rename(self.place().path, self.with_suffix(".old").place().path)?;
+                open()
+            }
+            opened => opened,
+        }
+    }
+
+    fn put_copy_in_place(&self, theirs: &LockFile) -> io::Result<()> {
+        let (content, new) = (read_whole(theirs.readable())?, self.with_suffix(".new"));
+        let _ = std::fs::remove_file(new.place().path);
+        let copy = self.dir.open_side_to_write(&new.side())?;
+        fill(copy.writable()?, &content)?;
+        copy.writable()?.sync_data()?;
+        std::fs::rename(new.place().path, self.place().path)
+    }
+
+    /// Locks `file`, and answers whether it still has this name.
+    fn lock_in_place(&self, file: &LockFile) -> io::Result<bool> {
+        if !lock_within(UPDATE_TIME, file)? {
+            return Err(io::Error::other("another process keeps it locked"));
+        }
+        Ok(self.dir.links_of(&self.name, file).is_some())
     }
 
     fn side(&self) -> Side<'_> {

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::hazards;
 use super::hold::{FileHold, Opened};
+use super::moving::{self, Found};
 use super::place::{Place, Places};
+use super::{hazards, releases};
 use crate::store::{Hold, Wanted};
-use crate::sys::{Dir, Marking, Watch};
+use crate::sys::{Dir, Marking, Presence, Side, Watch};
 use crate::{Error, Result};
 
 /// A file system whose inode numbers do not hold still would keep us reopening for ever.
@@ -32,6 +33,8 @@ pub struct Contender {
     marks: Option<Dir>,
     watch: Option<Watch>,
     next_sleep: Duration,
+    /// Whether a holder is in a former store or on another host, where no watch can see it end.
+    has_met_distant_holder: bool,
 }
 
 impl Contender {
@@ -45,6 +48,10 @@ impl Contender {
             self.marks = Dir::open(&places.directory).ok();
         }
         for (slot, name) in wanted.names.iter().enumerate() {
+            if moving::bring(places, name)? == Found::Held {
+                self.has_met_distant_holder = true;
+                continue;
+            }
             let place = places.of(name);
             if self.marks.as_ref().is_some_and(|dir| dir.probe(&place.file_name, None).is_mark()) {
                 continue;
@@ -67,6 +74,9 @@ impl Contender {
     /// The kernel announces a close just before it frees the lock, and an unlock not at all. So an
     /// event starts a series of quick tries, which slows down until the next event.
     pub fn sleep(&mut self, places: &Places, wanted: &Wanted, limit: Duration) {
+        if self.has_met_distant_holder {
+            return std::thread::sleep(limit);
+        }
         let first = places.of(&wanted.names[0]);
         let watch = self.watch.get_or_insert_with(|| {
             let queue = (&first.file_name, wanted.names.len(), wanted.shared);
@@ -98,6 +108,7 @@ impl Contender {
         };
         for _ in 0..MOST_REOPENINGS {
             match try_once(&opened, shared)? {
+                Try::Won { .. } if self.yields_to_other_host(&opened) => return Ok(None),
                 Try::Won { marked, links } => {
                     return Ok(Some(FileHold::new(opened, marked, links)));
                 }
@@ -110,14 +121,39 @@ impl Contender {
         }
         Err(Error::store("lock", opened.place.path.display(), "the file keeps being replaced"))
     }
+
+    /// Where locks stay local, the record is all that tells of another host's run. If it does, this
+    /// gives up the lock that was just won.
+    fn yields_to_other_host(&mut self, Opened { place, dir, file, setting, .. }: &Opened) -> bool {
+        if !setting.locks_may_stay_local {
+            return false;
+        }
+        let Some(host) = hazards::other_host_running(file) else { return false };
+        dir.unmark(&place.file_name, file);
+        file.unlock();
+        if !self.has_met_distant_holder {
+            hazards::warn_of_other_host(place, &host);
+        }
+        self.has_met_distant_holder = true;
+        true
+    }
 }
 
 fn open(places: &Places, place: Place) -> Result<Opened> {
-    let dir = place.open_or_create_directory()?;
+    let existing = Dir::open(&places.directory).ok();
+    let lock_file = Side { name: &place.file_name, lock_file: None, is_private: false };
+    let is_new = |dir: &Dir| matches!(dir.presence_of(&lock_file), Presence::Absent);
+    if places.is_store() && places.default.is_none() && existing.as_ref().is_none_or(is_new) {
+        releases::check(&place)?;
+    }
+    let dir = match existing {
+        Some(dir) => dir,
+        None => places.open_or_create()?,
+    };
     let file = dir.open_to_lock(&place.file_name, place.target);
-    let file = file.map_err(|cause| place.open_error(cause))?;
-    let is_cleaned = hazards::meet_directory(place.directory(), &dir) && places.only.is_none();
-    Ok(Opened { place, dir, file, is_cleaned })
+    let file = file.map_err(|cause| places.with_cure(place.open_error(cause)))?;
+    let setting = hazards::meet_directory(places, &dir);
+    Ok(Opened { place, dir, file, setting, is_in_store: places.is_store() })
 }
 
 /// Unless it wins, it leaves nothing held.

@@ -31,6 +31,11 @@ pub fn file_system(found: &StatFs, _device: u64) -> FileSystem {
     }
 }
 
+/// Whether locks on a shared mount are known to reach its server. Here that cannot be told.
+pub fn has_server_locks(_device: u64) -> bool {
+    false
+}
+
 /// It cannot be told here, so a process counts as alive until it has been waited for.
 pub fn is_zombie(_pid: rustix::process::Pid) -> bool {
     false

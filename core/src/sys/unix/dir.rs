@@ -7,14 +7,18 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::fchown;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rustix::fs::{self, CWD, FlockOperation, Mode, OFlags};
+use rustix::fs::{self, Access, AtFlags, CWD, FlockOperation, Mode, OFlags, RawMode};
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
 use super::descriptor::Descriptor;
 use super::{Facts, LockFile, os};
 use crate::sys::{FileSystem, Marking, Marks, Probe};
+
+/// What [`root`] answered when this process first opened a directory.
+static FIRST_ROOT: AtomicU64 = AtomicU64::new(0);
 
 pub struct Dir {
     way_in: WayIn,
@@ -29,6 +33,9 @@ enum WayIn {
 
 impl Dir {
     pub fn open(path: &Path) -> io::Result<Self> {
+        if FIRST_ROOT.load(Relaxed) == 0 {
+            FIRST_ROOT.store(root(), Relaxed);
+        }
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
         match Descriptor::open(|| Ok(fs::open(path, flags, Mode::empty())?)) {
             Err(denied) if denied.kind() == io::ErrorKind::PermissionDenied => {
@@ -43,6 +50,20 @@ impl Dir {
     /// Like `mkdir -p`, but root gives each new directory to the owner of the one it is in, who
     /// would otherwise be locked out of their own store.
     pub fn create(path: &Path) -> io::Result<Self> {
+        Self::create_with(path, |_| None)
+    }
+
+    /// Creates a directory that gives others no access. Without a `mode`, it admits the group that
+    /// may write the directory that it is in, if one may.
+    pub fn create_store(path: &Path, mode: Option<u32>) -> io::Result<Self> {
+        let usual = |parent: &Self| if parent.is_a_groups() { 0o770 } else { 0o700 };
+        Self::create_with(path, |parent| {
+            Some(Mode::from_raw_mode(mode.unwrap_or(usual(parent)) as RawMode))
+        })
+    }
+
+    /// Without a mode, the umask decides.
+    fn create_with(path: &Path, mode_in: impl Fn(&Self) -> Option<Mode>) -> io::Result<Self> {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Self::open(path);
         };
@@ -51,14 +72,38 @@ impl Dir {
             opened => opened,
         }?;
         let (directory, new) = parent.locate(name);
-        match fs::mkdirat(directory, &*new, Mode::from_raw_mode(0o777)) {
-            Err(Errno::EXIST) => {}
-            made => {
-                made?;
-                parent.give_away(parent.open_file(name, OFlags::DIRECTORY)?);
-            }
+        let mode = mode_in(&parent);
+        let first_mode = Mode::from_raw_mode(if mode.is_some() { 0o700 } else { 0o777 });
+        match fs::mkdirat(directory, &*new, first_mode) {
+            Err(Errno::EXIST) => return Self::open(path),
+            made => made?,
         }
+        let created = parent.open_file(name, OFlags::DIRECTORY)?;
+        // Some file systems have no owners or modes. The lock works there all the same.
+        if let Some(mode) = mode.filter(|mode| mode.contains(Mode::WGRP))
+            && (!parent.is_a_groups() || fchown(&created, None, Some(parent.facts.group)).is_ok())
+        {
+            let _ = fs::fchmod(&created, mode | (parent.facts.mode & Mode::SGID));
+        }
+        parent.give_away(created);
         Self::open(path)
+    }
+
+    /// Whether its group may write it, and not everyone.
+    pub(super) fn is_a_groups(&self) -> bool {
+        self.facts.mode.contains(Mode::WGRP) && !self.facts.mode.contains(Mode::WOTH)
+    }
+
+    /// Whether users who are neither its owner nor in its group can reach its files.
+    pub fn admits_others(&self) -> bool {
+        self.facts.mode.contains(Mode::XOTH)
+    }
+
+    /// Whether this process may put a file of its own in the place of another user's.
+    pub fn may_replace_files(&self) -> bool {
+        let (directory, path) = self.locate(".".as_ref());
+        !self.facts.mode.contains(Mode::SVTX)
+            && fs::accessat(directory, &*path, Access::WRITE_OK, AtFlags::EACCESS).is_ok()
     }
 
     pub(super) fn give_away(&self, created: impl AsFd) {
@@ -91,6 +136,21 @@ impl Dir {
     pub fn is_deleted(&self) -> bool {
         self.handle()
             .is_some_and(|handle| os::facts_of(handle.as_fd()).is_ok_and(|now| now.links == 0))
+    }
+
+    /// Whether `path` has stopped leading here. A daemon that has given up its rights or changed its
+    /// root cannot follow the path, but everyone else still can.
+    pub fn has_left(&self, path: &Path) -> bool {
+        let leads_elsewhere = match fs::stat(path) {
+            Ok(found) => Facts::from(found).id != self.facts.id,
+            Err(cause) => matches!(cause, Errno::NOENT | Errno::NOTDIR),
+        };
+        self.is_deleted() || (leads_elsewhere && root() == FIRST_ROOT.load(Relaxed))
+    }
+
+    /// Whether another host may share the directory, and yet not its locks.
+    pub fn locks_may_stay_local(&self) -> bool {
+        self.file_system() != FileSystem::Local && !os::has_server_locks(self.facts.id.device)
     }
 
     pub fn file_system(&self) -> FileSystem {
@@ -167,4 +227,10 @@ impl Dir {
             descriptor.share_with_children();
         }
     }
+}
+
+/// A number that changes with this process's root directory.
+fn root() -> u64 {
+    let id = fs::stat("/").map(|found| Facts::from(found).id);
+    id.map_or(1, |id| id.device.rotate_left(32) ^ id.inode)
 }

@@ -1,5 +1,6 @@
 //! Unix: `flock` on the file.
 
+mod account;
 #[cfg(not(target_os = "linux"))]
 mod bsd;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
@@ -14,14 +15,15 @@ mod fork;
 mod linux;
 mod lock_file;
 mod open;
+mod rights;
 mod side;
 
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
+pub use self::account::{Account, Group, has_group, own_uid};
 #[cfg(not(target_os = "linux"))]
 use self::bsd as os;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
@@ -39,13 +41,9 @@ pub use self::linux::{
     is_passing, processes_holding,
 };
 pub use self::lock_file::LockFile;
+pub use self::rights::{check_writable, fault_of_directory, fault_of_file, owner_of};
 
 pub const HOST_STORE_FILE: Option<&str> = Some("/etc/joblock/store");
-
-/// Not `TMPDIR`: cron and a login shell disagree about it, which would split one lock in two.
-pub fn default_store() -> PathBuf {
-    "/tmp".into()
-}
 
 /// This host, as records name it.
 pub fn host_name() -> &'static str {

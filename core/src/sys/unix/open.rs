@@ -108,9 +108,10 @@ impl Dir {
     /// The owner, group and mode of a new lock file. Whoever creates it, and under whatever umask,
     /// the next user must be able to lock it.
     pub(super) fn new_lock_file(&self) -> Facts {
-        let for_a_group =
-            self.facts.mode.contains(Mode::WGRP) && !self.facts.mode.contains(Mode::WOTH);
-        Facts { mode: Mode::from_raw_mode(if for_a_group { 0o664 } else { 0o644 }), ..self.facts }
+        Facts {
+            mode: Mode::from_raw_mode(if self.is_a_groups() { 0o664 } else { 0o644 }),
+            ..self.facts
+        }
     }
 
     /// Creates a file with `model`'s mode, its group if that may write, and for root its owner.

@@ -54,10 +54,11 @@ impl Dir {
         )))
     }
 
-    /// Where anyone can create a file, anyone could pause a job or use up its period.
+    /// Where anyone can create a file, anyone could pause a job or use up its period. Without the
+    /// sticky bit anyone can replace the lock file too, so its owner proves nothing.
     fn trusts(&self, side: &Side, user: u32) -> bool {
         let owner = || self.lock_file_of(side).map_or(geteuid().as_raw(), |lock| lock.owner);
-        !self.facts.mode.contains(Mode::WOTH) || user == 0 || user == owner()
+        !self.facts.mode.contains(Mode::WOTH | Mode::SVTX) || user == 0 || user == owner()
     }
 
     /// One that the job's own runs could not write, or would not trust, would only be in their way.
@@ -70,8 +71,11 @@ impl Dir {
         let mut model = self.new_lock_file();
         if let (Some(name), Some(lock)) = (side.lock_file, self.lock_file_of(side)) {
             let (directory, path) = self.locate(name);
-            fs::accessat(directory, &*path, Access::WRITE_OK, AtFlags::EACCESS)?;
-            model = Facts { mode: lock.mode & Mode::from_raw_mode(0o666), ..lock };
+            match fs::accessat(directory, &*path, Access::WRITE_OK, AtFlags::EACCESS) {
+                Ok(()) => model = Facts { mode: lock.mode & Mode::from_raw_mode(0o666), ..lock },
+                Err(_) if self.may_replace_files() => {}
+                Err(refusal) => return Err(refusal.into()),
+            }
         }
         if side.is_private {
             let writers = model.mode.bits() & 0o220;

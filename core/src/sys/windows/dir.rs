@@ -42,6 +42,31 @@ impl Dir {
         Self::open(path)
     }
 
+    /// It inherits its rights.
+    pub fn create_store(path: &Path, _mode: Option<u32>) -> io::Result<Self> {
+        Self::create(path)
+    }
+
+    /// Whoever may read a default store's files may write them, and any other has chosen rights.
+    pub fn admits_others(&self) -> bool {
+        false
+    }
+
+    /// A file has its directory's rights, whoever made it.
+    pub fn may_replace_files(&self) -> bool {
+        false
+    }
+
+    /// A share's locks are its server's.
+    pub fn locks_may_stay_local(&self) -> bool {
+        false
+    }
+
+    /// A directory with an open file in it cannot be moved.
+    pub fn has_left(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// Opens or creates a lock file. Reading is enough to lock it, so that is what a user gets who
     /// may not write it, or whose target is not a lock file.
     pub fn open_to_lock(&self, name: &OsStr, target: Target) -> io::Result<LockFile> {

@@ -38,6 +38,21 @@ pub const HOST_STORE_FILE: Option<&str> = None;
 #[derive(Clone, Copy)]
 pub struct FileId;
 
+/// No file is trusted for its owner here.
+pub fn owner_of(_file: &std::fs::Metadata) -> Option<u32> {
+    None
+}
+
+/// It cannot be told without writing.
+pub fn fault_of_directory(_directory: &std::path::Path) -> Option<&'static str> {
+    None
+}
+
+/// Why no record can be written to a lock file.
+pub fn fault_of_file(file: &std::path::Path) -> Option<&'static str> {
+    file.metadata().ok()?.permissions().readonly().then_some("it is read-only")
+}
+
 /// This host, as records name it.
 pub fn host_name() -> &'static str {
     static NAME: OnceLock<String> = OnceLock::new();

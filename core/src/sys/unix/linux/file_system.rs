@@ -30,14 +30,28 @@ pub fn file_system(found: &StatFs, device: u64) -> FileSystem {
         FileSystem::Network
     } else if [FUSE, PLAN_9, VIRTUALBOX, PARALLELS].contains(&magic) {
         // Many file systems share these numbers. The mount table tells them apart.
-        let mounts = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
-        let mounts = String::from_utf8_lossy(&mounts);
+        let mounts = read_mounts();
         let unlisted = if magic == PLAN_9 { "9p" } else { "a shared folder" };
         let (kind, options) = mount_of(&mounts, device).unwrap_or((unlisted, ""));
         of_mount(kind, options)
     } else {
         FileSystem::Local
     }
+}
+
+/// Whether locks on a shared mount are known to reach its server.
+pub fn has_server_locks(device: u64) -> bool {
+    mount_of(&read_mounts(), device).is_some_and(|(kind, options)| sends_locks(kind, options))
+}
+
+fn sends_locks(kind: &str, options: &str) -> bool {
+    let keeps_them_local = ["nolock", "local_lock=all", "local_lock=flock", "nobrl"];
+    ["nfs", "nfs4", "cifs", "smb3", "ceph"].contains(&kind)
+        && !options.split(',').any(|option| keeps_them_local.contains(&option))
+}
+
+fn read_mounts() -> String {
+    String::from_utf8_lossy(&std::fs::read("/proc/self/mountinfo").unwrap_or_default()).into()
 }
 
 /// Whether systemd-tmpfiles may age the directory out. It spares `/tmp` and `/var/tmp` themselves.
@@ -93,6 +107,14 @@ mod tests {
             let (kind, options) = mount_of(&mounts, fs::makedev(0, 44)).unwrap();
             assert_eq!(of_mount(kind, options), expected, "{mount}");
         }
+    }
+
+    #[test]
+    fn locks_reach_a_server_unless_the_mount_keeps_them() {
+        assert!(sends_locks("nfs4", "rw,vers=4.2,local_lock=none"));
+        assert!(!sends_locks("nfs", "rw,vers=3,nolock,local_lock=all"));
+        assert!(!sends_locks("cifs", "rw,nobrl"));
+        assert!(!sends_locks("fuse.sshfs", "rw"));
     }
 
     #[test]

@@ -14,7 +14,7 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, StatxFlags};
 use rustix::io::Errno;
 
-pub use self::file_system::{file_system, is_beneath_temporary};
+pub use self::file_system::{file_system, has_server_locks, is_beneath_temporary};
 pub use self::mark::{Marks, is_passing, mark, probe, unmark, widen_mark};
 pub use self::processes::{
     ancestors, has_other_threads, is_main_thread, is_zombie, processes_holding,
