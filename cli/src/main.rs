@@ -17,7 +17,9 @@ mod output;
 mod pause;
 mod report;
 mod run;
+mod run_flags;
 mod schema;
+mod shell;
 mod stop;
 mod usage;
 

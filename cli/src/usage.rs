@@ -10,30 +10,50 @@ use joblock::host;
 
 use crate::args::{Cli, Command};
 use crate::exit::OWN_ERROR;
-use crate::report;
+use crate::{report, run_flags, shell};
 
 /// In a flag of this length, two wrong letters are still a slip.
 const LONG_FLAG: usize = 10;
-const USE_A_SHELL: &str = "to run a shell line, write: joblock run NAME -- sh -c 'LINE'";
+const USE_A_SHELL: &str = "to run a shell line, write: joblock run NAME -c 'LINE'";
 const USE_FLOCK: &str = "to keep flock's flags, write: joblock flock [FLAGS] FILE COMMAND";
 
 /// The command that was asked for. Otherwise help or a mistake has been printed, and this is the
 /// code to exit with.
 pub fn parse(arguments: &[OsString]) -> Result<Command, i32> {
-    let parsed = Cli::command().try_get_matches_from(arguments).and_then(|matches| {
-        if let Some(("run", run)) = matches.subcommand() {
-            warn_of_idle_flags(run);
+    match read(arguments) {
+        Ok(Command::Run(mut run)) => {
+            if let Some(line) = &run.line {
+                run.command = shell::command_for(line);
+            }
+            Ok(Command::Run(run))
         }
-        Cli::from_arg_matches(&matches)
-    });
-    match parsed {
-        Ok(cli) => Ok(cli.command),
+        Ok(command) => Ok(command),
         Err(help) if !help.use_stderr() => {
             let _ = help.print();
             Err(0)
         }
         Err(mistake) => Err(refuse(mistake, arguments.get(1).and_then(|word| word.to_str()))),
     }
+}
+
+fn read(arguments: &[OsString]) -> Result<Command, clap::Error> {
+    let invalid = |problem: String| clap::Error::raw(ErrorKind::ValueValidation, problem);
+    let whole = run_flags::with_defaults(arguments).map_err(invalid)?;
+    let matches = Cli::command().try_get_matches_from(&whole).map_err(|mistake| {
+        if mistake.use_stderr() && Cli::command().try_get_matches_from(arguments).is_ok() {
+            let text = mistake.to_string();
+            return invalid(format!(
+                "{}: {}",
+                run_flags::VARIABLE,
+                text.trim_start_matches("error: ")
+            ));
+        }
+        mistake
+    })?;
+    if let Some(("run", run)) = matches.subcommand() {
+        warn_of_idle_flags(run);
+    }
+    Ok(Cli::from_arg_matches(&matches)?.command)
 }
 
 /// The cure, if a program was not found because only a shell could have understood the words.
@@ -131,7 +151,6 @@ fn cure_for_run(word: &str) -> Option<String> {
             format!("leave it out, since the lock is exclusive already\n{USE_FLOCK}")
         }
         "-s" => format!("use --shared\n{USE_FLOCK}"),
-        "-c" | "--command" => USE_A_SHELL.into(),
         "-o" | "--close" | "--conflict-exit-code" => USE_FLOCK.into(),
         _ if word.starts_with('-') => return None,
         _ if word.contains(char::is_whitespace) => {

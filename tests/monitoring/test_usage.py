@@ -8,7 +8,7 @@ import pytest
 
 from harness.fronts import C
 
-SHELL_CURE = "joblock run NAME -- sh -c 'LINE'"
+SHELL_CURE = "joblock run NAME -c 'LINE'"
 
 
 @pytest.mark.parametrize(
@@ -18,8 +18,6 @@ SHELL_CURE = "joblock run NAME -- sh -c 'LINE'"
         ("job -w 5 ./backup.sh", "joblock run NAME [OPTIONS] -- ./backup.sh ..."),
         ("job sh -c 'exit 3'", "-- sh ..."),
         ("job 'cd /srv && make'", SHELL_CURE),
-        ("job -c 'cd /srv && make'", SHELL_CURE),
-        ("job --command true", SHELL_CURE),
         ("-n job -- true", "leave it out, since run waits only if it is given --wait"),
         ("-n /tmp/job.lock true", "joblock flock"),
         ("job --nonblock -- true", "joblock flock"),

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueHint, value_parser};
 use joblock::Options;
 use joblock::host::{OptionSpec, parse_duration};
@@ -13,6 +14,7 @@ pub const ABOUT: &str = "\
 Example: joblock run backup --time-limit 2h -- rsync -a /srv /mnt/backup
 
 The command gets $JOBLOCK_NAME, its run's number in $JOBLOCK_RUN, and $JOBLOCK_SLOT.
+Flags in $JOBLOCK_OPTIONS apply to every run, unless its own line gives the same flag.
 
 Exits as the command did (128+N for signal N), or: 0 refused, 124 time limit or stopped, \
 125 joblock's own error, 126 cannot be run, 127 not found.";
@@ -51,15 +53,19 @@ pub struct Run {
     #[arg(long, value_name = "CODE,...", value_parser = exit_code, value_delimiter = ',')]
     pub ok_exit: Vec<u32>,
     /// Pass the command's output on, and keep its end for "joblock log"
-    #[arg(long)]
+    #[arg(short, long)]
     pub keep_output: bool,
     /// Like --keep-output, but print the output only if the command fails
     #[arg(long)]
     pub quiet_success: bool,
     #[command(flatten)]
     pub notify: Notify,
+    /// Run this line in $SHELL, in place of a command. A pipe fails if any part of it does
+    #[arg(short = 'c', long = "command", value_name = "LINE", value_parser = OsStringValueParser::new().try_map(line))]
+    #[arg(conflicts_with = "command", value_hint = ValueHint::CommandString)]
+    pub line: Option<OsString>,
     /// The command and its arguments
-    #[arg(last = true, required = true, value_hint = ValueHint::CommandWithArguments)]
+    #[arg(last = true, required_unless_present = "line", value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
     /// For `joblock flock -o`: the job does not inherit the lock.
     #[arg(skip)]
@@ -111,6 +117,14 @@ impl Run {
         }
         options
     }
+}
+
+/// As in `-c "$UNSET"`, which would succeed for ever.
+fn line(text: OsString) -> Result<OsString, &'static str> {
+    if text.as_encoded_bytes().trim_ascii().is_empty() {
+        return Err("the line is empty");
+    }
+    Ok(text)
 }
 
 fn name(text: &str) -> Result<String, &'static str> {

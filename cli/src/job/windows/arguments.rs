@@ -11,12 +11,16 @@ use std::process::Command;
 
 use windows_sys::Win32::System::Environment::GetCommandLineW;
 
-/// The command for `words`, which are the last of our own arguments.
+/// The command for `words`, which are the last of our own arguments, or else a shell and its line.
 pub fn command(words: &[OsString]) -> Command {
     let (program, arguments) = (&words[0], &words[1..]);
     let mut command = Command::new(program);
     // Unless it is given a PATH, `std` looks beside joblock.exe first, where a Python may be.
     command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    if !std::env::args_os().collect::<Vec<_>>().ends_with(words) {
+        command.raw_arg(arguments.join(OsStr::new(" ")));
+        return command;
+    }
     // Our caller quoted for a program, not for a shell: `std` keeps `a&b` from being two commands.
     if arguments.is_empty() || is_batch_file(program) {
         command.args(arguments);
