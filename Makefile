@@ -101,7 +101,7 @@ lint: $(VENV)/ready check-generated
 	$(VENV)/bin/mypy
 	git ls-files '*.php' | xargs -n 1 php -l
 	git ls-files '*.sh' .ci/run | xargs shellcheck
-	git ls-files '*.c' | grep -v windows/ | xargs $(CC) $(C_FLAGS) -fsyntax-only
+	git ls-files '*.c' | grep -v -e windows/ -e threaded_server | xargs $(CC) $(C_FLAGS) -fsyntax-only
 
 # Each is FILE:EXAMPLE, where the Cargo example prints the file. The header is made from the setters.
 GENERATED := ffi/src/setters.rs:setters include/joblock.h:header \

@@ -1,6 +1,7 @@
 //! For the front ends in this repository: what they need beyond the lock itself. Like everything
 //! that is hidden from the reference, it may change in any release.
 
+pub use crate::api::control::foresee::foresee;
 pub use crate::api::control::pause::all_holders;
 pub use crate::api::control::stop::{
     announce_signals, record_stop, request_stop, time_before_signals,

@@ -111,15 +111,15 @@ impl Lock {
         self.handle.keep_output(output);
     }
 
-    /// A `single_instance` ends only with its process.
+    /// A `single_instance` ends only with its process or request.
     fn take_run(&self) -> Option<Run> {
-        if self.handle.0.scope.is_process() { None } else { self.handle.0.take() }
+        if self.handle.0.scope.is_instance() { None } else { self.handle.0.take() }
     }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        if std::thread::panicking() && !self.handle.0.scope.is_process() {
+        if std::thread::panicking() && !self.handle.0.scope.is_instance() {
             self.handle.0.with(|run| {
                 if run.failure().is_none() {
                     run.fail("panicked");

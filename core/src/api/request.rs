@@ -150,11 +150,12 @@ impl Request {
     /// What this process's earlier `single_instance` of the same lock makes of a new one, if it
     /// settles it. After the first try, only one that another thread has just won can.
     fn earlier_claim(&mut self, is_first: bool) -> Result<Option<Attempt<Lock>>> {
-        if !self.scope.is_process() {
+        if !self.scope.is_instance() {
             return Ok(None);
         }
         let mut entries = registry::all();
-        entries.retain(|entry| entry.scope.is_process() && (is_first || entry.is_ours()));
+        entries.retain(|entry| entry.scope.is_same_instance(self.scope));
+        entries.retain(|entry| is_first || entry.is_ours());
         let is_same_lock = |entry: &Arc<Entry>| entry.job.address() == self.job().address();
         let Some(earlier) = entries.into_iter().find(is_same_lock) else { return Ok(None) };
 
@@ -178,17 +179,19 @@ impl Request {
 /// Makes a `single_instance` this process's own. `None` if another thread has the run.
 pub(super) fn take_over(entry: &Arc<Entry>) -> Result<Option<Attempt<Lock>>> {
     let Some(mut run) = entry.take_inherited() else { return Ok(None) };
-    let keep = |run| register(run, entry.job.clone(), Scope::process(), entry.lender.clone());
+    let scope = if entry.scope.is_process() { Scope::process() } else { entry.scope };
+    let keep = |run| register(run, entry.job.clone(), scope, entry.lender.clone());
     if run.adopt() {
         return Ok(Some(Attempt::Won(keep(run))));
     }
     let (job, purpose) = run.abandon();
     if entry.lender.is_some() {
-        let mut request = Request::for_job(entry.job.clone(), Scope::process())?;
+        let mut request = Request::for_job(entry.job.clone(), scope)?;
         request.set_wait(PARENT_EXIT_TIME);
         return request.run().map(Some);
     }
     let mut acquisition = Acquisition::new(job, purpose)?;
+    acquisition.is_threaded = scope.is_threaded();
     acquisition.wait = PARENT_EXIT_TIME;
     Ok(Some(acquisition.run()?.map(keep)))
 }

@@ -22,6 +22,7 @@ enum Kind {
     Handle,
     Task { yields: bool },
     Process,
+    Request,
 }
 
 impl Scope {
@@ -51,12 +52,33 @@ impl Scope {
         Self::of(Kind::Process)
     }
 
+    /// The same sort of owner in a server that gives each request a thread, where no thread is the
+    /// main one. A `single_instance` there is the request's, and [ends with it](super::exit::end_request).
+    pub fn in_request(self) -> Self {
+        let kind = if self.is_process() { Kind::Request } else { self.kind };
+        Self { is_on_main_thread: false, kind, ..self }
+    }
+
     fn of(kind: Kind) -> Self {
         Self { thread: this_thread(), is_on_main_thread: sys::is_main_thread(), task: 0, kind }
     }
 
     pub(crate) fn is_process(self) -> bool {
         self.kind == Kind::Process
+    }
+
+    /// Whether it is the owner of a `single_instance`.
+    pub(crate) fn is_instance(self) -> bool {
+        matches!(self.kind, Kind::Process | Kind::Request)
+    }
+
+    /// Whether a `single_instance` of this owner's is `other`'s too.
+    pub(crate) fn is_same_instance(self, other: Self) -> bool {
+        match (self.kind, other.kind) {
+            (Kind::Process, Kind::Process) => true,
+            (Kind::Request, Kind::Request) => self.thread == other.thread,
+            _ => false,
+        }
     }
 
     /// Whether the process has other work than this owner's, as a threaded server does.
@@ -82,7 +104,7 @@ impl Scope {
     /// may have been cut off.
     pub(crate) fn ends_at_exit(self, was_passed_on: bool) -> bool {
         match self.kind {
-            Kind::Call | Kind::Process => true,
+            Kind::Call | Kind::Process | Kind::Request => true,
             Kind::Handle => !was_passed_on && sys::has_other_threads() != Some(true),
             Kind::Task { .. } => false,
         }
@@ -96,7 +118,7 @@ impl Scope {
             (Kind::Task { .. }, Kind::Task { yields: true }) if self.task != 0 => {
                 is_same_thread && self.task == waiter.task
             }
-            (Kind::Task { .. } | Kind::Call, _) => is_same_thread,
+            (Kind::Task { .. } | Kind::Call | Kind::Request, _) => is_same_thread,
             (Kind::Handle, Kind::Task { yields: true }) => false,
             (Kind::Handle, _) => sys::has_other_threads() == Some(false),
         }
@@ -125,6 +147,8 @@ mod tests {
             (Scope::call(), Scope::handle(), true),
             (Scope::call(), elsewhere, false),
             (Scope::process(), elsewhere, true),
+            (Scope::process().in_request(), elsewhere, false),
+            (Scope::process().in_request(), Scope::call(), true),
             (Scope::task(0, false), Scope::task(1, true), true),
             (Scope::task(1, true), Scope::task(1, true), true),
             (Scope::task(1, true), Scope::task(2, true), false),

@@ -6,6 +6,7 @@
 mod acquisition;
 pub mod declaration;
 mod ending;
+pub mod foresight;
 mod job;
 #[cfg(test)]
 mod model_test;

@@ -2,6 +2,7 @@
 
 pub mod alert;
 pub mod declare;
+pub mod foresee;
 pub mod forget;
 pub mod pause;
 pub mod stop;
