@@ -8,7 +8,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import joblock
-from measuring import COMMAND, Result, cpu_time, medians, megabytes, milliseconds, start, wall_time
+from measuring import (
+    COMMAND,
+    Result,
+    cpu_time,
+    figures,
+    medians,
+    megabytes,
+    milliseconds,
+    start,
+    wall_time,
+)
 
 
 def run(store: Path) -> Iterator[Result]:
@@ -55,3 +65,20 @@ def status(store: Path) -> Iterator[Result]:
     peer = "`cat` of their lock files"
     yield Result("`status --json`, 10,000 jobs", ours, peer, cat, 1.0, milliseconds)
     yield Result("the same, 100,000 jobs", larger, "10 × 10,000 jobs", 10 * ours, 1.2, milliseconds)
+
+
+def watch(store: Path) -> Iterator[Result]:
+    for number in range(10_000):
+        name, schedule = f"job-{number}", f"{number % 60} {number % 24} * * *"
+        joblock.with_lock(
+            name, int, store=store, schedule=schedule, zone="Europe/Berlin", grace="1d"
+        )
+    os.sync()
+    a_pass = [COMMAND, "watch", "--store", store, "--exec", "cat >/dev/null"]
+    ours, check = medians(11, wall_time(*a_pass), wall_time(COMMAND, "check", "--store", store))
+    yield Result("`watch`, 10,000 scheduled jobs", ours, "`check`", check, 2.0, milliseconds)
+    (kilobytes,) = figures(
+        "/usr/bin/time", "-f", "%M", "-o", "/dev/stdout", *a_pass, "--overdue-after", 0
+    )
+    work = "its memory, when all of them go red at once"
+    yield Result(work, kilobytes * 1024, "50 MB", 50e6, 1.0, megabytes)

@@ -17,6 +17,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.name }} has gone too long without a success"
+      - alert: JobMissed
+        expr: joblock_alert{alert="missed"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.name }} did not start when its schedule said: look at its crontab line"
       - alert: JobLeftPaused
         expr: joblock_paused == 1
         for: 6h

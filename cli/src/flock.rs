@@ -66,7 +66,7 @@ pub fn flock(flock: &Flock) -> Exit {
         say(format_args!("getting the lock took {}", host::age(asked.elapsed())));
     }
     lock.leave_to_inheritors();
-    run::run_locked(&run, &job, lock, None, Notifier::new(&run.notify, &job))
+    run::run_locked(&run, &job, lock, None, Notifier::new(&run, Some(&job)))
 }
 
 fn acquire(name: &str, options: &Options) -> joblock::Result<(WrappedJob, Attempt<Lock>)> {

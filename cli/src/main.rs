@@ -58,6 +58,7 @@ fn execute(arguments: Vec<OsString>) -> i32 {
         Command::Held(job) => held::held(&job),
         Command::Status(status) => report::status(&status),
         Command::Check(check) => Ok(report::check(check)),
+        Command::Watch(wanted) => notify::watch(&wanted),
         Command::Metrics(metrics) => report::metrics(&metrics),
         Command::History(history) => report::history(&history),
         Command::Log(log) => report::log(&log),
@@ -68,7 +69,7 @@ fn execute(arguments: Vec<OsString>) -> i32 {
         Command::Schema(wanted) => schema::schema(&wanted),
         #[cfg(unix)]
         Command::Flock(flock) => flock::flock(&flock),
-        Command::AlertHook { line } => notify::alert_hook(&line),
+        Command::Lookout => notify::lookout(),
     };
     let code = exit.unwrap_or_else(|error| {
         say(error);

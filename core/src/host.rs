@@ -13,22 +13,24 @@ pub use crate::api::monitor::{
 };
 pub use crate::api::own_wrapper::wrapper_holds;
 pub use crate::api::request::Request;
+pub use crate::api::watch::{Channel, Watcher};
 pub use crate::api::wrapped::WrappedJob;
 pub use crate::model::declaration::Gap;
 pub use crate::model::fields::{Field, Fields, fields};
 pub use crate::model::history::Output;
 pub use crate::model::name::{check as check_name, name_from_bytes, of_file as name_of_file};
-pub use crate::model::notes::Stop;
+pub use crate::model::notes::{SOONEST_DEFAULT_STALL, Stop};
 pub use crate::model::options::spelling::spell_options_with;
 pub use crate::model::options::table::{OPTIONS, OptionKind, OptionSpec, Value, set_option};
 pub use crate::model::schedule::Timetable;
 pub use crate::model::token::Token;
+pub use crate::model::told::{Change, Entry, Notice, Policy};
 pub use crate::model::zone::Zone;
 pub use crate::process::Scope;
 pub use crate::process::exit::{EXIT_IN_SIGNAL_HANDLER, end_request, record_exit, report_exit};
 pub use crate::run::Outcome;
 pub use crate::store::Timing;
-pub use crate::sys::{SEES_EXIT_CODE, is_alive, processes_holding};
+pub use crate::sys::{SEES_EXIT_CODE, host_name, is_alive, processes_holding};
 pub use crate::text::{
     age, format_time, mask_passwords, parse_duration, parse_time, printable, seconds,
 };

@@ -7,6 +7,7 @@ tests:
       - {series: 'joblock_alert{name="sync",alert="stalled"}', values: 1x20}
       - {series: 'joblock_alert{name="sync",alert="overdue"}', values: 0x20}
       - {series: 'joblock_alert{name="report",alert="overdue"}', values: 1x20}
+      - {series: 'joblock_alert{name="digest",alert="missed"}', values: 1x20}
       - {series: joblock_unreadable_records, values: 1x20}
       - {series: 'node_textfile_mtime_seconds{file="/x/joblock.prom"}', values: 0x20}
     promql_expr_test:
@@ -16,6 +17,7 @@ tests:
           - {labels: '{alertname="JobFailing",name="backup"}', value: 1}
           - {labels: '{alertname="JobStalled",name="sync"}', value: 1}
           - {labels: '{alertname="JobOverdue",name="report"}', value: 1}
+          - {labels: '{alertname="JobMissed",name="digest"}', value: 1}
           - {labels: '{alertname="JobRecordUnreadable"}', value: 1}
           - {labels: '{alertname="JobMetricsStale"}', value: 1}
   - interval: 1m

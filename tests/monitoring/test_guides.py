@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.clock import at
 from harness.fronts import SHELL, C, names_holder
 from harness.guides import Guide
 from harness.process import Process, run, until
@@ -35,21 +36,21 @@ def test_a_job_is_red_or_hung(guide, ask, directory):
 
 
 def test_being_told(guide, receiver, scratch):
-    page = guide("guides/alerts.md", 3, PING_URL=receiver.check)
+    page = guide("guides/alerts.md", 4, PING_URL=receiver.check)
     page.install("backup", "echo copied")
-    assert (page.run(0).stdout, receiver.events()) == ("", ["start", "success"])
-    assert receiver.pings[-1].text == "copied\n"
+    assert page.run(0).stdout == ""
+    page.env.update(at("2100-01-01"))
+    assert '"backup" missed its run' in page.run(0).stdout
+    page.env["TZ"] = "Europe/Berlin"
+    assert [page.run(1).stdout for _ in range(2)] == ["copied\n", ""]
+    assert (page.run(2).stdout, receiver.events()) == ("copied\n", ["start", "success"])
 
     page.install("mail", '{ echo "$2"; cat; } >>mailbox')
     for lines in ["echo refused; exit 1"] * 4 + ["echo synced"] * 2:
         page.install("sync-files", lines)
-        page.run(1)
+        page.run(3)
     mail = "sync is in trouble\nrefused\nsync works again\nsynced\n"
     assert (scratch / "mailbox").read_text() == mail
-
-    for code, output in [(0, ""), (1, "rows\n")]:
-        page.install("report", f"echo rows; exit {code}")
-        assert page.run(2).stdout == output
 
 
 def test_deploys(guide, directory, scratch):

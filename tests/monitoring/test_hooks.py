@@ -5,8 +5,9 @@ import json
 import pytest
 
 from harness import stage
+from harness.clock import at
 from harness.fronts import SHELL, C, await_server, joblock
-from harness.process import Process, is_alive, open_files, until
+from harness.process import Process, free_port, is_alive, open_files, until
 
 
 class Hooked:
@@ -194,3 +195,70 @@ def test_any_stalled_slot_is_told(job):
     hung = C.hold("job", store=job.store, slots=2, stalled_after=0)
     refused = job.start(slots=2)
     assert (refused.entered(), job.told(), job.statuses[0]["pid"]) == (False, ["alert"], hung.pid)
+
+
+def test_hooks_that_fail_are_tried_again(store, scratch):
+    job = Hooked(store, scratch / "told")
+    down = scratch / "down"
+    job.hooks = {flag: f"[ ! -e {down} ] && {line}" for flag, line in job.hooks.items()}
+
+    def told_after(code, is_down):
+        down.touch() if is_down else down.unlink(missing_ok=True)
+        wrapper = job.start()
+        assert (wrapper.entered(), wrapper.finish(f"exit {code}")) == (True, code)
+        return job.told()
+
+    assert [told_after(1, is_down) for is_down in (True, False, False)] == [[], ["alert"], []]
+    assert [told_after(0, is_down) for is_down in (True, False, False)] == [[], ["recovery"], []]
+    assert (told_after(1, True), told_after(0, False)) == ([], ["alert", "recovery"])
+
+
+def test_a_wrapper_tells_of_its_own_stall(store, scratch):
+    job = Hooked(store, scratch / "told")
+    holder = job.start(stalled_after=0.2)
+    assert holder.entered()
+    until(job.file.read_text)
+    assert (job.told(), job.statuses[0]["alerts"]) == (["alert"], ["stalled"])
+    assert (job.start().wait(), holder.finish(), job.told()) == (75, 0, ["recovery"])
+
+
+def test_a_job_that_takes_its_wrapper_with_it_is_told_once(job):
+    for _ in range(2):
+        job.crash()
+    until(job.file.read_text)
+    job.crash()
+    assert job.exit(1) == ["alert"]
+
+
+def test_a_late_start_tells_of_the_miss(job):
+    SHELL.declare("job", store=job.store, schedule="@daily")
+    assert job.exit(0, spawn={"env": at("2100-01-01T12:00")}) == ["alert", "recovery"]
+    assert job.statuses[0]["alerts"] == ["missed"]
+
+
+def test_a_store_that_is_down_is_told_hourly(scratch, receiver):
+    job = Hooked(f"postgres://me@127.0.0.1:{free_port()}/jobs", scratch / "told")
+    told = []
+    for time in ("12:00", "12:59", "13:01"):
+        env = at(f"2026-03-01T{time}", TMPDIR=scratch)
+        assert job.start(ping=receiver.check, spawn={"env": env}).wait() == 125
+        told.append(job.told())
+    assert (told, receiver.events()) == ([["alert"], [], ["alert"]], ["fail"] * 3)
+    assert "refused" in job.statuses[0]["error"]
+
+
+def test_a_store_that_is_back_is_a_recovery(scratch):
+    (scratch / "mount").touch()
+    job, spawn = Hooked(scratch / "mount/store", scratch / "told"), {"env": {"TMPDIR": scratch}}
+    assert (job.start(spawn=spawn).wait(), job.told()) == (125, ["alert"])
+    (scratch / "mount").unlink()
+    assert [job.exit(0, spawn=spawn) for _ in range(2)] == [["recovery"], []]
+
+
+def test_a_run_that_cannot_start_counts_as_a_failure(job):
+    told = []
+    for _ in range(3):
+        wrapper = job.start(once_per="1d", failures=2, spawn={"env": {"TZ": "Mars/Olympus"}})
+        assert wrapper.wait() == 125
+        told.append(job.told())
+    assert (told, job.exit(0, once_per="1d")) == ([[], ["alert"], []], ["recovery"])

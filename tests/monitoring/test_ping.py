@@ -1,6 +1,9 @@
 """`joblock run --ping`."""
 
+import base64
 import re
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import pytest
 
@@ -206,3 +209,93 @@ def test_https_needs_a_trusted_certificate(scratch, directory):
         assert "certificate" in distrusted.stderr
         trusted = joblock(*line, env={**direct, "SSL_CERT_FILE": scratch / "ca.pem"})
         assert (trusted.stderr, receiver.events()) == ("", ["start", "success"])
+
+
+@pytest.fixture
+def plain():
+    """A server or proxy that notes each request. It knows the bare URL and /fail, as many do."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            target = re.sub(r"[?&]rid=.*", "", self.path)
+            server.seen.append((self.command, target, self.headers))
+            self.send_response(404 if re.search(r"/(start|\d+)$", target) else 200)
+            self.end_headers()
+            self.wfile.write(server.answer)
+
+        do_GET = do_POST
+
+        def do_CONNECT(self):
+            server.seen.append((self.command, self.path, self.headers))
+            self.send_error(403)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.seen, server.answer, server.address = [], b"OK", f"127.0.0.1:{server.server_port}"
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def without_proxies(**env):
+    names = [f"{kind}_proxy" for kind in ("http", "https", "all", "no")]
+    return {**{spelling: "" for name in names for spelling in (name, name.upper())}, **env}
+
+
+def send(directory, url, *flags, name="job", program="true", **env):
+    line = ["run", name, "--store", directory, "--ping", url, *flags, "--", program]
+    return joblock(*line, env=without_proxies(**env))
+
+
+def test_a_service_that_knows_only_the_bare_url_and_fail(plain, directory):
+    url = f"http://{plain.address}/beat"
+    assert send(directory, url + "?sig=a%20b&flag").stderr == ""
+    assert plain.seen[-1][1] == "/beat?sig=a%20b&flag"
+    assert (send(directory, url, program="false").stderr, plain.seen[-1][1]) == ("", "/beat/fail")
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"), [("OK (not found)", "no such check"), ("OK (rate limited)", "too many")]
+)
+def test_a_ping_that_was_dropped_with_200_is_a_warning(plain, directory, answer, cause):
+    plain.answer = answer.encode()
+    assert cause in send(directory, f"http://{plain.address}/beat").stderr
+
+
+def test_the_name_a_login_and_headers(plain, directory):
+    url = f"http://me:p%40ss@{plain.address}/{{name}}?of={{name}}"
+    send(directory, url, "--ping-header", "X-Token:  s3cret\r", name="a/b?c &я")
+    _, target, headers = plain.seen[-1]
+    assert target == "/a%2Fb%3Fc%20%26%D1%8F?of=a%2Fb%3Fc%20%26%D1%8F"
+    assert base64.b64decode(headers["Authorization"].split()[1]) == b"me:p@ss"
+    assert [each["X-Token"] for *_, each in plain.seen] == ["s3cret"] * 2
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.parametrize(
+    ("variable", "exceptions"),
+    [
+        *((name, "") for name in ("http_proxy", "HTTP_PROXY", "HTTPS_PROXY", "all_proxy")),
+        *(("ALL_PROXY", hosts) for hosts in ("*", "example.com, 127.0.0.0/8", "127.0.0.2")),
+    ],
+)
+def test_a_proxy_is_used_as_curl_uses_it(plain, receiver, directory, scheme, variable, exceptions):
+    def seen():
+        requests = [
+            (*line, head["Host"], head["Proxy-Authorization"]) for *line, head in plain.seen
+        ]
+        plain.seen.clear()
+        return requests[-1:]
+
+    # The receiver speaks no TLS, so a request that goes to it directly ends at once.
+    url = f"{scheme}://127.0.0.1:{receiver.server_port}/beat"
+    env = {variable: f"me:s3cret@{plain.address}", "no_proxy": exceptions}
+    run(["curl", "-qsm5", "-d", "", url], env=without_proxies(**env))
+    by_curl = seen()
+    assert "s3cret" not in send(directory, url, **env).stderr
+    assert seen() == by_curl
+
+
+def test_a_socks_proxy_is_not_bypassed_in_silence(plain, directory):
+    result = send(directory, f"http://{plain.address}/beat", all_proxy=f"socks5://{plain.address}")
+    assert ("not an HTTP proxy" in result.stderr, plain.seen) == (True, [])

@@ -10,8 +10,7 @@ mod pause;
 mod report;
 mod run;
 mod schema;
-
-use std::ffi::OsString;
+mod watch;
 
 use clap::{Parser, Subcommand};
 
@@ -24,6 +23,7 @@ pub use self::pause::*;
 pub use self::report::*;
 pub use self::run::*;
 pub use self::schema::*;
+pub use self::watch::Watch;
 
 const DURATIONS: &str = "A duration is seconds, or like 90s, 5m, 1.5h, 1h30m, 2d, 1w or PT5M.";
 
@@ -60,6 +60,9 @@ pub enum Command {
         3 a named job that never ran, a missing or unreadable store or record, or bad usage."
     )]
     Check(Check),
+    /// Tell someone of each alert that was raised or cleared since the last pass
+    #[command(after_help = format!("{}\n\n{DURATIONS}", watch::ABOUT))]
+    Watch(Box<Watch>),
     /// Print Prometheus metrics
     Metrics(Metrics),
     /// Refuse new runs for a while, as during a deploy
@@ -78,7 +81,7 @@ pub enum Command {
     #[cfg(unix)]
     #[command(version, infer_long_args = true, override_usage = flock::USAGE, after_help = flock::ABOUT)]
     Flock(Flock),
-    /// Used by run, to time a hook beside its job
+    /// Used by run, to tell its hooks of an alert while its job runs
     #[command(hide = true)]
-    AlertHook { line: OsString },
+    Lookout,
 }

@@ -4,11 +4,14 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use joblock::host;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::http::HeaderMap;
 use url::Url;
 use uuid::Uuid;
 
-use super::{Ended, http};
+use super::ended::Ended;
+use super::http::{self, Refused};
+use crate::args::Pings;
 use crate::job;
 
 /// How many bytes of a body healthchecks keeps, unless it says otherwise.
@@ -18,57 +21,76 @@ const KUMA_MESSAGE_LENGTH: usize = 250;
 /// Some versions of Uptime Kuma refuse a push that gives a longer time.
 const KUMA_LONGEST_TIME: Duration = Duration::from_secs(86_400);
 
+/// All but the characters that mean the same everywhere in a URL.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
 /// The pings of one run.
-pub struct Ping<'a> {
-    url: &'a Url,
+pub struct Ping {
+    url: Url,
+    headers: HeaderMap,
     /// Whether what the job printed may leave the host.
     sends_output: bool,
     /// Pairs this run's end with its start.
     run_id: Uuid,
     started: Instant,
-    start_answer: Option<Receiver<Result<HeaderMap, String>>>,
+    start_answer: Option<Receiver<Result<HeaderMap, Refused>>>,
 }
 
-impl<'a> Ping<'a> {
-    pub fn new(url: &'a Url, sends_output: bool) -> Self {
+impl Ping {
+    pub fn new(url: &Url, name: &str, wanted: &Pings) -> Self {
         Self {
-            url,
-            sends_output,
+            url: with_name(url, name),
+            headers: wanted.ping_header.iter().cloned().collect(),
+            sends_output: false,
             run_id: Uuid::new_v4(),
             started: Instant::now(),
             start_answer: None,
         }
     }
 
+    pub fn with_output(self, sends_output: bool) -> Self {
+        Self { sends_output, ..self }
+    }
+
     /// Reports the start in the background. Uptime Kuma would take that for a success.
     pub fn start(&mut self) {
         self.started = Instant::now();
         if !self.is_kuma() {
-            let url = self.healthchecks_url("start");
+            let (url, headers) = (self.healthchecks_url(Some("start")), self.headers.clone());
             let (sender, answer) = mpsc::channel();
+            let send = move || drop(sender.send(http::ping(&url, &headers, Some(""))));
             // Without a thread only the start goes unreported, and the end matters more.
-            let _ = job::spawn_thread(move || drop(sender.send(http::send(&url, Some("")))));
+            let _ = job::spawn_thread(send);
             self.start_answer = Some(answer);
         }
     }
 
     pub fn end(mut self, ended: &Ended) {
         let sent = if self.is_kuma() {
-            http::send(&self.kuma_url(ended), None)
+            http::ping(&self.kuma_url(ended), &self.headers, None)
         } else {
             // A start that arrived after its end would leave the check waiting for another end.
             let body_limit = self.await_start().unwrap_or(USUAL_BODY_LIMIT);
-            let outcome = match (&ended.error, ended.exit_code) {
-                (None, _) => "0".into(),
-                (Some(_), code @ 1..=255) => code.to_string(),
-                (Some(_), _) => "fail".into(),
-            };
             let output = if self.sends_output { ended.output } else { &[] };
             let report = report(output, self.error_of(ended));
-            http::send(&self.healthchecks_url(&outcome), Some(tail(&report, body_limit)))
+            self.send_outcome(ended, tail(&report, body_limit))
         };
-        if let Err(cause) = sent {
-            self.warn("end", &cause);
+        if let Err(refused) = sent {
+            self.warn("end", &refused.cause);
+        }
+    }
+
+    /// Many services know only the bare URL and `/fail`.
+    fn send_outcome(&self, ended: &Ended, text: &str) -> Result<HeaderMap, Refused> {
+        let send = |event| http::ping(&self.healthchecks_url(event), &self.headers, Some(text));
+        let code = ended.exit_code.to_string();
+        match (&ended.error, ended.exit_code) {
+            (None, _) => send(None),
+            (Some(_), 1..=255) => match send(Some(&code)) {
+                Err(refused) if refused.is_unknown => send(Some("fail")),
+                sent => sent,
+            },
+            (Some(_), _) => send(Some("fail")),
         }
     }
 
@@ -76,8 +98,10 @@ impl<'a> Ping<'a> {
     fn await_start(&mut self) -> Option<usize> {
         match self.start_answer.take()?.recv().ok()? {
             Ok(headers) => headers.get("Ping-Body-Limit")?.to_str().ok()?.parse().ok(),
-            Err(cause) => {
-                self.warn("start", &cause);
+            // The service has no use for starts, or else the end will say that the check is unknown.
+            Err(refused) if refused.is_unknown => None,
+            Err(refused) => {
+                self.warn("start", &refused.cause);
                 None
             }
         }
@@ -93,9 +117,11 @@ impl<'a> Ping<'a> {
         self.url.path().contains("/api/push/")
     }
 
-    fn healthchecks_url(&self, event: &str) -> Url {
+    fn healthchecks_url(&self, event: Option<&str>) -> Url {
         let mut url = self.url_without(&["rid"]);
-        url.set_path(&format!("{}/{event}", self.url.path().trim_end_matches('/')));
+        if let Some(event) = event {
+            url.set_path(&format!("{}/{event}", self.url.path().trim_end_matches('/')));
+        }
         url.query_pairs_mut().append_pair("rid", &self.run_id.to_string());
         url
     }
@@ -116,10 +142,13 @@ impl<'a> Ping<'a> {
         url
     }
 
+    /// The rest of the query stays as it was spelled, since it may be signed.
     fn url_without(&self, keys: &[&str]) -> Url {
-        let others = self.url.query_pairs().filter(|(key, _)| !keys.contains(&key.as_ref()));
+        let is_other = |pair: &&str| !keys.contains(&pair.split('=').next().unwrap_or_default());
+        let others: Vec<_> =
+            self.url.query().unwrap_or_default().split('&').filter(is_other).collect();
         let mut url = self.url.clone();
-        url.query_pairs_mut().clear().extend_pairs(others);
+        url.set_query(Some(&others.join("&")));
         url
     }
 
@@ -127,6 +156,13 @@ impl<'a> Ping<'a> {
         let server = self.url.host_str().unwrap_or_default();
         host::warn(format_args!("cannot ping {server} with the run's {event}: {cause}"));
     }
+}
+
+/// Parsing has escaped the braces of `{name}` in a path, but not in a query.
+fn with_name(url: &Url, name: &str) -> Url {
+    let name = utf8_percent_encode(name, ESCAPED).to_string();
+    let text = url.as_str().replace("%7Bname%7D", "{name}").replace("{name}", &name);
+    Url::parse(&text).unwrap_or_else(|_| url.clone())
 }
 
 /// The output and then the error. It must be UTF-8, since healthchecks' keyword filters decode it.

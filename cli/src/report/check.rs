@@ -90,7 +90,8 @@ pub fn unknown(reason: &str) -> i32 {
 /// thread is left behind.
 fn survey_in_time(jobs: Jobs, limit: Option<Duration>) -> Result<(Survey, Vec<String>), String> {
     let look = move || {
-        let survey = Survey::of(&jobs).map_err(|error| error.to_string())?;
+        let mut survey = Survey::of(&jobs).map_err(|error| error.to_string())?;
+        survey.leave_out_own_wrappers();
         let absences = survey.absences();
         Ok((survey, absences))
     };

@@ -19,6 +19,8 @@ pub struct Survey {
     pub notices: Vec<String>,
     /// Why runs cannot be recorded.
     pub faults: Vec<String>,
+    /// The jobs whose wrapper this process runs under.
+    own_wrappers: Vec<String>,
     options: Options,
     /// The names that were asked for; none for the whole store.
     names: Vec<String>,
@@ -39,9 +41,19 @@ impl Survey {
             warnings: found.warnings,
             notices: found.notices,
             faults: found.faults,
+            own_wrappers: found.own_wrappers,
             options: options.clone(),
             names: names.to_vec(),
         })
+    }
+
+    /// A watchdog's own failure only says that it found another's, and would keep it red for ever.
+    /// But a job may ask about nothing except itself.
+    pub fn leave_out_own_wrappers(&mut self) {
+        let is_own = |name: &str| self.own_wrappers.iter().any(|own| own == name);
+        if self.names.is_empty() || !self.names.iter().all(|name| is_own(name)) {
+            self.rows.retain(|row| !is_own(row.job_name()));
+        }
     }
 
     /// The names that were asked for, but have no record in any slot, and no alert to come.

@@ -3,6 +3,7 @@
 mod environment;
 mod verdict;
 
+use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
@@ -24,28 +25,23 @@ const WARNING_TIME: Duration = Duration::from_millis(100);
 
 pub fn run(run: &Run) -> Exit {
     prepare();
-    let job = WrappedJob::new(&run.name, &run.options())?;
-    environment::check_nesting(&job)?;
-    let loan = run.lend.then(Loan::new).transpose();
-    let loan = loan.map_err(|cause| format!("--lend needs a temporary directory: {cause}"))?;
-    let mut request = job.request()?;
-    if run.busy_exit_code.is_some() {
-        request.expect_busy();
-    }
-    let mut notifier = Notifier::new(&run.notify, &job);
-    notifier.report_crash();
-    match request.run()? {
-        // A script that wraps itself would go on doing so for ever.
-        Attempt::Won(lock) if environment::is_under_an_unlocked_wrapper(&job) && !lock.held() => {
-            Err(format!(
-                "not running \"{}\": its own wrapper is already running unlocked",
-                run.name
-            )
-            .into())
+    let job = WrappedJob::new(&run.name, &run.options());
+    let mut notifier = Notifier::new(run, job.as_ref().ok());
+    let acquired = job
+        .map_err(Box::<dyn Error>::from)
+        .and_then(|job| Ok((acquire(run, &job, &mut notifier)?, job)));
+    let ((attempt, loan), job) = match acquired {
+        Ok(acquired) => acquired,
+        Err(error) => {
+            say(&error);
+            notifier.could_not_start(&error.to_string());
+            return Ok(OWN_ERROR);
         }
+    };
+    match attempt {
         Attempt::Won(lock) => {
             if run.wait.is_some() {
-                notifier.report_crash_after_wait(lock.slot());
+                notifier.after_a_wait();
             }
             run_locked(run, &job, lock, loan, notifier)
         }
@@ -56,6 +52,31 @@ pub fn run(run: &Run) -> Exit {
             notifier.refused(&holder);
             Ok(run.busy_exit_code.unwrap_or(0).into())
         }
+    }
+}
+
+/// Asks for the lock, and readies the loan of it.
+fn acquire(
+    run: &Run,
+    job: &WrappedJob,
+    notifier: &mut Notifier,
+) -> Result<(Attempt<Lock>, Option<Loan>), Box<dyn Error>> {
+    environment::check_nesting(job)?;
+    let loan = run.lend.then(Loan::new).transpose();
+    let loan = loan.map_err(|cause| format!("--lend needs a temporary directory: {cause}"))?;
+    let mut request = job.request()?;
+    if run.busy_exit_code.is_some() {
+        request.expect_busy();
+    }
+    notifier.before_the_lock();
+    match request.run()? {
+        // A script that wraps itself would go on doing so for ever.
+        Attempt::Won(lock) if environment::is_under_an_unlocked_wrapper(job) && !lock.held() => {
+            let name = &run.name;
+            Err(format!("not running \"{name}\": its own wrapper is already running unlocked")
+                .into())
+        }
+        attempt => Ok((attempt, loan)),
     }
 }
 
@@ -71,7 +92,9 @@ pub fn prepare() {
 fn is_worth_telling(run: &Run, holder: &Status) -> bool {
     let is_young = holder.started.is_some() && !holder.alerts.contains(&Alert::Stalled);
     let is_expected = match holder.refusal() {
-        Some(Refusal::TooSoon | Refusal::Paused) => true,
+        // A launcher that tries again would take this refusal for a success.
+        Some(Refusal::TooSoon) => !holder.follows_failed_period(),
+        Some(Refusal::Paused) => true,
         _ => run.limits.stalled_after.is_some() && is_young,
     };
     !run.quiet && (!is_expected || io::stderr().is_terminal())
@@ -86,6 +109,7 @@ pub fn run_locked(
     mut notifier: Notifier,
 ) -> Exit {
     let (start, lock) = (Instant::now(), Arc::new(lock));
+    notifier.look_out_for_a_stall();
     let mut processes = Processes::new();
     let mut capture = None;
     let environment = environment::variables(job, &lock, loan.as_ref());

@@ -10,4 +10,5 @@ pub mod monitor;
 pub mod own_wrapper;
 pub mod request;
 pub mod slots;
+pub mod watch;
 pub mod wrapped;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::slots;
+use super::{own_wrapper, slots};
 use crate::model::content::Content;
 use crate::model::history::{self, Output};
 use crate::model::look::{Holder, Look};
@@ -31,6 +31,8 @@ pub struct Survey {
     pub notices: Vec<String>,
     /// Why runs cannot be recorded there.
     pub faults: Vec<String>,
+    /// The jobs of this store whose wrapper this process runs under.
+    pub own_wrappers: Vec<String>,
 }
 
 impl Survey {
@@ -44,6 +46,7 @@ impl Survey {
             warnings: warnings.into_iter().collect(),
             notices: store.notices(),
             faults: store.faults(&names),
+            own_wrappers: own_wrapper::jobs_in(store),
             jobs,
         }
     }
@@ -98,13 +101,16 @@ pub fn readable_statuses(options: &Options) -> Result<Vec<Status>> {
 
 /// The named jobs, or with no names all that the store has.
 pub fn survey(names: &[&str], options: &Options) -> Result<Survey> {
-    let store = store(names, options)?;
+    survey_in(&*store(names, options)?, names, options)
+}
+
+pub(super) fn survey_in(store: &dyn Store, names: &[&str], options: &Options) -> Result<Survey> {
     let mut session = store.open()?;
     let jobs = match names {
         [] => list(&mut *session, options)?,
         names => slots::statuses(&mut *session, names, options)?.into_iter().flatten().collect(),
     };
-    Ok(Survey::of(&*store, jobs))
+    Ok(Survey::of(store, jobs))
 }
 
 /// Like [`survey`], but also finds slots that are held and keep no record. That takes a look at each
@@ -137,7 +143,11 @@ pub fn nearest_name(name: &str, options: &Options) -> Option<String> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn history(name: &str, options: &Options) -> Result<Vec<PastRun>> {
-    let mut session = store(&[name], options)?.open()?;
+    history_in(&*store(&[name], options)?, name, options)
+}
+
+pub(super) fn history_in(store: &dyn Store, name: &str, options: &Options) -> Result<Vec<PastRun>> {
+    let mut session = store.open()?;
     let slots = slots::of(&mut *session, name, options)?;
     let has_slots = slots.len() > 1;
     let mut runs = Vec::new();

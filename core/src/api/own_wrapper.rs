@@ -33,6 +33,15 @@ pub fn wrapper_holds(token: &Token, options: &Options) -> Result<bool> {
     }
 }
 
+/// The jobs of this store that have a wrapper above this process.
+pub(super) fn jobs_in(store: &dyn Store) -> Vec<String> {
+    let is_here = |token: &Token| {
+        store.address(&name::of_slot(&token.job, token.slot)) == token.address
+            && sys::is_alive(token.pid)
+    };
+    Token::inherited().into_iter().filter(is_here).map(|token| token.job).collect()
+}
+
 /// Whether the token's run holds the lock `name` now.
 pub(super) fn holds(
     token: &Token,

@@ -1,18 +1,16 @@
 //! What only `joblock run` asks of its job and its lock.
 
-use super::control::alert;
 use super::request::Request;
-use super::slots;
 use crate::model::notes::Stop;
 use crate::model::record::Failure;
 use crate::model::token::Token;
 use crate::process::Scope;
 use crate::run::{Job, Run};
 use crate::store::Timing;
-use crate::{Alert, Lock, Options, Result, Status};
+use crate::{Lock, Options, Result, Status};
 
 /// A job that is looked at before its run and told of after it, all over one connection.
-pub struct WrappedJob(Job);
+pub struct WrappedJob(pub(super) Job);
 
 impl WrappedJob {
     /// Checks the name and the options, but opens no store.
@@ -35,23 +33,6 @@ impl WrappedJob {
     /// Asks for its lock.
     pub fn request(&self) -> Result<Request> {
         Request::for_job(self.0.clone(), Scope::handle())
-    }
-
-    /// The status of each of its slots.
-    pub fn slots(&self) -> Result<Vec<Result<Status>>> {
-        let mut session = self.0.store.open()?;
-        Ok(slots::statuses(&mut *session, &[self.name()], &self.0.options)?.remove(0))
-    }
-
-    /// True for the first caller since the last success. For [`Alert::Stalled`] and
-    /// [`Alert::Crashed`], true for the first caller about that very run.
-    pub fn raise_alert(&self, status: &Status, alert: Alert) -> Result<bool> {
-        alert::raise(&mut *self.0.store.open()?, status, alert)
-    }
-
-    /// True for the first caller since an alert was raised.
-    pub fn clear_alerts(&self) -> Result<bool> {
-        alert::clear(&mut *self.0.store.open()?, self.name())
     }
 }
 

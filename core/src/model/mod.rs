@@ -21,5 +21,6 @@ pub mod schedule;
 mod stamp;
 pub mod status;
 pub mod token;
+pub mod told;
 pub mod used_period;
 pub mod zone;

@@ -133,6 +133,10 @@ impl Notes {
         self.tally.as_ref().map_or(0, |tally| tally.skipped_by(record))
     }
 
+    pub fn default_stall_of(&self, record: &Record) -> Option<DefaultStall> {
+        self.tally.as_ref()?.default_stall.filter(|stall| stall.started == record.started)
+    }
+
     pub fn tells_of_slots(&self) -> bool {
         self.tally.as_ref().is_some_and(|tally| tally.has_slots)
     }
@@ -209,15 +213,25 @@ pub struct Tally {
     /// Whether a recorded run has had another slot than the first.
     #[serde(skip_serializing_if = "Not::not")]
     has_slots: bool,
-    /// When somebody was told of the job's failures.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub alerted_of_failure: Option<Timestamp>,
-    /// The start of this slot's latest run that somebody has been told has crashed.
+    pub default_stall: Option<DefaultStall>,
+    /// In format 1: when the job's hooks were told of its failures.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub alerted_of_crash: Option<Timestamp>,
-    /// The start of the latest run that somebody has been told is stalled.
+    alerted_of_failure: Option<Timestamp>,
+    /// In format 1: the start of the run that they were told is stalled.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub alerted_of_stall: Option<Timestamp>,
+    alerted_of_stall: Option<Timestamp>,
+}
+
+/// No run is stalled by default before it is this old.
+pub const SOONEST_DEFAULT_STALL: Duration = Duration::from_hours(1);
+
+/// When the run that `started` then is stalled, unless it is given a limit. `None` is never.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct DefaultStall {
+    pub started: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "json::seconds")]
+    pub after: Option<Duration>,
 }
 
 impl Note for Tally {
@@ -225,6 +239,11 @@ impl Note for Tally {
 }
 
 impl Tally {
+    /// When format 1 last told the job's hooks of an alert, if no recovery has followed.
+    pub fn alerted(&self) -> Option<Timestamp> {
+        self.alerted_of_failure.max(self.alerted_of_stall)
+    }
+
     pub fn with_slots(self) -> Self {
         Self { has_slots: true, ..self }
     }

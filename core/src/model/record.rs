@@ -94,7 +94,7 @@ pub struct Record {
     /// When the first of those failures started.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "json::time")]
     pub failing_since: Option<Timestamp>,
-    /// When the latest of them finished, or was found to have crashed.
+    /// When the latest failure finished, or was found to have crashed. A success leaves it.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "json::time")]
     pub(crate) last_failure: Option<Timestamp>,
     /// When the last complete run finished, or the present one last passed a checkpoint.
@@ -200,7 +200,6 @@ impl Record {
             last_success: Some(to_the_millisecond(now)),
             failures: 0,
             failing_since: None,
-            last_failure: None,
             error: None,
             exit_code: None,
             first_started: None,
@@ -266,6 +265,12 @@ impl Record {
     /// Whether both describe one run, at whatever stage and under whatever pid.
     pub(crate) fn is_same_run(&self, other: &Self) -> bool {
         (self.run, self.started) == (other.run, other.started)
+    }
+
+    /// Whether its error is what the run after a crash has written of that.
+    pub(crate) fn last_failure_was_a_crash(&self) -> bool {
+        let is_report = |error: &String| error.starts_with("the ") && error.ends_with(" crashed");
+        self.exit_code.is_none() && self.error.as_ref().is_some_and(is_report)
     }
 
     fn crash_report(&self) -> String {

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Carrier, Ending, Hold, Loaded, Rewrite, Session, Start, Store, Visitor, Wanted};
+use super::{
+    Carrier, Ending, Hold, Ledger, Loaded, Rewrite, Session, Start, Store, Visitor, Wanted,
+};
 use crate::model::clock::Clock;
 use crate::model::content::Content;
 use crate::model::history::Output;
@@ -25,6 +27,8 @@ pub struct MemoryStore {
 #[derive(Default)]
 pub struct Contents {
     jobs: HashMap<String, StoredJob>,
+    /// Each with whether it is locked.
+    ledgers: HashMap<String, (Vec<u8>, bool)>,
     /// How often a lock has been won.
     pub takings: u32,
     pub is_unreachable: bool,
@@ -103,6 +107,45 @@ impl Store for MemoryStore {
     fn open(&self) -> Result<Box<dyn Session>> {
         self.reach()?;
         Ok(Box::new(self.clone()))
+    }
+
+    fn ledger(&self, job: Option<&str>, part: &str) -> Result<Box<dyn Ledger>> {
+        let name = format!("{job:?} {part}");
+        Ok(Box::new(MemoryLedger { store: self.clone(), name, is_locked: false }))
+    }
+}
+
+struct MemoryLedger {
+    store: MemoryStore,
+    name: String,
+    is_locked: bool,
+}
+
+impl MemoryLedger {
+    fn with<T>(&self, action: impl FnOnce(&mut (Vec<u8>, bool)) -> T) -> T {
+        action(self.store.contents().ledgers.entry(self.name.clone()).or_default())
+    }
+}
+
+impl Ledger for MemoryLedger {
+    fn try_lock(&mut self) -> Result<bool> {
+        self.is_locked = !self.with(|(_, is_locked)| std::mem::replace(is_locked, true));
+        Ok(self.is_locked)
+    }
+
+    fn read(&mut self) -> Result<(Vec<u8>, Timestamp)> {
+        Ok((self.with(|(stored, _)| stored.clone()), self.store.clock.now()))
+    }
+
+    fn write(&mut self, ledger: &[u8]) -> Result<()> {
+        self.with(|(stored, _)| *stored = ledger.into());
+        Ok(())
+    }
+}
+
+impl Drop for MemoryLedger {
+    fn drop(&mut self) {
+        self.with(|(_, is_locked)| *is_locked &= !self.is_locked);
     }
 }
 

@@ -72,6 +72,26 @@ pub trait Store: Send + Sync {
     fn share_one_connection(&self) {}
 
     fn open(&self) -> Result<Box<dyn Session>>;
+
+    /// One of the job's ledgers, or with no job one of the store's. `part` is 16 bytes at most, and
+    /// starts with [`HOOKS_LEDGER`]. This creates nothing.
+    fn ledger(&self, job: Option<&str>, part: &str) -> Result<Box<dyn Ledger>>;
+}
+
+/// The part that holds what a job's hooks have been told. This is format: it never changes.
+pub const HOOKS_LEDGER: &str = "told";
+
+/// What one channel has been told. Unlike a note it may be long, and its lock is held while a
+/// message is delivered. The lock ends when this is dropped, or with the process.
+pub trait Ledger {
+    /// It does not wait. Once it has answered true, it is not called again.
+    fn try_lock(&mut self) -> Result<bool>;
+
+    /// What is stored, and the time by the store's clock. Without the lock it may be torn.
+    fn read(&mut self) -> Result<(Vec<u8>, Timestamp)>;
+
+    /// It needs the lock.
+    fn write(&mut self, ledger: &[u8]) -> Result<()>;
 }
 
 /// One visit to a store: what can be done without holding a lock.
@@ -175,8 +195,8 @@ pub trait Hold: Send + Sync {
     /// Stores the end of a run. It is an error only if the record could not be written.
     fn end(&mut self, ending: &Ending) -> Result<()>;
 
-    /// Drops the record, the history, the output and [the notes of runs](NoteKind::OF_RUNS), after
-    /// a [`load`](Self::load).
+    /// Drops the record, the history, the output, the hooks' ledger and
+    /// [the notes of runs](NoteKind::OF_RUNS), after a [`load`](Self::load).
     fn clear(&mut self) -> Result<()>;
 
     /// Lets go. In a forked child this gives up that process's share alone.

@@ -1,6 +1,5 @@
 //! What an operator does to a job from outside its runs.
 
-pub mod alert;
 pub mod declare;
 pub mod foresee;
 pub mod forget;

@@ -59,6 +59,10 @@ pub struct Status {
     declaration: Option<Box<Declaration>>,
     /// No tick up to this time can be missed.
     accounted: Option<Timestamp>,
+    /// The limit of a run that has no `stalled_after`.
+    default_stall: Option<Duration>,
+    /// When format 1 told the job's hooks of an alert.
+    pub(crate) alerted: Option<Timestamp>,
     /// Whether the run that used up the latest period has failed.
     period_has_failed: bool,
     /// Why some alert could not be raised.
@@ -95,6 +99,10 @@ impl Status {
             record.name.clone_from(&name);
         }
         let limits = Limits::given_in(options).over(notes.limits.unwrap_or_default());
+        // A run that passes checkpoints is a daemon, and an infinite limit switches the default off.
+        let has_default = limits.stalled_after.is_none() && record.last_success <= record.started;
+        let default_stall =
+            notes.default_stall_of(&record).filter(|_| has_default).and_then(|it| it.after);
         let (pause, tally) = (notes.pause_at(now), notes.tally.as_ref());
         let needed_to_start = [NoteKind::Pause, NoteKind::PauseOfAll, NoteKind::Period];
         let mut status = Self {
@@ -114,6 +122,8 @@ impl Status {
             missed_since: None,
             declaration: notes.declaration.clone().map(Box::new),
             accounted,
+            default_stall,
+            alerted: tally.and_then(|tally| tally.alerted()),
             period_has_failed: notes.period.as_ref().is_some_and(|used| used.has_failed(&record)),
             blind_spot,
             refusal: None,
@@ -168,7 +178,8 @@ impl Status {
             Alert::Failed => self.failures > 0 || self.status == State::Failed,
             Alert::Crashed => self.status == State::Crashed,
             Alert::Stalled => {
-                self.status == State::Running && exceeds(self.started, self.stalled_after)
+                let limit = self.stalled_after.or(self.default_stall);
+                self.status == State::Running && exceeds(self.started, limit)
             }
             Alert::Overdue => {
                 // A hand-written stamp keeps no history: its one run has to stand for it.

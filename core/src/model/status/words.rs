@@ -1,9 +1,9 @@
 //! The words that a status has for what is wrong, and for why a run did not start.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Something about a job that wants attention.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Alert {
@@ -11,7 +11,8 @@ pub enum Alert {
     Failed,
     /// The last run ended without a word.
     Crashed,
-    /// The present run is older than `stalled_after`.
+    /// The present run is older than `stalled_after`. Without that limit: it has made another run
+    /// skip, and is older than both an hour and ten times the longest success that is kept.
     Stalled,
     /// There has been no success for `overdue_after`.
     Overdue,

@@ -17,7 +17,7 @@ use super::{blobs, jobs, logs, seats};
 use crate::model::history::RunId;
 use crate::model::notes::{self, NoteKind, Notes, Stop};
 use crate::model::used_period::UsedPeriod;
-use crate::store::{Carrier, Ending, Hold, Loaded, Start, Timing};
+use crate::store::{Carrier, Ending, HOOKS_LEDGER, Hold, Loaded, Start, Timing};
 use crate::sys::{Children, mutex};
 use crate::warning::{warn, warn_if_terminal};
 use crate::{Error, PastRun, Record, Result};
@@ -304,6 +304,7 @@ impl Hold for DatabaseHold {
     fn clear(&mut self) -> Result<()> {
         let (mut transaction, stored) = self.writing(&self.blank_record());
         transaction.add(state::delete(&self.name, &NoteKind::OF_RUNS.map(NoteKind::as_str)));
+        transaction.add(state::delete(&self.name, &[HOOKS_LEDGER]));
         for table in logs::TABLES {
             let sql = format!("DELETE FROM {table} WHERE name = ?");
             transaction.add(Statement::new(sql, [self.name.as_str().into()]));

@@ -8,6 +8,7 @@ mod blobs;
 mod fault;
 mod hold;
 mod jobs;
+mod ledger;
 mod link;
 mod logs;
 mod look;
@@ -33,10 +34,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use self::address::Address;
+use self::ledger::DatabaseLedger;
 use self::link::Link;
 use self::server::Dialect;
 use self::session::DatabaseSession;
-use super::{Session, Store};
+use super::{Ledger, Session, Store};
 use crate::sys::mutex;
 use crate::{Error, Options, Result};
 
@@ -107,5 +109,9 @@ impl Store for Database {
 
     fn open(&self) -> Result<Box<dyn Session>> {
         Ok(Box::new(DatabaseSession::new(self.link()?, self.key.clone())))
+    }
+
+    fn ledger(&self, job: Option<&str>, part: &str) -> Result<Box<dyn Ledger>> {
+        Ok(Box::new(DatabaseLedger::new(self.link()?, job.unwrap_or_default(), part)))
     }
 }

@@ -10,7 +10,7 @@ use super::server::{self, rows_in};
 use super::statement::{NewRow, Statement, marks};
 use super::value::Value;
 use crate::model::notes::{NoteKind, Notes};
-use crate::store::Rewrite;
+use crate::store::{HOOKS_LEDGER, Rewrite};
 
 /// An empty row that says that the job has one in `joblock_runs`, so that its deletion is noticed.
 pub const HAS_RECORD: &str = "recorded";
@@ -54,11 +54,11 @@ impl Parts {
 }
 
 /// The rows of these jobs and of the store itself. A history of format 1 is long, and here it only
-/// matters that there is one.
+/// matters that there is one. Ledgers may be longer still.
 pub fn select(names: &[String]) -> Statement {
     let sql = format!(
         "SELECT name, part, CASE WHEN part <> 'history' THEN data END FROM joblock_state \
-         WHERE name IN ('', {})",
+         WHERE name IN ('', {}) AND part NOT LIKE '{HOOKS_LEDGER}%'",
         marks(names.len())
     );
     Statement::new(sql, names.iter().map(|name| name.as_str().into()))

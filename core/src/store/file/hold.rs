@@ -9,7 +9,7 @@ use super::bytes::{Head, comes_true, retry};
 use super::hazards::Setting;
 use super::place::Place;
 use super::side::SideFile;
-use super::{errors, faults, logs, notes};
+use super::{errors, faults, ledger, logs, notes};
 use crate::model::content::Content;
 use crate::model::format1;
 use crate::model::history::RunId;
@@ -389,6 +389,7 @@ impl Hold for FileHold {
         for log in logs::files(&self.dir, &self.place) {
             log.remove().unwrap_or_else(warn);
         }
+        ledger::of_hooks(&self.dir, &self.place).remove().unwrap_or_else(warn);
         for kind in NoteKind::OF_RUNS {
             notes::file(&self.dir, &self.place, kind).remove().unwrap_or_else(warn);
         }

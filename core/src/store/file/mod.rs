@@ -6,6 +6,7 @@ mod faults;
 mod former;
 mod hazards;
 mod hold;
+mod ledger;
 mod list;
 mod logs;
 mod look;
@@ -21,12 +22,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::ledger::FileLedger;
 pub use self::place::{DefaultStore, Former};
 use self::place::{Place, Places};
 use self::take::Contender;
-use super::{Hold, Rewrite, Session, Store, Visitor, Wanted};
+use super::{Hold, Ledger, Rewrite, Session, Store, Visitor, Wanted};
 use crate::model::history::Output;
 use crate::model::look::Look;
+use crate::model::name;
 use crate::model::notes::NoteKind;
 use crate::sys::Dir;
 use crate::{Error, PastRun, Result};
@@ -91,6 +94,12 @@ impl Store for FileStore {
 
     fn open(&self) -> Result<Box<dyn Session>> {
         Ok(Box::new(FileSession { places: self.0.clone(), contender: Contender::default() }))
+    }
+
+    fn ledger(&self, job: Option<&str>, part: &str) -> Result<Box<dyn Ledger>> {
+        let of_store = || Place::new(&self.0.directory, name::SUFFIX.into());
+        let owner = job.map_or_else(of_store, |name| self.0.of(name));
+        Ok(Box::new(FileLedger::new(owner, part)?))
     }
 }
 
