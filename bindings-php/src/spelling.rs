@@ -12,14 +12,7 @@ pub enum Declared {
 }
 
 pub fn name(option: &OptionSpec) -> String {
-    let mut words = option.name.split('_');
-    let mut name = words.next().unwrap_or_default().to_owned();
-    for word in words {
-        let (initial, rest) = word.split_at(1);
-        name += &initial.to_uppercase();
-        name += rest;
-    }
-    name
+    option.camel_case()
 }
 
 pub fn declared_type(option: &OptionSpec) -> Declared {

@@ -36,13 +36,14 @@ mod _native {
     #[pymodule_export]
     const EXIT_IN_SIGNAL_HANDLER: &str = joblock::host::EXIT_IN_SIGNAL_HANDLER;
     #[pymodule_export]
+    const EXIT_OF_OTHER_WORK: &str = joblock::EXIT_OF_OTHER_WORK;
+    #[pymodule_export]
     const SEES_EXIT_CODE: bool = joblock::host::SEES_EXIT_CODE;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
-        joblock::set_warning_handler(super::warnings::queue);
         super::collector::set_up(module.py())?;
         module.add("OPTIONS", super::options::table())
     }

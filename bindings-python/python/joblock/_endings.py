@@ -9,8 +9,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from types import FrameType
 
-_CUT_OFF = b"cut off by an exit that was not the work's own"
-
 
 def end(request: _native.Request, handle: _native.Handle, error: "BaseException | None") -> None:
     if error is None:
@@ -58,7 +56,7 @@ def _interruption(error: BaseException) -> "_native._Ending | None":
     if follows_ctrl_c or any(map(_is_signal_handler, frames, frames[1:])):
         return None, _native.EXIT_IN_SIGNAL_HANDLER.encode(), None
     if any(map(_runs_other_work, frames)):
-        return None, _CUT_OFF, None
+        return None, _native.EXIT_OF_OTHER_WORK.encode(), None
     return None
 
 

@@ -38,6 +38,7 @@ __all__ = [
 
 DEFERRED_WORK: str
 EXIT_IN_SIGNAL_HANDLER: str
+EXIT_OF_OTHER_WORK: str
 OPTIONS: list[tuple[str, str, bool, bool]]
 SEES_EXIT_CODE: bool
 VERSION: str

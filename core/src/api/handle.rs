@@ -106,6 +106,26 @@ impl Handle {
         self.0.is_under_way()
     }
 
+    /// False if `fail_open` let the work run unlocked. A lock that is lost does not change it.
+    #[doc(hidden)]
+    pub fn is_locked(&self) -> bool {
+        self.0.is_locked
+    }
+
+    /// Whether a question about the run may have to wait for a server.
+    #[doc(hidden)]
+    pub fn is_remote(&self) -> bool {
+        self.0.job.store.lock_file(self.0.job.name()).is_none()
+    }
+
+    /// Has the exit that is under way record the run's ending, for a runtime that has seen how that
+    /// exit ends the work.
+    #[doc(hidden)]
+    pub fn end_at_exit(&self, code: i64) {
+        self.report(&Outcome::Exit(code));
+        self.0.see_exit();
+    }
+
     /// Says how the work is ending.
     #[doc(hidden)]
     pub fn report(&self, outcome: &Outcome) {

@@ -13,6 +13,9 @@ use crate::warning::warn;
 /// Why a run has failed although its process exits with 0. A `single_instance` may end that way.
 pub const EXIT_IN_SIGNAL_HANDLER: &str = "cut short by an exit in a signal handler";
 
+/// The same, for a task that was in mid-work when some other code exited.
+pub const EXIT_OF_OTHER_WORK: &str = "cut off by an exit that was not the work's own";
+
 /// Has `exit()` record the endings of the runs that are under way by then.
 pub fn watch() {
     static HOOK: Once = Once::new();
@@ -83,6 +86,7 @@ fn exiting(exit: Exit) {
 fn record_ending(entry: &Entry, run: &mut Run, is_code_known: bool) {
     let was_seen_to_end = run.failure().is_some()
         || entry.scope.is_process()
+        || entry.has_seen_exit()
         || (is_code_known && entry.scope.ends_at_exit(entry.was_passed_on()));
     if was_seen_to_end && let Err(lost) = run.record_ending() {
         warn(lost);

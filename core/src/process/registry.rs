@@ -20,9 +20,10 @@ pub struct Entry {
     pub slot: u32,
     /// The wrapper whose run this is a part of, if it is borrowed.
     pub lender: Option<Token>,
-    is_locked: bool,
+    pub is_locked: bool,
     process: Process,
     was_passed_on: AtomicBool,
+    has_seen_exit: AtomicBool,
     /// Set once the run has been taken out, which spares asking whose process this is.
     is_over: AtomicBool,
     run: Mutex<Option<Run>>,
@@ -39,6 +40,7 @@ impl Entry {
             is_locked: run.is_locked(),
             process: Process::current(),
             was_passed_on: AtomicBool::new(false),
+            has_seen_exit: AtomicBool::new(false),
             is_over: AtomicBool::new(false),
             run: Mutex::new(Some(run)),
         });
@@ -59,6 +61,15 @@ impl Entry {
     /// Whether a thread other than its owner's has used it.
     pub fn was_passed_on(&self) -> bool {
         self.was_passed_on.load(Relaxed)
+    }
+
+    /// Notes that the runtime has reported how the process's exit ends the work.
+    pub fn see_exit(&self) {
+        self.has_seen_exit.store(true, Relaxed);
+    }
+
+    pub fn has_seen_exit(&self) -> bool {
+        self.has_seen_exit.load(Relaxed)
     }
 
     /// Whether no thread is using the run.
