@@ -16,7 +16,7 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
         *(command.run, command.memory, command.output, command.status),
-        *(libraries.python, libraries.php, libraries.c, libraries.importing),
+        *(libraries.python, libraries.php, libraries.node, libraries.c, libraries.importing),
         *(libraries.handoff, libraries.waiters, databases.postgres, databases.mariadb),
     )
 }

@@ -66,6 +66,16 @@ def php(store: Path) -> Iterator[Result]:
     yield Result("its system calls alone", bare_unrecorded, "Symfony's FlockStore", symfony)
 
 
+def node(store: Path) -> Iterator[Result]:
+    """Each has a process of its own, since AsyncLocalStorage slows every promise in Node 20."""
+    modules = f"NODE_PATH={BUILT}/node_modules:{HERE.parent}/bindings-node/node_modules"
+    line, peer = ["env", modules, "node", HERE / "cycle.cjs", store], "proper-lockfile"
+    with start(*line, "joblock") as own, start(*line, peer) as other:
+        ours, theirs = medians(101, partial(ask, own), partial(ask, other))
+    check_history(store)
+    yield Result("Node: take, record, release", ours, peer, theirs, 0.5)
+
+
 def c(store: Path) -> Iterator[Result]:
     ours, bare, _ = cycles(store, c_program(store), "joblock")
     yield Result("C: take, record, release", ours, "its system calls alone", bare)

@@ -14,7 +14,7 @@ trap 'rm -r "$work"' EXIT
 # compile TARGET PACKAGE-OPTION...
 compile() {
     need_target "${1%.2.17}"
-    cargo zigbuild --locked --profile dist -p joblock-cli -p joblock-python --target "$@"
+    cargo zigbuild --locked --profile dist -p joblock-cli -p joblock-python -p joblock-node --target "$@"
 }
 
 # pack_wheel BUILT TAG
@@ -82,6 +82,7 @@ for wanted; do
         build_for_glibc "$wanted"
     fi
 done
+packaging/pack-node.sh "$out" dist "$@"
 pyproject-build --sdist --no-isolation --outdir "$out"
 (cd "$out" && sha256sum -- *) >"$work/SHA256SUMS"
 mv "$work/SHA256SUMS" "$out"

@@ -1,14 +1,15 @@
 #!/bin/sh
 # Compiles in the given Cargo profile, and lays the results out in dist/.
-# Usage: build.sh PROFILE all|command|library|extension|wheel
+# Usage: build.sh PROFILE all|all-and-node|command|library|extension|wheel|node
 #
-# `all` is a single Cargo run, since each other choice of packages changes the dependencies' features
-# and so compiles them again. dist/.made/PART.PROFILE lists the files that a part was made from,
-# and bears the time at which its sources were read.
+# `all` is every part that needs no Node. It is a single Cargo run, since each other choice of
+# packages changes the dependencies' features and so compiles them again. dist/.made/PART.PROFILE
+# lists the files that a part was made from, and bears the time at which its sources were read.
 set -eu
 profile=$1
 parts=$2
 built=${CARGO_TARGET_DIR:-target}/$([ "$profile" = dev ] && echo debug || echo "$profile")
+addon=$built/libjoblock_node.so
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 
@@ -34,6 +35,11 @@ lay_out_wheel() {
     build/venv/bin/pip install --quiet --force-reinstall --no-index --no-deps dist/joblock-*.whl
 }
 
+lay_out_node() {
+    platform=$(node --print 'process.platform + "-" + process.arch')
+    scripts/pack-npm.sh dist "$platform=$addon"
+}
+
 lay_out_driver() {
     install -D "$built/examples/driver" dist/tests/driver-rust
 }
@@ -44,13 +50,17 @@ list_inputs() {
     library) set -- "$built/libjoblock_ffi.so" "$built/libjoblock_ffi.a" include/joblock.h ;;
     driver) set -- "$built/examples/driver" ;;
     extension) set -- "$built/libjoblock_php.so" ;;
+    node) set -- "$addon" bindings-node/lib bindings-node/package.json ;;
     wheel) set -- "$built/libjoblock_python.so" "$built/joblock" bindings-python/python pyproject.toml build/venv/ready ;;
     esac
     find "$@" -name __pycache__ -prune -o -type f -printf '%p %s %T@\n' | sort
 }
 
+set -- --workspace --lib --bins --example manuals --example driver
 case $parts in
-all) set -- --workspace --lib --bins --example manuals --example driver && parts="command library extension wheel driver" ;;
+all) set -- "$@" --exclude joblock-node && parts="command library extension wheel driver" ;;
+all-and-node) parts="command library extension wheel driver node" ;;
+node) set -- -p joblock-node ;;
 command) set -- -p joblock-cli --bins --example manuals ;;
 library) set -- -p joblock-ffi ;;
 extension) set -- -p joblock-php ;;

@@ -63,9 +63,13 @@ dist/.made/extension.$(PROFILE): $(call SOURCES_OF,bindings-php/src)
 dist/.made/wheel.$(PROFILE): $(call SOURCES_OF,cli bindings-python/src bindings-python/python) pyproject.toml
 	$(MAKE) wheel
 
+dist/.made/node.$(PROFILE): $(call SOURCES_OF,bindings-node/src) $(wildcard bindings-node/lib/*)
+	$(MAKE) node
+
 dist/.made/driver.$(PROFILE): $(call SOURCES_OF,tests/drivers/driver.rs)
 	$(MAKE) build
 
 # The tests ask about this with `make --question`.
 .PHONY: fresh
 fresh: $(patsubst %,dist/.made/%.$(PROFILE),command library extension wheel driver)
+fresh: $(if $(wildcard dist/joblock-*.tgz),dist/.made/node.$(PROFILE))

@@ -12,7 +12,7 @@ from harness import fronts, process, stage
 from harness.servers import SERVERS
 from harness.stored import OldStore
 
-QUICK_DIRECTORIES = {"command", "conformance", "monitoring", "php", "python"}
+QUICK_DIRECTORIES = {"command", "conformance", "monitoring", "node", "php", "python"}
 # No binding has code for a store, so one library stands for all of them in a database. The command
 # is tested there too, because it has to end its job when the lock is lost.
 IN_DATABASES = [fronts.RUST, fronts.SHELL]
@@ -29,6 +29,10 @@ def pytest_configure():
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_report_header():
+    return None if stage.npm_tarball() else "Node is left out, since `make node` has not been run"
 
 
 def pytest_sessionstart(session):

@@ -16,7 +16,7 @@ def examples(*pages):
         pytest.param(language, source, id=f"{page}-{language}")
         for page in pages
         for language, source in re.findall(
-            r"^```(sh|python|php|c)\n(.*?)^```", (stage.ROOT / page).read_text(), re.M | re.S
+            r"^```(sh|python|php|js|c)\n(.*?)^```", (stage.ROOT / page).read_text(), re.M | re.S
         )
     ]
 
@@ -27,6 +27,11 @@ def example(language, source, directory, scratch):
     file.write_text(source)
     if language == "c":
         line = [stage.compile_c(file, scratch / "example")]
+    elif language == "js":
+        if not stage.npm_tarball():
+            pytest.skip("needs `make node`")
+        (scratch / "node_modules").symlink_to(stage.stage() / "node_modules")
+        line = [*stage.node(), file.rename(scratch / "example.mjs")]
     else:
         line = [*{"sh": ["sh"], "python": stage.python(), "php": stage.php()}[language], file]
     environment = {"JOBLOCK_STORE": directory, "PATH": f"{stage.command().parent}:/usr/bin:/bin"}

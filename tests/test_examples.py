@@ -1,5 +1,6 @@
 """The programs in examples/ do what they say."""
 
+import os
 import shlex
 import sys
 
@@ -61,7 +62,9 @@ def test_the_crontabs_options_are_accepted(directory):
 
 def test_the_demo_has_one_winner(scratch):
     racer = stage.compile_c(EXAMPLES / "demo/racer.c", scratch / "racer")
-    path = f"{stage.command().parent}:{sys.prefix}/bin:/usr/bin:/bin"
-    output = run([EXAMPLES / "demo/race.sh", racer, stage.extension()], env={"PATH": path}).stdout
-    assert (output.count("runs the job"), output.count("skips")) == (1, 3)
+    path = f"{stage.command().parent}:{sys.prefix}/bin:{os.environ['PATH']}"
+    tarballs = [stage.npm_tarball()] if stage.npm_tarball() else []
+    line = [EXAMPLES / "demo/race.sh", racer, stage.extension(), *tarballs]
+    output = run(line, env={"PATH": path}).stdout
+    assert (output.count("runs the job"), output.count("skips")) == (1, 3 + len(tarballs))
     assert '"status":"complete"' in output

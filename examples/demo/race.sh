@@ -1,12 +1,17 @@
 #!/bin/sh
-# Four languages start one job at once. Usage: race.sh C_RACER PHP_EXTENSION
+# Several languages start one job at once. Usage: race.sh C_RACER PHP_EXTENSION [NPM_TARBALL]
 set -eu
 here=$(dirname "$0")
-JOBLOCK_STORE=$(mktemp -d)
-export JOBLOCK_STORE
-trap 'rm -r "$JOBLOCK_STORE"' EXIT
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+export JOBLOCK_STORE="$work/locks"
 
-printf '\nFour programs start the job "demo":\n\n'
+printf '\nThese programs start the job "demo" at once:\n\n'
+if [ $# -gt 2 ]; then
+    mkdir "$work/joblock"
+    tar -xzf "$3" -C "$work/joblock" --strip-components=1
+    NODE_PATH=$work node "$here/racer.cjs" &
+fi
 php -d extension="$2" "$here/racer.php" &
 python3 "$here/racer.py" &
 "$1" &

@@ -7,7 +7,7 @@ target=x86_64-pc-windows-gnu
 need_target $target
 
 # The example brings in the features that `cargo test` needs, so the dependencies are compiled once.
-cargo build --locked --profile "$profile" --target $target --workspace --exclude joblock-php \
+cargo build --locked --profile "$profile" --target $target --workspace --exclude joblock-php --exclude joblock-node \
     --lib --bins --example driver
 built=${CARGO_TARGET_DIR:-target}/$target/$([ "$profile" = dev ] && echo debug || echo "$profile")
 rm -rf dist/windows

@@ -3,11 +3,13 @@
 import pytest
 
 from harness.files import record
-from harness.fronts import PHP, SHELL, C, await_server, names_holder
+from harness.fronts import NODE, PHP, SHELL, C, await_server, names_holder
+from harness.marks import without_node
 from harness.process import is_alive, until
 
 
 @pytest.mark.every_language(how="with_lock")
+@without_node
 def test_a_child_that_leaves_the_work_changes_nothing(library, how, store):
     holder = library.hold("job", how=how, store=store)
     before = SHELL.status("job", store=store)
@@ -24,6 +26,8 @@ def test_a_child_that_leaves_the_work_changes_nothing(library, how, store):
 @pytest.mark.parametrize("child", ["fork-stay", "spawn"])
 @pytest.mark.parametrize("how", ["with_lock", "handle"])
 def test_a_child_does_not_keep_a_killed_holders_lock(library, how, store, child):
+    if library is NODE and child == "fork-stay":
+        pytest.skip("Node has no bare fork")
     holder = library.hold("job", how=how, store=store)
     survivor = int(holder.ask(child))
     holder.kill_alone()
@@ -76,6 +80,7 @@ def assert_ends_complete(holder, daemon, directory):
     assert (record(directory)["status"], record(directory)["pid"]) == ("complete", daemon)
 
 
+@without_node
 def test_a_daemon_adopts_its_parents_lock(library, directory):
     holder, daemon = daemonise(library, directory)
     assert record(directory)["status"] == "running"
@@ -89,6 +94,7 @@ def test_a_daemon_adopts_its_parents_lock(library, directory):
     assert record(directory)["run"] == 1
 
 
+@without_node
 def test_there_is_nothing_to_adopt_from_with_lock(library, store):
     assert library.hold("job", store=store).ask("adopt") == "false"
 
@@ -104,6 +110,7 @@ def bystander(library, scratch):
     assert file.read_bytes() == b""
 
 
+@without_node
 def test_adopt_retakes_a_lock_whose_descriptors_were_closed(library, directory, bystander):
     holder, daemon = daemonise(library, directory)
     assert holder.ask(f"reuse {bystander}") == "true"
@@ -113,6 +120,7 @@ def test_adopt_retakes_a_lock_whose_descriptors_were_closed(library, directory, 
     assert_ends_complete(holder, daemon, directory)
 
 
+@without_node
 def test_adopt_gives_way_to_a_quicker_process(library, directory, bystander):
     holder, daemon = daemonise(library, directory)
     assert holder.ask(f"reuse {bystander}") == "true"
@@ -123,6 +131,7 @@ def test_adopt_gives_way_to_a_quicker_process(library, directory, bystander):
     assert (record(directory)["status"], record(directory)["pid"]) == ("running", rival.pid)
 
 
+@without_node
 def test_closing_a_locks_descriptors_is_noticed(library, directory, bystander):
     holder = library.hold("job", how="handle", store=directory)
     assert holder.ask(f"reuse {bystander}") == "true"

@@ -6,6 +6,7 @@ import pytest
 
 from harness.files import ago, plant, record
 from harness.fronts import SHELL, C, await_server
+from harness.marks import without_node
 from harness.process import until
 from harness.scenes import wrapper
 from harness.servers import SERVERS
@@ -82,6 +83,7 @@ def test_a_checkpoint_does_nothing_once_the_lock_is_lost(new_database, kind):
     assert C.status("job", store=database.url()) == before
 
 
+@without_node
 def test_a_daemons_checkpoint_follows_its_adoption(library, directory):
     holder = library.hold("job", how="single_instance", store=directory)
     daemon = int(holder.ask("daemonise"))

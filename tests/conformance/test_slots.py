@@ -13,16 +13,17 @@ def fill(store, slots):
 
 
 def test_a_run_takes_the_lowest_free_slot(store):
-    holders = [front.hold("job", store=store, slots=5) for front in FRONTS]
-    assert [holder.ask("slot") for holder in holders] == ["1", "2", "3", "4", "5"]
+    slots = len(FRONTS)
+    holders = [front.hold("job", store=store, slots=slots) for front in FRONTS]
+    assert [int(holder.ask("slot")) for holder in holders] == list(range(1, slots + 1))
     for front in FRONTS:
-        assert_refused(front, "busy", store=store, slots=5)
+        assert_refused(front, "busy", store=store, slots=slots)
 
     holders[3].finish()
     holders[1].kill()
     await_server(store, "job#2")
     for slot in ("2", "4"):
-        holder = C.hold("job", store=store, slots=5)
+        holder = C.hold("job", store=store, slots=slots)
         assert (holder.ask("slot"), holder.ask("number")) == (slot, "2")
 
 

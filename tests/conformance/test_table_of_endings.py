@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from harness import stage
-from harness.fronts import FRONTS, PHP, PYTHON, SHELL
+from harness.fronts import FRONTS, NODE, PHP, PYTHON, SHELL
 from harness.process import Process, run, until
 
 NOT_POSSIBLE = "none"
@@ -73,8 +73,9 @@ def evaluating(**sources):
                 f"import joblock, sys; joblock.with_lock('job', {work})",
             ],
             PHP: [*stage.php(), "-r", f"Joblock\\with_lock('job', {work});"],
+            NODE: [*stage.node(), "-e", f"require('joblock').withLock('job', {work})"],
         }
-        run(line[front], env={"JOBLOCK_STORE": store})
+        run(line[front], env={"JOBLOCK_STORE": store}, cwd=stage.stage())
 
     return scene
 
@@ -88,7 +89,9 @@ SCENES = {
     "exits with a text, as in `die('text')`": evaluating(
         python="lambda: sys.exit('text')", php="fn () => die('text')"
     ),
-    "returns work that has yet to run": evaluating(python="lambda: (yield)", php="fn () => yield"),
+    "returns work that has yet to run": evaluating(
+        python="lambda: (yield)", php="fn () => yield", node="function* () {}"
+    ),
     "calls `exit(0)` in a signal handler": exit_in_a_handler,
     "does that as a [daemon](guides/daemon.md)": stop_a_daemon,
     "gives up for [`joblock stop`](command.md#stop-a-run)": heed_a_stop,
@@ -100,7 +103,7 @@ TABLE = read_table()
 
 def test_the_manual_has_every_scene_and_front_end():
     assert list(TABLE) == list(SCENES)
-    assert all(row.keys() == {front.name for front in FRONTS} for row in TABLE.values())
+    assert all(row.keys() == {front.name for front in [*FRONTS, NODE]} for row in TABLE.values())
 
 
 def test_a_cell_that_differs_from_its_row_has_a_reason():

@@ -1,4 +1,4 @@
-"""The five front ends, behind one interface. tests/drivers/README.md has the protocol."""
+"""The front ends, behind one interface. tests/drivers/README.md has the protocol."""
 
 import json
 import os
@@ -105,9 +105,11 @@ PYTHON = Front("python", lambda: [*stage.python(), stage.stage() / "drivers/driv
 PHP = Front("php", lambda: [*stage.php(), stage.stage() / "drivers/driver.php"])
 C = Front("c", lambda: [stage.stage() / "drivers/driver"])
 RUST = Front("rust", lambda: [stage.stage() / "tests/driver-rust"])
+NODE = Front("node", lambda: [*stage.node(), stage.stage() / "drivers/driver.mjs"])
 SHELL = Shell("shell", C.driver, lambda: [stage.command()])
 
-LIBRARIES = [PYTHON, PHP, C, RUST]
+FORKING = [PYTHON, PHP, C, RUST]
+LIBRARIES = [*FORKING, NODE] if stage.npm_tarball() else FORKING
 FRONTS = [*LIBRARIES, SHELL]
 
 

@@ -4,10 +4,12 @@ from typing import Any
 
 import pytest
 
-from harness.fronts import FRONTS, C
+from harness.fronts import FORKING, FRONTS, C
 
 # For a scenario in which a database would show nothing more.
 in_a_directory = pytest.mark.parametrize("store", ["file"], indirect=True)
+# For a scenario with a bare `fork`, or closed descriptors. Node has neither.
+without_node = pytest.mark.parametrize("library", FORKING, ids=repr)
 
 
 def cases_of_core(name: str, cases: dict[str, Any]) -> pytest.MarkDecorator:

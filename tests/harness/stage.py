@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
@@ -33,6 +34,11 @@ def is_fresh():
     return False
 
 
+def npm_tarball():
+    """None after a plain `make build`, which needs no Node."""
+    return next(DIST.glob("joblock-*.tgz"), None)
+
+
 @functools.cache
 def stage():
     directory = open_directory()
@@ -43,6 +49,10 @@ def stage():
     (wheel,) = DIST.glob("joblock-*.whl")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(directory / "site")
+    if tarball := npm_tarball():
+        with tarfile.open(tarball) as archive:
+            archive.extractall(directory / "node_modules")
+        (directory / "node_modules/package").rename(directory / "node_modules/joblock")
     _compile(directory / "drivers/driver.c", directory / "drivers/driver", directory / "lib")
     return directory
 
@@ -63,6 +73,11 @@ def php():
 
 def python():
     return ["env", f"PYTHONPATH={stage()}/site", os.path.realpath(sys.executable)]
+
+
+def node():
+    """NODE chooses another version. Only a script under `stage()` can import the package."""
+    return [shutil.which(os.environ.get("NODE", "node"))]
 
 
 def compile_c(source, program):

@@ -38,13 +38,32 @@ while ($line = fgets(STDIN)) {
     echo "done\n";
 }
 """
+NODE = """
+const { withLock } = require('joblock');
+require('node:readline').createInterface({ input: process.stdin }).on('line', async (line) => {
+    for (let cycle = 0; cycle < line / 4; cycle++) {
+        await withLock('job', (run) => run.signal);
+        await withLock('job', () => Promise.reject(Error('x'.repeat(100)))).catch(() => {});
+        await withLock('job', (run) => run.fail('no'), { stalledAfter: 5 });
+        await withLock('job', () => withLock('job', Date, { onBusy: String }));
+    }
+    gc();
+    console.log('done');
+});
+"""
 
 
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize("language", ["python", "php"])
+@pytest.mark.parametrize("language", ["python", "php", "node"])
 def test_nothing_grows(language, directory, long):
-    line = [*stage.php(), "-r", PHP] if language == "php" else [*stage.python(), "-c", PYTHON]
-    process = Process(line, env={"JOBLOCK_STORE": directory})
+    if language == "node" and not stage.npm_tarball():
+        pytest.skip("needs `make node`")
+    line = {
+        "python": [*stage.python(), "-c", PYTHON],
+        "php": [*stage.php(), "-r", PHP],
+        "node": [*stage.node(), "--expose-gc", "--max-semi-space-size=1", "-e", NODE],
+    }[language]
+    process = Process(line, env={"JOBLOCK_STORE": directory}, cwd=stage.stage())
 
     def after(batches):
         for _ in range(batches):
@@ -56,4 +75,5 @@ def test_nothing_grows(language, directory, long):
     warm, later = after(1), after(batches)
     print(f"\n{language}: descriptors and KiB {warm}, then {later} after {batches * 10_000:,}")
     assert later[0] == warm[0]
-    assert later[1] - warm[1] < 256
+    # V8 goes on compiling, and does not hand all that it has collected back to the system.
+    assert later[1] - warm[1] < (4096 if language == "node" else 256)
