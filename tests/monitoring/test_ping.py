@@ -39,7 +39,7 @@ def test_a_run_reports_its_start_and_end(ping, receiver, line, flags, code, even
     result = ping(receiver.check, line, *flags)
     assert (result.returncode, result.stderr) == (code, "")
     start, end = receiver.pings
-    assert (start.event, end.event, end.exit_code, end.text) == ("start", event, code, text)
+    assert (start.event, end.event, end.exit_code, end.text) == ("start", event, code or None, text)
     assert start.rid and start.rid == end.rid
 
 
@@ -209,6 +209,7 @@ def test_https_needs_a_trusted_certificate(scratch, directory):
         assert "certificate" in distrusted.stderr
         trusted = joblock(*line, env={**direct, "SSL_CERT_FILE": scratch / "ca.pem"})
         assert (trusted.stderr, receiver.events()) == ("", ["start", "success"])
+        assert joblock(*line, env={**direct, "CURL_CA_BUNDLE": scratch / "ca.pem"}).stderr == ""
 
 
 @pytest.fixture

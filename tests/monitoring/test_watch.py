@@ -157,7 +157,7 @@ def test_a_miss_waits_for_a_pause_and_ends_with_a_start(watch, directory):
     do("02T12:00", "declare", "job", "--schedule", "0 2 * * *")
     assert (told("03T02:04"), told("03T02:06")) == ([], ["job missed raised"])
     assert "2026-03-03 02:00 UTC" in watch.text and "joblock forget job" in watch.text
-    do("03T03:00", "pause", "job")
+    do("03T03:00", "pause", "job", "--for", "1w")
     assert told("05T03:01") == []
     do("05T04:00", "resume", "job")
     assert told("05T04:01") == ["job missed reminder"]

@@ -1,7 +1,6 @@
 //! Making one request, as curl would with the same URL and environment. The URL is a secret, so no
 //! message holds more of it than its host.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -9,6 +8,8 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use joblock::host::age;
 use percent_encoding::percent_decode_str;
+use rustls::pki_types::CertificateDer;
+use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use ureq::http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION};
 use ureq::http::{HeaderMap, HeaderValue, Method, Request};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
@@ -167,12 +168,7 @@ fn login_in(url: &Url) -> Option<HeaderValue> {
 
 /// Reading the authorities takes longer than all the rest, so it is done only if they are needed.
 fn tls(is_needed: bool) -> TlsConfig {
-    let bundle = std::env::var_os("CURL_CA_BUNDLE").filter(|it| !it.is_empty()).map(PathBuf::from);
-    let found = match bundle {
-        _ if !is_needed => Vec::new(),
-        Some(file) => rustls_native_certs::load_certs_from_paths(Some(&file), None).certs,
-        None => rustls_native_certs::load_native_certs().certs,
-    };
+    let found = if is_needed { authorities() } else { Vec::new() };
     let authorities: Vec<_> = found.iter().map(|it| Certificate::from_der(it).to_owned()).collect();
     #[allow(deprecated, reason = "it has no post-quantum key exchange, but builds everywhere")]
     let provider = rustls::crypto::ring::default_provider();
@@ -180,6 +176,17 @@ fn tls(is_needed: bool) -> TlsConfig {
         .unversioned_rustls_crypto_provider(Arc::new(provider))
         .root_certs(RootCerts::from(authorities))
         .build()
+}
+
+/// Those that the environment names, or else the system's.
+fn authorities() -> Vec<CertificateDer<'static>> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let Some(bundle) = variable("CURL_CA_BUNDLE") else { return load_native_certs().certs };
+    let mut found = load_certs_from_paths(Some(bundle.as_ref()), None).certs;
+    if variable("SSL_CERT_FILE").or(variable("SSL_CERT_DIR")).is_some() {
+        found.extend(load_native_certs().certs);
+    }
+    found
 }
 
 /// Whether another try could do better.

@@ -100,26 +100,27 @@ impl JobLedger {
         if !first_are_known && last_failure <= Some(from) {
             return;
         }
-        self.failures_until = Some(until);
+        let accounted = self.failures_until.replace(until);
 
         let time_of = |run: &PastRun| run.finished.or(run.started);
         let is_still_an_alert = |run: &PastRun| {
             slots.iter().any(|slot| slot.status == State::Crashed && slot.started == run.started)
         };
         let mut runs = history();
-        runs.retain(|run| Some(from) < time_of(run) && time_of(run) <= Some(until));
+        runs.retain(|run| accounted < time_of(run) && time_of(run) <= Some(until));
         runs.retain(|run| !is_still_an_alert(run));
         runs.sort_by_key(|run| (time_of(run), run.run));
         for (index, outage) in runs.split(|run| run.status == State::Complete).enumerate() {
+            let is_news = outage.last().is_some_and(|last| time_of(last) > Some(first_pass));
             if index == 0 && first_are_known {
                 self.describe_untold(outage);
-            } else if outage.len() as u64 >= policy.failures {
+            } else if is_news && outage.len() as u64 >= policy.failures {
                 self.entries.push(of_outage(outage));
             }
         }
 
         // A daemon's failures are not runs, so no history has them.
-        let is_unlisted = runs.iter().all(|run| run.status == State::Complete);
+        let is_unlisted = runs.iter().all(|run| run.status == State::Complete || time_of(run) <= Some(from));
         if is_unlisted && !first_are_known && policy.failures == 1 && last_failure <= Some(until) {
             self.entries.push(Entry { since: last_failure, ..past(Alert::Failed) });
         }
