@@ -30,6 +30,8 @@ pub use crate::process::Scope;
 pub use crate::process::exit::{EXIT_IN_SIGNAL_HANDLER, end_request, record_exit, report_exit};
 pub use crate::run::Outcome;
 pub use crate::store::Timing;
+#[cfg(fuzzing)]
+pub use crate::store::fuzz;
 pub use crate::sys::{SEES_EXIT_CODE, host_name, is_alive, processes_holding};
 pub use crate::text::{
     age, format_time, mask_passwords, parse_duration, parse_time, printable, seconds,

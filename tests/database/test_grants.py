@@ -7,6 +7,7 @@ import pytest
 from harness.checks import assert_error
 from harness.fronts import ERROR, RUST, SHELL, joblock
 from harness.process import Process, until
+from harness.stored import OldStore
 
 NOW = int(time.time())
 UNKNOWN = 3
@@ -129,3 +130,58 @@ def test_a_missing_table_is_made_beside_the_others(database):
     database.sql(f"DROP TABLE joblock_state; CREATE SCHEMA AUTHORIZATION {database.name}")
     assert SHELL.runs("job", store=database.url(), once_per="1d", at=NOW)
     assert not SHELL.runs("job", store=database.url("schema=public"), once_per="1d", at=NOW)
+
+
+def user_with_a_schema(database):
+    user = database.server.new_user()
+    database.sql(f"CREATE SCHEMA AUTHORIZATION {user}")
+    return user
+
+
+@pytest.mark.parametrize("kind", ["postgres"])
+def test_users_with_schemas_of_their_own_do_not_split_a_period(database):
+    web, worker = user_with_a_schema(database), user_with_a_schema(database)
+    daily = {"once_per": "1d", "at": NOW}
+    assert SHELL.runs("job", store=database.url(user=web), **daily)
+    cure = f"schema={web}"
+    for options in ("", f"schema={worker}"):
+        assert_error(SHELL.attempt("job", store=database.url(options, user=worker), **daily), cure)
+    assert_error(SHELL.attempt("job", how="status", store=database.url(user=worker)), cure)
+
+    store = database.url(cure, user=worker)
+    database.sql(joblock("schema", "--store", store).stdout)
+    assert not SHELL.runs("job", store=store, **daily)
+
+
+@pytest.mark.parametrize("kind", ["postgres"])
+def test_nor_do_they_when_they_come_at_once(database):
+    stores = [database.url(user=user_with_a_schema(database)) for _ in range(8)]
+    racers = [RUST.start(f"job {n}", gate=1, store=store) for n, store in enumerate(stores)]
+    assert [racer.hear() for racer in racers] == ["ready"] * len(racers)
+    for racer in racers:
+        racer.tell("go")
+    assert sum(racer.entered() for racer in racers) == 1
+    assert database.sql("SELECT count(*) FROM pg_class WHERE relname = 'joblock_runs'") == "1"
+
+
+@pytest.mark.parametrize("way", ["a first run", "an upgrade", "an administrator"])
+def test_the_tables_are_closed_to_a_sites_visitors(new_database, way):
+    """These are the grants that Supabase starts with, and one for everybody."""
+    database, visitors = new_database("postgres"), "anon, authenticated, PUBLIC"
+    for role in ("anon", "authenticated"):
+        database.sql(f"DO $$ BEGIN CREATE ROLE {role}; EXCEPTION WHEN duplicate_object THEN END $$")
+    for owner in ("admin", database.name):
+        database.sql(f"ALTER DEFAULT PRIVILEGES FOR ROLE {owner} GRANT ALL ON TABLES TO {visitors}")
+    open_tables = """SELECT relname FROM pg_class, unnest('{anon,authenticated}'::name[]) AS visitor
+        WHERE relname LIKE 'joblock%' AND relkind = 'r'
+        AND has_table_privilege(visitor, oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE')"""
+    if way == "an upgrade":
+        OldStore(database)
+        assert "joblock_output" in database.sql(open_tables)
+    if way == "an administrator":
+        set_up(database)
+    else:
+        assert fail_noisily(database.url()).returncode == 3
+    assert database.sql(open_tables) == ""
+    assert SHELL.runs("job", store=database.url())
+    assert SHELL.status("job", store=database.url())["status"] == "complete"

@@ -54,6 +54,7 @@ def test_a_killed_connection_is_noticed(library, database, store):
     database.kill_sessions()
     until(lambda: holder.ask("held") == "false")
 
+    database.sql("UPDATE joblock_runs SET stops_within = 0")  # As if its time to stop were up.
     successor = SHELL.hold("job", store=store)
     assert holder.finish() == ERROR
     assert "lost the lock" in holder.errors and "s3cret" not in holder.errors

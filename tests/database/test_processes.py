@@ -2,11 +2,20 @@
 
 import os
 import signal
+import time
 from pathlib import Path
+
+import pytest
 
 from harness import stage
 from harness.fronts import ERROR, PYTHON, SHELL, joblock
 from harness.process import Process, is_alive, run, until
+from harness.proxies import Relay
+
+WAITING = {
+    "mysql": "SELECT 1 FROM information_schema.processlist WHERE state = 'User lock'",
+    "postgres": "SELECT 1 FROM pg_locks WHERE NOT granted",
+}
 
 
 def threads(pid):
@@ -38,27 +47,73 @@ def test_nothing_is_left_after_a_release(store):
     assert run([*stage.python(), "-c", program, store]).stdout == "1\n"
 
 
-def test_a_child_does_not_keep_even_a_single_instance(library, store):
+def test_a_child_keeps_a_single_instance_until_it_ends(library, store):
     holder = library.hold("job", how="single_instance", store=store)
     child = int(holder.ask("fork-stay"))
     holder.kill_alone()
-    assert SHELL.runs("job", store=store, wait=10)
-    assert is_alive(child)
+    assert not SHELL.runs("job", store=store, wait=0.3)
+    os.kill(child, signal.SIGKILL)
+    assert SHELL.runs("job", store=store, wait=30)
 
 
-def test_a_daemon_adopts_its_run(library, store):
-    holder = library.hold("job", how="single_instance", store=store)
+def test_a_program_that_was_started_does_not(store):
+    holder = PYTHON.hold("job", how="single_instance", store=store)
+    program = int(holder.ask("spawn"))
+    assert holder.finish() == 0
+    assert SHELL.runs("job", store=store, wait=30) and is_alive(program)
+    assert [run["status"] for run in SHELL.history("job", store=store)] == ["complete"] * 2
+
+
+def daemonise(library, store, **options):
+    """A driver whose first process has exited, and the pid of the one that lives on."""
+    holder = library.hold("job", how="single_instance", store=store, **options)
     daemon = int(holder.ask("daemonise"))
-    assert holder.wait() == 0
-    until(lambda: SHELL.status("job", store=store)["status"] == "crashed")
+    assert (holder.wait(), holder.errors) == (0, "")
+    return holder, daemon
+
+
+@pytest.mark.parametrize("record", [1, 0])
+@pytest.mark.every_language(kind="postgres", record=1)
+def test_a_daemon_that_never_adopts_keeps_others_out(library, store, record):
+    holder, _ = daemonise(library, store, record=record)
+    assert not SHELL.runs("job", store=store, wait=0.3)
+    assert SHELL.status("job", store=store)["status"] == "running"
+    assert holder.ask("again") == "false"
+    assert not SHELL.runs("job", store=store)
+    holder.finish()
+    assert SHELL.runs("job", store=store, wait=30)
+
+
+@pytest.mark.parametrize("kind", ["mariadb"])
+def test_mysql_bears_a_silence_only_while_there_are_children(database):
+    with Relay(database) as network:
+        store = network.url("sslmode=disable&failover_after=6")
+        parent = PYTHON.hold("parent", how="single_instance", store=store)
+        parent.ask("fork-leave")
+        restored = b"\x03SET wait_timeout = 6"
+        until(lambda: any(request.endswith(restored) for request in network.requests))
+
+        daemonise(PYTHON, database.url("failover_after=6"))
+        network.flowing.clear()
+        until(lambda: len(database.sessions()) == 1)
+        network.flowing.set()
+        time.sleep(1)
+        assert SHELL.status("parent", store=database.url())["status"] == "crashed"
+        assert not SHELL.runs("job", store=database.url())
+
+
+def test_a_daemon_adopts_its_run_ahead_of_a_waiter(library, database, store):
+    holder, daemon = daemonise(library, store)
+    waiter = SHELL.start("job", store=store, wait="inf")
+    until(lambda: database.sql(WAITING[database.server.scheme]))
 
     assert holder.ask("adopt") == "true"
     status = SHELL.status("job", store=store)
     assert (status["status"], status["pid"]) == ("running", daemon)
     assert (status["run"], status["failures"]) == (1, 0)
-    assert not SHELL.runs("job", store=store)
     holder.finish()
-    until(lambda: SHELL.status("job", store=store)["status"] == "complete")
+    assert waiter.entered()
+    assert SHELL.history("job", store=store)[-1]["status"] == "complete"
 
 
 def test_a_parent_does_not_end_the_run_that_its_child_is_waiting_to_adopt(store):
@@ -75,13 +130,15 @@ def test_a_parent_does_not_end_the_run_that_its_child_is_waiting_to_adopt(store)
     parent = Process([*stage.python(), "-c", program, store])
     assert (parent.hear(), parent.wait()) == ("False", 0)
     assert "last_success" not in SHELL.status("job", store=store)
+    assert not SHELL.runs("job", store=store, wait=0.3)
 
 
-def test_a_daemon_that_was_overtaken_is_told(library, store):
-    holder = library.hold("job", how="single_instance", store=store)
-    holder.ask("daemonise")
+def test_a_daemon_that_was_overtaken_is_told(store, scratch):
+    (scratch / "data").touch()
+    holder, _ = daemonise(PYTHON, store)
+    assert holder.ask(f"reuse {scratch}/data") == "true"
     SHELL.hold("job", store=store, wait=30)
-    assert holder.ask("adopt") == "false"
+    assert (holder.ask("adopt"), holder.ask("reused")) == ("false", "true")
 
 
 def test_a_reused_descriptor_is_neither_written_nor_closed(store, scratch):
@@ -115,13 +172,10 @@ def test_a_signal_to_the_wrapper_reaches_the_job(store):
 
 
 def test_a_wait_is_done_by_the_server_and_can_be_interrupted(database, store):
+    logged_before = database.server.log.stat().st_size
     SHELL.hold("job", store=store)
     waiter = PYTHON.start("job", store=store, wait="inf")
-    waiting = {
-        "mysql": "SELECT 1 FROM information_schema.processlist WHERE state = 'User lock'",
-        "postgres": "SELECT 1 FROM pg_locks WHERE NOT granted",
-    }
-    until(lambda: database.sql(waiting[database.server.scheme]))
+    until(lambda: database.sql(WAITING[database.server.scheme]))
     os.kill(waiter.pid, signal.SIGINT)
     assert not waiter.entered() and "KeyboardInterrupt" in waiter.errors
-    assert "lock timeout" not in database.server.log.read_text()
+    assert b"lock timeout" not in database.server.log.read_bytes()[logged_before:]

@@ -6,8 +6,10 @@ import time
 import pytest
 
 from harness import stage
+from harness.checks import assert_error
 from harness.fronts import BUSY, ERROR, FRONTS, PYTHON, SHELL, joblock, names_holder
 from harness.process import Process, until
+from harness.proxies import Relay
 
 
 def script(database, statement):
@@ -135,6 +137,22 @@ def test_a_run_does_not_overwrite_a_later_one(database, store):
     assert "replaced the job's row" in earlier.errors
     status = SHELL.status("job", store=store)
     assert (status["status"], status["run"]) == ("complete", 2)
+
+
+def test_a_period_that_was_used_up_since_it_was_read_is_not_used_again(database):
+    """A proxy could have had a standby answer the read."""
+    assert SHELL.runs("other", store=database.url(), once_per="@yearly")
+    copy = "SELECT 'job', part, data FROM joblock_state WHERE part = 'period'"
+
+    class Overtaken(Relay):
+        def alter(self, request):
+            if b"INSERT INTO joblock_runs" in request:
+                database.sql(f"INSERT INTO joblock_state {copy}")
+            return request
+
+    with Overtaken(database) as network:
+        result = SHELL.attempt("job", store=network.url("sslmode=disable"), once_per="@yearly")
+    assert_error(result, "used up its period")
 
 
 def test_a_run_that_forgets_the_key_is_stopped(database, store):

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::cut_off::Sightings;
 use super::job::Job;
 use super::start::{Decision, Starter};
 use super::state::{Purpose, Run};
@@ -40,6 +41,15 @@ pub struct Acquisition {
     looked: Option<Stopwatch>,
     /// When the wait was over, if the holder could not be named by then.
     overtime: Option<Stopwatch>,
+    sightings: Sightings,
+    /// Whether the latest try found a run that was cut off. That is waited for whatever `wait` says.
+    is_postponed: bool,
+}
+
+enum Tried {
+    Won(Box<Run>),
+    Refused(Refusal),
+    Postponed,
 }
 
 impl Acquisition {
@@ -69,6 +79,8 @@ impl Acquisition {
             refusal: None,
             looked: None,
             overtime: None,
+            sightings: Sightings::default(),
+            is_postponed: false,
         })
     }
 
@@ -98,6 +110,7 @@ impl Acquisition {
         let (clock, limit) = (&self.job.options.clock, self.time_left().min(LONGEST_SLEEP));
         let wanted = self.one_slot.as_ref().unwrap_or(&self.job.wanted);
         match &mut self.session {
+            _ if self.is_postponed => clock.sleep(LONGEST_SLEEP),
             Some(_) if self.overtime.is_some() => clock.sleep(self.job.store.recording_time() / 25),
             Some(session) if self.refusal == Some(Refusal::Busy) && !limit.is_zero() => {
                 session.sleep(wanted, limit)?;
@@ -119,17 +132,30 @@ impl Acquisition {
             Some(session) => session,
             None => self.job.store.open()?,
         };
+        self.is_postponed = false;
         let (refusal, look) = match self.foreseen_refusal(&mut *session)? {
             Some((refusal, look)) => (refusal, Some(look)),
             None => match self.try_to_start(&mut *session)? {
-                Ok(run) => return Ok(Some(Attempt::Won(run))),
-                Err(refusal) => (refusal, None),
+                Tried::Won(run) => return Ok(Some(Attempt::Won(*run))),
+                Tried::Refused(refusal) => (refusal, None),
+                Tried::Postponed => {
+                    self.postpone(session);
+                    return Ok(None);
+                }
             },
         };
         self.refusal = Some(refusal);
         let status = self.give_up_if_it_is_time(refusal, look, &mut *session)?;
         self.session = Some(session);
         Ok(status.map(|status| Attempt::Busy(Box::new(status))))
+    }
+
+    /// It counts as busy, so that `fail_open` does not start the work beside the other run's.
+    fn postpone(&mut self, session: Box<dyn Session>) {
+        self.is_postponed = true;
+        self.refusal = Some(Refusal::Busy);
+        self.overtime = None;
+        self.session = Some(session);
     }
 
     /// To take the lock only to be refused under it could make a real run skip.
@@ -146,9 +172,9 @@ impl Acquisition {
     }
 
     /// Unless the run starts, this leaves nothing held.
-    fn try_to_start(&self, session: &mut dyn Session) -> Result<std::result::Result<Run, Refusal>> {
+    fn try_to_start(&mut self, session: &mut dyn Session) -> Result<Tried> {
         let Some((index, mut hold)) = session.try_lock(self.wanted())? else {
-            return Ok(Err(Refusal::Busy));
+            return Ok(Tried::Refused(Refusal::Busy));
         };
         let slot = match self.purpose {
             Purpose::Resume { slot, .. } => slot,
@@ -158,6 +184,7 @@ impl Acquisition {
         let is_threaded = self.is_threaded;
         let starter = Starter {
             schedule: &self.schedule,
+            sightings: &mut self.sightings,
             job,
             slot,
             session,
@@ -166,15 +193,16 @@ impl Acquisition {
             may_forgive,
             is_threaded,
         };
-        let refusal = match starter.decide(&self.purpose) {
+        let tried = match starter.decide(&self.purpose) {
             Ok(Decision::Started(recorded)) => {
-                return Ok(Ok(Run::new(job.clone(), slot, Some(hold), recorded)));
+                return Ok(Tried::Won(Run::new(job.clone(), slot, Some(hold), recorded).into()));
             }
-            Ok(Decision::Refused(refusal)) => Ok(Err(refusal)),
+            Ok(Decision::Refused(refusal)) => Ok(Tried::Refused(refusal)),
+            Ok(Decision::Postponed) => Ok(Tried::Postponed),
             Err(error) => Err(error),
         };
         hold.release();
-        refusal
+        tried
     }
 
     /// After a try that came to nothing: the status to be refused with, or `None` to try again.
@@ -240,8 +268,9 @@ impl Acquisition {
     }
 
     fn check_cancelled(&self) -> Result<()> {
+        let is_waiting = !self.wait.is_zero() || self.is_postponed;
         match &self.job.options.cancel {
-            Some(is_cancelled) if !self.wait.is_zero() && is_cancelled() => {
+            Some(is_cancelled) if is_waiting && is_cancelled() => {
                 Err(Error::new(ErrorKind::Cancelled, "the wait for the lock was cancelled"))
             }
             _ => Ok(()),

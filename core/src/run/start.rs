@@ -1,5 +1,6 @@
 //! Under the lock: whether the run starts, and the record of its start.
 
+use super::cut_off::Sightings;
 use super::declaration;
 use super::job::Job;
 use super::state::{Purpose, Recorded};
@@ -18,6 +19,8 @@ pub enum Decision {
     /// With what was stored of the start, unless the run goes on unrecorded.
     Started(Option<Box<Recorded>>),
     Refused(Refusal),
+    /// The last run has lost the lock, and may not have stopped yet.
+    Postponed,
 }
 
 pub struct Starter<'a> {
@@ -27,6 +30,7 @@ pub struct Starter<'a> {
     pub hold: &'a mut dyn Hold,
     pub period: Option<&'a WantedPeriod>,
     pub schedule: &'a GivenSchedule,
+    pub sightings: &'a mut Sightings,
     /// Whether `fail_open` lets the run start although the store fails it.
     pub may_forgive: bool,
     pub is_threaded: bool,
@@ -58,12 +62,16 @@ impl Starter<'_> {
         if self.is_paused(&notes, now)? {
             return Ok(Decision::Refused(Refusal::Paused));
         }
-        let Some(previous) = self.usable(record)?.map(Record::unheld) else {
-            return Ok(Decision::Started(None));
-        };
-        if self.is_too_soon(&notes, &previous, now)? {
+        let previous = self.usable(record)?.map(Record::unheld);
+        if let Some(previous) = &previous
+            && self.is_too_soon(&notes, previous, now)?
+        {
             return Ok(Decision::Refused(Refusal::TooSoon));
         }
+        if self.may_still_be_running() {
+            return Ok(Decision::Postponed);
+        }
+        let Some(previous) = previous else { return Ok(Decision::Started(None)) };
 
         self.note_slots().unwrap_or_else(warn_if_terminal);
         let process = (std::process::id(), sys::host_name());
@@ -162,6 +170,18 @@ impl Starter<'_> {
             Some(used) => wanted.is_too_soon(self.name(), used, latest),
             None => Ok(false),
         }
+    }
+
+    fn may_still_be_running(&mut self) -> bool {
+        let Some(run) = self.hold.cut_off_run() else { return false };
+        if !self.sightings.has_stopped(run, self.job) {
+            return true;
+        }
+        // A run that leaves the record as it is would leave the wait to every later one.
+        if !self.job.options.writes_record() {
+            self.hold.note_cut_off_run_has_stopped().unwrap_or_else(warn_if_terminal);
+        }
+        false
     }
 
     /// The record to go on from, or `None` if the run goes on unrecorded.

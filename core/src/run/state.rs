@@ -223,7 +223,7 @@ impl Run {
 
     /// Makes this run the present process's own, if the lock that it inherited is still there.
     pub fn adopt(&mut self) -> bool {
-        if !self.is_held() {
+        if !self.is_held() || !self.carrier().is_some_and(|carrier| carrier.make_own()) {
             return false;
         }
         if let Some((hold, recorded)) = self.hold.as_mut().zip(self.recorded.as_mut()) {

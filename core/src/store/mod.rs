@@ -20,6 +20,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use self::choice::choose;
+#[cfg(fuzzing)]
+pub use self::db::fuzz;
 pub use self::file::FileStore;
 use crate::model::history::{Output, RunId};
 use crate::model::look::Look;
@@ -174,6 +176,16 @@ pub trait Hold: Send + Sync {
     /// The record, and at least these notes.
     fn load(&mut self, notes: &[NoteKind]) -> Result<Loaded>;
 
+    /// After a [`load`](Self::load): the last run, if it has lost the lock and may still be at work.
+    fn cut_off_run(&self) -> Option<CutOff> {
+        None
+    }
+
+    /// Spares later runs the wait for it.
+    fn note_cut_off_run_has_stopped(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Stores the start of a run, after a [`load`](Self::load). After an error, neither its record
     /// nor its period is stored.
     fn begin(&mut self, start: &Start) -> Result<()>;
@@ -221,6 +233,16 @@ pub struct Loaded {
     pub visible: bool,
 }
 
+/// A run whose lock has ended with its connection, and not with its process.
+#[derive(Clone, Copy, PartialEq)]
+pub struct CutOff {
+    pub run: Option<u64>,
+    /// The server's number for that connection.
+    pub session: i64,
+    /// How long its work may go on without it.
+    pub stops_within: Duration,
+}
+
 pub struct Start<'a> {
     pub record: &'a Record,
     /// The period that the run uses up. Neither a power cut nor a failover may give it back.
@@ -262,6 +284,11 @@ pub trait Carrier {
 
     /// After a fork: whether this process is now the only holder. If not, it holds nothing.
     fn reclaim(&mut self) -> bool;
+
+    /// Readies an inherited lock for this process's own use. False if it has to be taken again.
+    fn make_own(&mut self) -> bool {
+        true
+    }
 
     /// Has the release leave the lock to whoever has a copy of its descriptors, if the store can.
     fn leave_to_inheritors(&mut self) {}

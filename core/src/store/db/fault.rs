@@ -73,7 +73,7 @@ impl Fault {
     }
 
     pub fn read_only() -> Self {
-        Self::broken("the server is read-only, and a replica does not share its primary's locks")
+        Self::broken("the server is read-only, like a replica or a former primary: use the primary")
     }
 
     pub fn nonsense() -> Self {

@@ -1,24 +1,26 @@
 //! A database lock that is held: its job's rows, and its release.
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::address::Kind;
 use super::fault::{Answer, Fault};
+use super::inheritors::Inheritors;
 use super::link::Link;
 use super::runs::Row;
 use super::server::{self, rows_in};
 use super::state::{self, HAS_RECORD, Parts};
 use super::statement::Statement;
 use super::transaction::Transaction;
+use super::value::Value;
 use super::{blobs, jobs, logs, seats};
 use crate::model::history::RunId;
 use crate::model::notes::{self, NoteKind, Notes, Stop};
 use crate::model::used_period::UsedPeriod;
-use crate::store::{Carrier, Ending, HOOKS_LEDGER, Hold, Loaded, Start, Timing};
-use crate::sys::{Children, mutex};
+use crate::store::{Carrier, CutOff, Ending, HOOKS_LEDGER, Hold, Loaded, Start, Timing};
+use crate::sys::{self, mutex};
 use crate::warning::{warn, warn_if_terminal};
 use crate::{Error, PastRun, Record, Result};
 
@@ -38,8 +40,8 @@ pub struct DatabaseHold {
     /// The link's thread has a reference too, for as long as it is looking for a newer one.
     stop: Arc<Mutex<Option<Stop>>>,
     polled: Instant,
-    /// Set for `single_instance`, whose run a forked child may be about to adopt.
-    children: Option<Children>,
+    /// Set for `single_instance`.
+    inheritors: Option<Inheritors>,
 }
 
 #[derive(Clone, Default)]
@@ -62,7 +64,7 @@ impl DatabaseHold {
             has_blobs: false,
             stop: Arc::default(),
             polled: Instant::now(),
-            children: None,
+            inheritors: None,
         }
     }
 
@@ -96,8 +98,20 @@ impl DatabaseHold {
 
     /// A transaction that begins with the record, and what will be stored once it has committed.
     fn writing(&self, record: &Record) -> (Transaction, Stored) {
-        let record = Record { name: self.name.clone(), ..record.clone() };
-        let row = Row { record, key: self.key.clone(), session: self.link.session };
+        self.writing_row(self.row_of(record))
+    }
+
+    fn row_of(&self, record: &Record) -> Row {
+        Row {
+            record: Record { name: self.name.clone(), ..record.clone() },
+            key: self.key.clone(),
+            session: self.link.session,
+            stops_within: Some(self.link.timing().stops_within()),
+            pid_space: sys::pid_space(),
+        }
+    }
+
+    fn writing_row(&self, row: Row) -> (Transaction, Stored) {
         let mut transaction = Transaction::default();
         transaction.add(row.replacing(self.stored.row.as_ref(), self.kind()));
         (transaction, Stored { row: Some(row), period: self.stored.period.clone() })
@@ -162,11 +176,12 @@ impl DatabaseHold {
         for statement in self.pruning(ending).unwrap_or_default() {
             transaction.add_optional("prune the history", statement);
         }
-        if ending.releases {
+        let releases = ending.releases && self.inheritors.is_none();
+        if releases {
             transaction.afterwards.clone_from(&self.unlocks);
         }
         match self.commit(transaction, stored) {
-            Ok(()) | Err(Fault::Unreplicated) if ending.releases => self.unlocks.clear(),
+            Ok(()) | Err(Fault::Unreplicated) if releases => self.unlocks.clear(),
             Ok(()) | Err(Fault::Unreplicated) => {}
             Err(fault) => return Err(fault),
         }
@@ -215,6 +230,13 @@ impl DatabaseHold {
         jobs::notes_in(parts, &self.job, &self.name, &self.link)
     }
 
+    /// In a child. While the lock is free, a rival must not take the parent's death for the run's.
+    fn name_this_process(&self) -> Answer<()> {
+        let Some(row) = &self.stored.row else { return Ok(()) };
+        let update = row.setting("pid", Value::count(Some(std::process::id())));
+        self.link.open_another()?.ask(move |server| server.run(update)).map(drop)
+    }
+
     /// A record that is none keeps its run number: a fencing token that started again would be
     /// refused for ever.
     fn blank_record(&self) -> Record {
@@ -237,6 +259,19 @@ impl Hold for DatabaseHold {
         Ok(Loaded { record, notes, now, visible: true })
     }
 
+    fn cut_off_run(&self) -> Option<CutOff> {
+        let row = self.stored.row.as_ref()?;
+        let stops_within = row.time_to_stop(self.link.timing().stops_within())?;
+        Some(CutOff { run: row.record.run, session: row.session, stops_within })
+    }
+
+    fn note_cut_off_run_has_stopped(&mut self) -> Result<()> {
+        let Some(row) = &self.stored.row else { return Ok(()) };
+        let update = row.setting("stops_within", Value::Real(Some(0.0)));
+        let updated = self.link.ask(move |server| server.run(update));
+        updated.map(drop).map_err(|fault| self.error(fault))
+    }
+
     fn begin(&mut self, start: &Start) -> Result<()> {
         if let Err(fault) = self.write_start(start) {
             if matches!(fault, Fault::Unreplicated) {
@@ -257,7 +292,10 @@ impl Hold for DatabaseHold {
 
     fn take_back(&mut self) -> Result<()> {
         let Stored { row, period } = self.replaced.clone();
-        let (mut transaction, stored) = self.writing(&row.unwrap_or_default().record);
+        // If that run was cut off, it has been waited for.
+        let stops_within = Some(Duration::ZERO);
+        let row = Row { stops_within, ..self.row_of(&row.unwrap_or_default().record) };
+        let (mut transaction, stored) = self.writing_row(row);
         if period != self.stored.period {
             transaction.add(self.replace_period(&period));
         }
@@ -318,6 +356,9 @@ impl Hold for DatabaseHold {
 
     /// Closing would free the lock too, but only some time after this has returned.
     fn release(mut self: Box<Self>) {
+        if self.inheritors.as_ref().is_some_and(Inheritors::leave_session_to_any) {
+            return;
+        }
         let unlocks = std::mem::take(&mut self.unlocks);
         if !unlocks.is_empty() {
             let _ = self.link.ask(move |server| server::run_each(server, &unlocks));
@@ -325,7 +366,8 @@ impl Hold for DatabaseHold {
     }
 
     fn is_held(&mut self) -> bool {
-        self.link.is_alive()
+        let is_inherited = self.inheritors.as_ref().is_some_and(Inheritors::include_this_process);
+        is_inherited || self.link.is_alive()
     }
 
     /// Answers what was seen last, and has the link's thread look again once in a heartbeat.
@@ -352,9 +394,8 @@ impl Hold for DatabaseHold {
 impl Drop for DatabaseHold {
     fn drop(&mut self) {
         if !self.link.is_ours() {
-            // A child on its way to adopt the run must not look gone, or the parent would end it.
-            #[allow(clippy::forget_non_drop, reason = "on Unix it has a descriptor")]
-            std::mem::forget(self.children.take());
+            // A child keeps its share for as long as it lives, even if it has failed to adopt the run.
+            std::mem::forget(self.inheritors.take());
         }
     }
 }
@@ -365,20 +406,32 @@ impl Carrier for DatabaseHold {
         Some(Timing { patience: timing.patience, failover_after: timing.failover_after })
     }
 
-    /// A connection cannot be shared, so a child has to take the lock again.
     fn share_with_children(&mut self) {
-        self.children = Some(Children::from_now_on());
+        if self.inheritors.is_some() {
+            return;
+        }
+        match Inheritors::from_now_on(&self.link) {
+            Ok(inheritors) => self.inheritors = Some(inheritors),
+            Err(fault) => warn(self.link.error("let forked children keep the lock in", &fault)),
+        }
     }
 
     fn reclaim(&mut self) -> bool {
-        let alone = self.children.replace(Children::from_now_on()).is_none_or(Children::are_gone);
-        if !alone {
-            warn(format_args!(
-                "a forked child has no lock on \"{}\" until it calls adopt",
-                self.name
-            ));
+        !self.inheritors.as_ref().is_some_and(Inheritors::exist)
+    }
+
+    /// A child cannot use its parent's session, so it ends that to make way for one of its own.
+    fn make_own(&mut self) -> bool {
+        if self.link.is_ours() {
+            return true;
         }
-        alone
+        if let Some(inheritors) = self.inheritors.as_ref().filter(|it| it.outlive_parent()) {
+            self.name_this_process().unwrap_or_else(|fault| {
+                warn_if_terminal(self.link.error("write joblock_runs in", &fault));
+            });
+            inheritors.end_session();
+        }
+        false
     }
 
     #[cfg(unix)]

@@ -20,6 +20,7 @@ use crate::Error;
 use crate::sys::{self, Process};
 
 type Request = Box<dyn FnOnce(&mut dyn Server) + Send>;
+type Chore = Box<dyn Fn(&mut dyn Server) + Send + Sync>;
 
 pub struct Link {
     /// The URL without its password.
@@ -38,12 +39,14 @@ struct Health {
     traffic: Arc<Traffic>,
     /// Why the session counts as over. There is no way back.
     ended: OnceLock<Fault>,
+    chore: OnceLock<Chore>,
 }
 
 impl Link {
     pub fn open(dialect: &'static Dialect, address: &Address) -> Answer<Self> {
         let timing = address.timing;
-        let health = Arc::new(Health { timing, traffic: Traffic::new(), ended: OnceLock::new() });
+        let (ended, chore) = Default::default();
+        let health = Arc::new(Health { timing, traffic: Traffic::new(), ended, chore });
         let (requests, inbox) = mpsc::channel();
         let (greet, greeting) = mpsc::channel();
         let (target, shared) = (address.clone(), health.clone());
@@ -67,6 +70,10 @@ impl Link {
             health,
             thread: Some((requests, thread)),
         })
+    }
+
+    pub fn open_another(&self) -> Answer<Self> {
+        Self::open(self.dialect, &self.address)
     }
 
     /// False in a forked child, where every request fails.
@@ -107,6 +114,11 @@ impl Link {
             });
         }));
         Ok(answer)
+    }
+
+    /// Has the thread call `chore` after each heartbeat. A link has one chore at most.
+    pub fn repeat(&self, chore: impl Fn(&mut dyn Server) + Send + Sync + 'static) {
+        let _ = self.health.chore.set(Box::new(chore));
     }
 
     pub fn error(&self, action: &str, fault: &Fault) -> Error {
@@ -232,6 +244,9 @@ fn serve(mut server: Box<dyn Server>, inbox: &Receiver<Request>, health: &Health
         if last_heartbeat.elapsed() >= interval {
             if let Err(fault) = heartbeat(&mut *server) {
                 health.end(fault);
+            }
+            if let Some(chore) = health.chore.get() {
+                chore(&mut *server);
             }
             last_heartbeat = Instant::now();
         }

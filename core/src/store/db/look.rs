@@ -161,7 +161,12 @@ mod tests {
     use crate::Record;
 
     fn row(status: State, session: SessionId) -> Option<Row> {
-        Some(Row { record: Record { status, ..Record::default() }, key: "k".into(), session })
+        Some(Row {
+            record: Record { status, ..Record::default() },
+            key: "k".into(),
+            session,
+            ..Row::default()
+        })
     }
 
     #[test]

@@ -6,7 +6,10 @@
 mod address;
 mod blobs;
 mod fault;
+#[cfg(all(any(test, fuzzing), feature = "mysql", feature = "postgres"))]
+pub mod fuzz;
 mod hold;
+mod inheritors;
 mod jobs;
 mod ledger;
 mod link;
@@ -14,6 +17,8 @@ mod logs;
 mod look;
 #[cfg(feature = "mysql")]
 pub mod mysql;
+#[cfg(any(test, fuzzing))]
+mod playback;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod runs;

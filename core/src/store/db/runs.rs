@@ -7,13 +7,14 @@ use super::address::Kind;
 use super::fault::{Answer, Fault};
 use super::server::SessionId;
 use super::statement::{NewRow, Statement, marks};
+use super::timing::Timing;
 use super::value::Value;
 use crate::model::json::VERSION;
-use crate::{Record, State};
+use crate::{Record, State, sys};
 
 /// How many columns format 1 had. Those of later formats come after them.
 pub const COLUMNS_OF_FORMAT_1: usize = 17;
-pub const COLUMNS: usize = 21;
+pub const COLUMNS: usize = 23;
 
 /// A record, and the lock that it was written under.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -21,6 +22,10 @@ pub struct Row {
     pub record: Record,
     pub key: String,
     pub session: SessionId,
+    /// How long the run's work may go on after that session has ended.
+    pub stops_within: Option<Duration>,
+    /// Equal for two processes that see the same pids.
+    pub pid_space: Option<String>,
 }
 
 pub type Rows = HashMap<String, Row>;
@@ -51,6 +56,8 @@ impl Row {
             ("job_pid", Value::count(record.job_pid)),
             ("failing_since", Value::Time(record.failing_since)),
             ("last_failure", Value::Time(record.last_failure)),
+            ("stops_within", seconds(self.stops_within)),
+            ("pid_space", Value::any_text(self.pid_space.as_deref())),
         ]
     }
 
@@ -84,7 +91,35 @@ impl Row {
         record.job_pid = next().unsigned();
         record.failing_since = next().time();
         record.last_failure = next().time();
-        Ok(Self { record, key, session })
+        let (stops_within, pid_space) = (seconds(next()), next().text());
+        Ok(Self { record, key, session, stops_within, pid_space })
+    }
+
+    /// How long this run's work may still go on, given that its session has ended. `usual` stands in
+    /// for a time that an older release has not stored.
+    pub fn time_to_stop(&self, usual: Duration) -> Option<Duration> {
+        if self.record.status != State::Running || self.has_died_here() {
+            return None;
+        }
+        let longest = Timing::new(*Timing::RANGE.end()).stops_within();
+        Some(self.stops_within.unwrap_or(usual).min(longest)).filter(|time| !time.is_zero())
+    }
+
+    fn has_died_here(&self) -> bool {
+        let Record { host, pid, job_pid, .. } = &self.record;
+        host.as_deref() == Some(sys::host_name())
+            && self.pid_space.is_some()
+            && self.pid_space == sys::pid_space()
+            && pid.is_some()
+            && !pid.iter().chain(job_pid).any(|&pid| sys::is_alive(pid))
+    }
+
+    /// Changes one column of this row, unless another session has written the row since.
+    pub fn setting(&self, column: &str, value: Value) -> Statement {
+        let sql =
+            format!("UPDATE joblock_runs SET {column} = ? WHERE name = ? AND lock_session = ?");
+        let name = self.record.name.as_str().into();
+        Statement::new(sql, [value, name, Value::Integer(Some(self.session))])
     }
 
     /// Writes this row if the stored one is still `old`, so that no run overwrites a later one.
@@ -127,7 +162,13 @@ mod tests {
             "first_started":"2026-01-09T00:00:00Z","stalled_after":10,"overdue_after":0.5,
             "slot":12,"job_pid":13,"failing_since":"2026-01-14T00:00:00Z",
             "last_failure":"2026-01-15T00:00:00Z"}"#;
-        let row = Row { record: serde_json::from_str(json).unwrap(), key: "k".into(), session: 11 };
+        let row = Row {
+            record: serde_json::from_str(json).unwrap(),
+            key: "k".into(),
+            session: 11,
+            stops_within: Some(Duration::from_secs(18)),
+            pid_space: Some("p".into()),
+        };
         assert_eq!(Row::of(row.columns().map(|(_, value)| value).into()).unwrap(), row);
     }
 }

@@ -54,6 +54,9 @@ pub fn script(dialect: &Dialect, url: &Address, users: &[String], monitors: &[St
     ] {
         for user in users.iter().map(quoted) {
             script.push('\n');
+            if let [schema] = &url.schemas[..] {
+                script += &format!("GRANT USAGE ON SCHEMA {} TO {user};\n", quoted(schema));
+            }
             for table in tables {
                 script += &format!("GRANT {rights} ON {table} TO {user};\n");
             }

@@ -18,9 +18,12 @@ pub struct Dialect {
     pub kind: Kind,
     /// The statements that create or upgrade the tables. Each paragraph can run by itself, and again.
     pub schema: &'static str,
-    /// It selects the session, the time, and 1 if the server is a replica or else 0.
+    /// It selects the session, the time, and 1 if the server is read-only or else 0.
     pub heartbeat: &'static str,
     pub has_shared_locks: bool,
+    /// Set if the server frees the lock of a connection that is open but silent. The statement has
+    /// it do that after this long, or with `None` as late as it can.
+    pub limit_silence: Option<LimitSilence>,
     /// The `key` option in its one spelling, or why it is not a key.
     pub check_key: fn(&str) -> Result<String>,
     /// A job's key, from the database's name and the job's. It is format: it never changes.
@@ -29,6 +32,8 @@ pub struct Dialect {
     pub unlock: fn(&str, bool) -> Statement,
     pub connect: Connect,
 }
+
+pub type LimitSilence = fn(Option<Duration>) -> Statement;
 
 /// Connects, refuses a server whose locks would not exclude, and sets the session's timeouts.
 type Connect = fn(&Address, &Arc<Traffic>) -> Answer<Box<dyn Server>>;
@@ -62,6 +67,9 @@ pub trait Server {
 
     /// Runs a paragraph of the [schema](Dialect::schema).
     fn define(&mut self, sql: &str) -> Answer<()>;
+
+    /// Has the session outlive this object, for as long as another process has its socket.
+    fn leave_open(&mut self);
 
     /// Runs the statements in one round trip, as far as the first that fails.
     fn batch(&mut self, statements: &[Statement]) -> Vec<Answer<Reply>>;

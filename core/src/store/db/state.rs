@@ -6,8 +6,8 @@ use super::address::Kind;
 use super::fault::{Answer, Fault};
 use super::link::Link;
 use super::schema::with_tables;
-use super::server::{self, rows_in};
-use super::statement::{NewRow, Statement, marks};
+use super::server::{self, Server, rows_in};
+use super::statement::{NewRow, Reply, Statement, marks};
 use super::value::Value;
 use crate::model::notes::{NoteKind, Notes};
 use crate::store::{HOOKS_LEDGER, Rewrite};
@@ -105,11 +105,24 @@ pub fn rewrite(link: &Link, name: &str, kind: NoteKind, rewrite: Rewrite) -> Ans
             Some(_) => "UPDATE joblock_state SET data = ? WHERE name = ? AND part = ? AND data = ?",
         };
         let write = Statement::new(sql, values);
-        match link.ask(move |server| with_tables(server, |server| server.run(write.clone()))) {
+        match link.ask(move |server| with_tables(server, |server| run(server, &write, kind))) {
             Ok(reply) if reply.matched > 0 => return Ok(()),
             Ok(_) | Err(Fault::Duplicate) => {}
             Err(fault) => return Err(fault),
         }
     }
     Err(Fault::Failed("others keep changing the row".into()))
+}
+
+/// A failover must not undo a pause, or its end. Other notes are not worth a wait for a standby.
+fn run(server: &mut dyn Server, write: &Statement, kind: NoteKind) -> Answer<Reply> {
+    if !NoteKind::PAUSES.contains(&kind) {
+        return server.run(write.clone());
+    }
+    let statements = [Statement::plain("BEGIN"), write.clone(), Statement::plain("COMMIT")];
+    match server.batch_replicated(&statements).into_iter().collect::<Answer<Vec<_>>>() {
+        Ok(replies) => replies.into_iter().nth(1).ok_or_else(Fault::nonsense),
+        Err(fault @ (Fault::Broken(_) | Fault::Unreplicated)) => Err(fault),
+        Err(fault) => server.run(Statement::plain("ROLLBACK")).and(Err(fault)),
+    }
 }

@@ -13,7 +13,11 @@ use socket2::SockAddr;
 use super::tls::{self, Mode};
 use crate::store::db::address::Address;
 use crate::store::db::fault::{Answer, Fault};
+use crate::store::db::value::Value;
 use crate::sys;
+
+/// The most memory that the answer to one request may take: enough to list a million jobs.
+const LARGEST_ANSWER: usize = 256 << 20;
 
 /// Every answer shows that the server is there. So a slow network, or a long listing, is not
 /// taken for silence.
@@ -46,6 +50,8 @@ pub struct Stream {
     tls: Option<ClientConnection>,
     traffic: Arc<Traffic>,
     sent: Instant,
+    /// The memory that the answer to the latest request has taken so far.
+    answer_size: usize,
 }
 
 /// Whether one attempt to log in is to ask for TLS.
@@ -127,7 +133,8 @@ impl Stream {
     pub fn open(address: &Address, traffic: &Arc<Traffic>) -> io::Result<Self> {
         let socket = reach(address)?;
         socket.get().set_write_timeout(Some(address.timing.failover_after))?;
-        let stream = Self { socket, tls: None, traffic: traffic.clone(), sent: Instant::now() };
+        let (traffic, sent) = (traffic.clone(), Instant::now());
+        let stream = Self { socket, tls: None, traffic, sent, answer_size: 0 };
         stream.limit_reads(address.timing.failover_after)?;
         Ok(stream)
     }
@@ -137,6 +144,21 @@ impl Stream {
         self.socket.get().set_read_timeout(Some(limit))
     }
 
+    /// Adds to the size of the answer. A server that never ends one must not use up the memory.
+    pub fn count(&mut self, bytes: usize) -> io::Result<()> {
+        self.answer_size = self.answer_size.saturating_add(bytes);
+        if self.answer_size > LARGEST_ANSWER {
+            return Err(io::Error::other("the server's answer is too long"));
+        }
+        Ok(())
+    }
+
+    /// Counts a row, whose cells take more room here than they did on the way.
+    pub fn admit(&mut self, row: Vec<Value>) -> io::Result<Vec<Value>> {
+        self.count(size_of_val(&row) + row.capacity() * size_of::<Value>())?;
+        Ok(row)
+    }
+
     /// The server's, if the stream is encrypted.
     pub fn certificate(&self) -> Option<&CertificateDer<'static>> {
         self.tls.as_ref()?.peer_certificates()?.first()
@@ -144,6 +166,10 @@ impl Stream {
 }
 
 fn reach(address: &Address) -> io::Result<sys::Socket> {
+    #[cfg(any(test, fuzzing))]
+    if super::playback::is_on() {
+        return sys::Socket::new(socket2::Domain::IPV4);
+    }
     if let Some(path) = address.socket_path() {
         let path = SockAddr::unix(path)?;
         let socket = sys::Socket::new(path.domain())?;
@@ -170,8 +196,12 @@ fn reach(address: &Address) -> io::Result<sys::Socket> {
 impl Read for Stream {
     /// The end of the stream is an error, since a server never has the last word.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut socket = &*self.socket.get();
+        #[cfg(any(test, fuzzing))]
+        if super::playback::is_on() {
+            return super::playback::read(buffer);
+        }
         loop {
+            let mut socket = &*self.socket.get();
             let read = match &mut self.tls {
                 Some(tls) => rustls::Stream::new(tls, &mut socket).read(buffer),
                 None => socket.read(buffer),
@@ -180,6 +210,7 @@ impl Read for Stream {
                 Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
                 Ok(count) => {
                     self.traffic.note(self.sent, count);
+                    self.count(count)?;
                     return Ok(count);
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -195,7 +226,11 @@ impl Read for Stream {
 
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.sent = Instant::now();
+        (self.sent, self.answer_size) = (Instant::now(), 0);
+        #[cfg(any(test, fuzzing))]
+        if super::playback::is_on() {
+            return Ok(bytes.len());
+        }
         let mut socket = &*self.socket.get();
         match &mut self.tls {
             Some(tls) => rustls::Stream::new(tls, &mut socket).write(bytes),

@@ -35,6 +35,12 @@ impl Timing {
         self.failover_after / 15
     }
 
+    /// How long a holder's work may go on once its session has ended, if nothing tells the holder
+    /// so: half of `failover_after` to notice, even for a stopped wrapper, and a tenth to end it.
+    pub fn stops_within(self) -> Duration {
+        self.failover_after * 3 / 5
+    }
+
     /// How long each of a host's addresses is given to accept the connection.
     pub fn connect(self) -> Duration {
         self.patience * 2 / 5

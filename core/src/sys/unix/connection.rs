@@ -4,17 +4,11 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::thread::{Builder, JoinHandle};
-use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use socket2::{Domain, SockRef, Type};
 
 use super::descriptor::Descriptor;
-
-/// How long a forked child is given to reach its `exec`.
-const EXEC_TIME: Duration = Duration::from_millis(20);
 
 /// A socket that is not a standard stream, and that forked children do not keep.
 pub struct Socket(Descriptor);
@@ -52,36 +46,13 @@ pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> io::Result
     thread
 }
 
-/// The children that this process forks, for as long as they neither end nor `exec`. Each keeps one
-/// end of a socket pair, and the other end sees when the last has gone.
-pub struct Children(Option<[Descriptor; 2]>);
-
-impl Children {
-    pub fn from_now_on() -> Self {
-        let ends = UnixStream::pair().and_then(|(ours, theirs)| {
-            let mut theirs = Descriptor::open(|| Ok(theirs.into()))?;
-            theirs.share_with_children();
-            Ok([Descriptor::open(|| Ok(ours.into()))?, theirs])
-        });
-        Self(ends.ok())
+/// A text that is equal for two processes of one host name if they see the same pids. Containers
+/// may share a name.
+pub fn pid_space() -> Option<String> {
+    if !cfg!(target_os = "linux") {
+        return Some(std::env::consts::OS.into());
     }
-
-    pub fn are_gone(mut self) -> bool {
-        self.forget_closed_ends();
-        let Some([ours, theirs]) = self.0.take() else { return true };
-        drop(theirs);
-        let limit = Timespec::try_from(EXEC_TIME).ok();
-        poll(&mut [PollFd::new(&*ours, PollFlags::IN)], limit.as_ref()) == Ok(1)
-    }
-
-    fn forget_closed_ends(&mut self) {
-        // Not `&&`: each check also keeps a descriptor that is not ours from being closed.
-        self.0.take_if(|[ours, theirs]| !(ours.verify() & theirs.verify()));
-    }
-}
-
-impl Drop for Children {
-    fn drop(&mut self) {
-        self.forget_closed_ends();
-    }
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
+    Some(format!("{} {}", boot.trim(), namespace.display()))
 }

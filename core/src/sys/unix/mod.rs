@@ -4,6 +4,8 @@ mod account;
 #[cfg(not(target_os = "linux"))]
 mod bsd;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
+mod children;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
 mod connection;
 mod descriptor;
 mod descriptor_table;
@@ -27,7 +29,9 @@ pub use self::account::{Account, Group, has_group, own_uid};
 #[cfg(not(target_os = "linux"))]
 use self::bsd as os;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
-pub use self::connection::{Children, Socket, spawn_without_signals};
+pub use self::children::{Children, before_each_fork};
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+pub use self::connection::{Socket, pid_space, spawn_without_signals};
 pub use self::dir::Dir;
 pub use self::exit::{Exit, SEES_EXIT_CODE, at_exit};
 use self::facts::Facts;

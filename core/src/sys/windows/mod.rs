@@ -25,7 +25,7 @@ use windows_sys::Win32::System::Threading::{
 };
 
 #[cfg(any(feature = "mysql", feature = "postgres"))]
-pub use self::connection::{Children, Socket, spawn_without_signals};
+pub use self::connection::{Children, Socket, before_each_fork, pid_space, spawn_without_signals};
 pub use self::default_store::default_store;
 pub use self::dir::Dir;
 use self::errors::{check, has_code};

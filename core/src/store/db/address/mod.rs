@@ -15,6 +15,8 @@ use std::path::PathBuf;
 use percent_encoding::percent_decode_str;
 
 pub use self::parse::parse;
+#[cfg(any(test, fuzzing))]
+pub use self::parse::parse_alone;
 use crate::store::db::timing::Timing;
 use crate::store::db::tls;
 

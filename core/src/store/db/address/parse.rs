@@ -15,7 +15,7 @@ pub fn parse(url: &str, kind: Kind) -> Result<Address, String> {
 }
 
 /// With no variables and no home.
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub fn parse_alone(url: &str, kind: Kind) -> Result<Address, String> {
     parse_in(url, kind, &Environment { variables: &|_| None, home: &|| None })
 }

@@ -22,7 +22,7 @@ impl Address {
         found.map_err(|problem| format!("{CURE}, or put it in {} ({problem})", file.display()))
     }
 
-    pub(super) fn password_among(&self, lines: &[u8], user: &str) -> Option<Vec<u8>> {
+    pub fn password_among(&self, lines: &[u8], user: &str) -> Option<Vec<u8>> {
         let host = self.socket.as_deref().unwrap_or(&self.host);
         let alias = if USUAL_SOCKETS.contains(&host) { "localhost" } else { host };
         let port = self.port.to_string();

@@ -36,12 +36,13 @@ pub struct Client {
     stream: BufReader<Stream>,
     /// The number of the next packet, counted from the start of each command.
     sequence: u8,
-    pub is_logged_in: bool,
+    /// Set once there is a session to end.
+    pub says_goodbye: bool,
 }
 
 impl Client {
     pub fn new(stream: Stream) -> Self {
-        Self { stream: BufReader::new(stream), sequence: 0, is_logged_in: false }
+        Self { stream: BufReader::new(stream), sequence: 0, says_goodbye: false }
     }
 
     pub fn stream(&mut self) -> &mut Stream {
@@ -72,11 +73,17 @@ impl Client {
         self.command(Command::COM_QUERY, &texts.join("; "))?;
         loop {
             let (reply, status) = self.reply()?;
+            self.stream().count(size_of::<Answer<Reply>>())?;
             replies.push(Ok(reply));
             if status & MORE_RESULTS == 0 {
-                return Ok(());
+                break;
             }
         }
+        // A write whose reply is missing must not pass for one that was made.
+        if replies.len() < statements.len() {
+            return Err(Fault::nonsense());
+        }
+        Ok(())
     }
 
     /// One statement's reply, and the server's status after it.
@@ -85,16 +92,20 @@ impl Client {
             return written(rest).ok_or_else(Fault::nonsense);
         }
         let mut columns = Vec::new();
-        self.read_list(|packet| {
-            columns.push(ParseBuf(packet).parse(()).ok()?);
-            Some(())
+        self.read_list(|packet, stream| {
+            stream.count(size_of::<Column>())?;
+            columns.push(ParseBuf(packet).parse(()).map_err(|_| Fault::nonsense())?);
+            Ok(())
         })?;
         if columns.is_empty() {
             return Err(Fault::nonsense());
         }
         let mut reply = Reply::default();
-        let status =
-            self.read_list(|packet| row(packet, &columns).map(|it| reply.rows.push(it)))?;
+        let status = self.read_list(|packet, stream| {
+            let row = row(packet, &columns).ok_or_else(Fault::nonsense)?;
+            reply.rows.push(stream.admit(row)?);
+            Ok(())
+        })?;
         Ok((reply, status))
     }
 
@@ -143,11 +154,11 @@ impl Client {
 
     /// Gives `take` each packet of a list, and answers the status at its end. A row that starts like
     /// that end is a longer packet.
-    fn read_list(&mut self, mut take: impl FnMut(&[u8]) -> Option<()>) -> Answer<u16> {
+    fn read_list(&mut self, mut take: impl FnMut(&[u8], &mut Stream) -> Answer<()>) -> Answer<u16> {
         loop {
             match self.receive()?[..] {
                 [END, _, _, low, high] => return Ok(u16::from_le_bytes([low, high])),
-                ref packet => take(packet).ok_or_else(Fault::nonsense)?,
+                ref packet => take(packet, self.stream())?,
             }
         }
     }
@@ -156,7 +167,7 @@ impl Client {
 /// Without a goodbye, the server logs an aborted connection.
 impl Drop for Client {
     fn drop(&mut self) {
-        if self.is_logged_in {
+        if self.says_goodbye {
             let _ = self.command(Command::COM_QUIT, "");
         }
     }

@@ -125,7 +125,7 @@ fn log_in(
             _ => return Err(Fault::nonsense()),
         }
     }
-    client.is_logged_in = true;
+    client.says_goodbye = true;
     Ok(client)
 }
 

@@ -28,6 +28,7 @@ pub const DIALECT: Dialect = Dialect {
     schema: include_str!("schema.sql"),
     heartbeat: HEARTBEAT,
     has_shared_locks: false,
+    limit_silence: Some(limit_silence),
     check_key,
     key_of,
     unlock,
@@ -57,6 +58,12 @@ fn key_of(database: &str, name: &str) -> String {
 
 fn unlock(key: &str, _shared: bool) -> Statement {
     Statement::new("SELECT RELEASE_LOCK(?)", [key.into()])
+}
+
+fn limit_silence(limit: Option<Duration>) -> Statement {
+    let longest = "IF(@@version_compile_os LIKE 'Win%', 2147483, 31536000)";
+    let seconds = limit.map_or(longest.into(), |limit| Timing::whole_seconds(limit).to_string());
+    Statement::plain(format!("SET wait_timeout = {seconds}"))
 }
 
 struct Mysql {
@@ -201,6 +208,10 @@ impl Server for Mysql {
 
     fn define(&mut self, sql: &str) -> Answer<()> {
         self.run(Statement::plain(sql)).map(drop)
+    }
+
+    fn leave_open(&mut self) {
+        self.client.says_goodbye = false;
     }
 
     /// Whether a write survives a failover is up to the server's own settings.

@@ -24,7 +24,8 @@ SET @joblock_upgrade = IF(
         AND table_name = 'joblock_runs' AND column_name = 'slot'),
     'DO 0',
     'ALTER TABLE joblock_runs
-        ADD slot BIGINT, ADD job_pid BIGINT, ADD failing_since DATETIME(3), ADD last_failure DATETIME(3)');
+        ADD slot BIGINT, ADD job_pid BIGINT, ADD failing_since DATETIME(3), ADD last_failure DATETIME(3),
+        ADD stops_within DOUBLE, ADD pid_space VARCHAR(255)');
 PREPARE joblock_upgrade FROM @joblock_upgrade;
 EXECUTE joblock_upgrade;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use fallible_iterator::FallibleIterator;
+use postgres_protocol::escape::escape_literal;
 use postgres_protocol::message::backend::{DataRowBody, ErrorFields, Message};
 use postgres_protocol::message::frontend;
 
@@ -14,6 +15,12 @@ use crate::store::db::statement::{Reply, Statement};
 use crate::store::db::stream::Stream;
 use crate::store::db::value::Value;
 
+/// Pgpool-II sends a statement that starts with this to the primary alone.
+const ON_THE_PRIMARY: &str = "/*NO LOAD BALANCE*/ ";
+/// It does not answer from its cache a `SELECT` that asks the time.
+const UNCACHED: &str = "WITH uncached AS (SELECT now()) ";
+/// Far more than joblock stores in a row.
+const LARGEST_MESSAGE: usize = 32 << 20;
 const BINARY: i16 = 1;
 const NOT_NULL_VIOLATION: &str = "23502";
 const UNIQUE_VIOLATION: &str = "23505";
@@ -29,6 +36,10 @@ pub struct Client {
     pub backend: (i32, i32),
     /// The server's major version.
     pub version: u32,
+    /// As of the latest reply.
+    pub is_in_transaction: bool,
+    /// Set once there is a session to end.
+    pub says_goodbye: bool,
     input: BytesMut,
     /// What goes out with the next request, and whether its reply has yet to be read.
     unsent: BytesMut,
@@ -37,8 +48,16 @@ pub struct Client {
 
 impl Client {
     pub fn new(stream: Stream) -> Self {
-        let (input, unsent) = Default::default();
-        Self { stream, backend: (0, 0), version: 0, input, unsent, is_reply_owed: false }
+        Self {
+            stream,
+            backend: (0, 0),
+            version: 0,
+            is_in_transaction: false,
+            says_goodbye: false,
+            input: BytesMut::new(),
+            unsent: BytesMut::new(),
+            is_reply_owed: false,
+        }
     }
 
     /// Runs one statement, with one of `values` for each `?`, in one round trip.
@@ -47,16 +66,15 @@ impl Client {
         self.reply()
     }
 
-    /// Runs any number of statements as one transaction. What they select comes back as text.
-    pub fn script(&mut self, sql: &str) -> Answer<Reply> {
-        self.send(|output| frontend::query(sql, output))?;
-        self.reply()
-    }
-
-    /// Like [`script`](Self::script), at no cost of a round trip. If it fails, the session is over.
-    pub fn script_with_next_request(&mut self, sql: &str) -> Answer<()> {
+    /// Changes the session's settings at no cost of a round trip. If that fails, the session is over.
+    pub fn set_with_next_request(&mut self, settings: &[(&str, String)]) -> Answer<()> {
+        let call = |(name, value): &(&str, String)| {
+            format!("set_config('{name}', {}, false)", escape_literal(value))
+        };
+        let calls: Vec<_> = settings.iter().map(call).collect();
         self.is_reply_owed = true;
-        Ok(frontend::query(sql, &mut self.unsent)?)
+        let sql = format!("SELECT {}", calls.join(", "));
+        Ok(frontend::query(&routed(&sql), &mut self.unsent)?)
     }
 
     pub fn send_statements(&mut self, statements: &[Statement]) -> Answer<()> {
@@ -68,7 +86,8 @@ impl Client {
     pub fn send_queries(&mut self, queries: &[(&str, &[Value])]) -> Answer<()> {
         self.send(|output| {
             for &(sql, values) in queries {
-                frontend::parse("", &numbered(sql), values.iter().map(value::type_of), output)?;
+                let sql = numbered(&routed(sql));
+                frontend::parse("", &sql, values.iter().map(value::type_of), output)?;
                 let encode = |value, output: &mut BytesMut| Ok(value::encode(value, output));
                 frontend::bind("", "", [BINARY], values, encode, [BINARY], output)
                     .map_err(|_| io::Error::other("a value is too large"))?;
@@ -82,7 +101,7 @@ impl Client {
 
     /// Waits for the whole of the reply to arrive, or for `limit` of silence, and takes none of it.
     pub fn is_answered_within(&mut self, limit: Duration) -> Answer<bool> {
-        let is_ready = |input: &[u8]| matches!(input, [.., b'Z', 0, 0, 0, 5, b'I' | b'E']);
+        let is_ready = |input: &[u8]| matches!(input, [.., b'Z', 0, 0, 0, 5, b'I' | b'T' | b'E']);
         let usual = self.stream.socket.get().read_timeout()?;
         self.stream.limit_reads(limit)?;
         let mut read = Ok(());
@@ -122,19 +141,23 @@ impl Client {
                     columns = body.fields().map(|field| Ok(Column::of(&field))).collect()?;
                 }
                 Message::DataRow(body) => match row(&body, &columns) {
-                    Ok(row) => reply.rows.push(row),
+                    Ok(row) => reply.rows.push(self.stream.admit(row)?),
                     Err(odd) => fault = Some(odd),
                 },
                 Message::CommandComplete(body) if fault.is_none() => {
                     let count = body.tag()?.rsplit(' ').next().and_then(|it| it.parse().ok());
                     reply.matched = count.unwrap_or(0);
+                    self.stream.count(size_of::<Answer<Reply>>())?;
                     replies.push(Ok(std::mem::take(&mut reply)));
                 }
                 Message::ErrorResponse(body) => match fault_of(body.fields()) {
                     broken @ Fault::Broken(_) => return Err(broken),
                     failed => fault = Some(failed),
                 },
-                Message::ReadyForQuery(_) => return fault.map_or(Ok(()), Err),
+                Message::ReadyForQuery(body) => {
+                    self.is_in_transaction = body.status() != b'I';
+                    return fault.map_or(Ok(()), Err);
+                }
                 _ => {}
             }
         }
@@ -147,12 +170,19 @@ impl Client {
         Ok(self.stream.flush()?)
     }
 
+    /// The library would set aside whatever room a message claims, so it is given only whole ones.
     pub fn receive(&mut self) -> Answer<Message> {
         loop {
-            match Message::parse(&mut self.input)? {
-                Some(message) => return Ok(message),
-                None => self.read()?,
+            if let Some(&[_kind, ref size @ ..]) = self.input.first_chunk::<5>() {
+                let size = u32::from_be_bytes(*size) as usize;
+                if size > LARGEST_MESSAGE {
+                    return Err(Fault::nonsense());
+                }
+                if size < self.input.len() {
+                    return Message::parse(&mut self.input)?.ok_or_else(Fault::nonsense);
+                }
             }
+            self.read()?;
         }
     }
 
@@ -167,7 +197,7 @@ impl Client {
 /// Without a goodbye, the server may log a lost connection.
 impl Drop for Client {
     fn drop(&mut self) {
-        if self.version > 0 {
+        if self.says_goodbye {
             self.unsent.clear();
             let _ = self.send(|output| {
                 frontend::terminate(output);
@@ -175,6 +205,12 @@ impl Drop for Client {
             });
         }
     }
+}
+
+/// `sql` in a form that no proxy takes for a read which a standby or a cache could answer.
+fn routed(sql: &str) -> String {
+    let uncached = if sql.starts_with("SELECT") { UNCACHED } else { "" };
+    format!("{ON_THE_PRIMARY}{uncached}{sql}")
 }
 
 /// `sql` with `$1`, `$2`... for its question marks.

@@ -69,7 +69,10 @@ fn log_in(
                 let major = body.value()?.split(|it: char| !it.is_ascii_digit()).next();
                 client.version = major.and_then(|major| major.parse().ok()).unwrap_or(0);
             }
-            Message::ReadyForQuery(_) => return Ok(client),
+            Message::ReadyForQuery(_) => {
+                client.says_goodbye = true;
+                return Ok(client);
+            }
             _ => {}
         }
     }

@@ -10,56 +10,56 @@ use super::login::{self, APPLICATION_NAME};
 use crate::store::db::address::Address;
 use crate::store::db::fault::{Answer, Fault};
 use crate::store::db::server::SessionId;
+use crate::store::db::statement::Reply;
 use crate::store::db::stream::Traffic;
 use crate::store::db::value::Value;
 
 const ROUNDS: u32 = 5;
-/// Without the comment, Pgpool-II may ask a standby.
-const SESSION: &str = "/*NO LOAD BALANCE*/ SELECT pg_backend_pid()";
+/// For this one transaction, NULL sets the name back to the one that the session was opened with.
+pub const OPENED_AS: &str = "SELECT set_config('application_name', NULL, true)";
+const SESSION: &str = "SELECT pg_backend_pid()";
 /// The session, and its own count of its transactions.
-const TRANSACTION: &str = "/*NO LOAD BALANCE*/ SELECT pid, split_part(virtualxid, '/', 2)::bigint \
+const TRANSACTION: &str = "SELECT pid, split_part(virtualxid, '/', 2)::bigint \
     FROM pg_locks WHERE pid = pg_backend_pid() AND virtualxid = virtualtransaction";
 /// How long a pooler is given to reset the session of a client that has left.
 const RESET_TIME: Duration = Duration::from_secs(1);
 
-/// The connection's session, unless it is a replica's or is shared.
-pub fn own_session(
+/// A pooler makes up the process that it names at the login, or opens sessions in its own name.
+/// `opened_as` is the reply to [`OPENED_AS`].
+pub fn is_direct(session: SessionId, opened_as: &Reply, client: &Client) -> bool {
+    session == i64::from(client.backend.0) && opened_as.rows == [[APPLICATION_NAME.into()]]
+}
+
+pub fn check_is_not_shared(
+    session: SessionId,
     client: &mut Client,
     address: &Address,
     traffic: &Arc<Traffic>,
-) -> Answer<SessionId> {
-    // For this one statement, NULL sets the name back to the one that the session was opened with.
-    let sql =
-        "SELECT pg_backend_pid(), pg_is_in_recovery(), set_config('application_name', NULL, true)";
-    let row = client.query(sql, &[])?.rows.pop().unwrap_or_default();
-    let [Value::Integer(Some(session)), is_replica, opened_as] = &row[..] else {
-        return Err(Fault::nonsense());
-    };
-    if is_replica.integer() == Some(1) {
-        return Err(Fault::read_only());
+) -> Answer<()> {
+    let twin = login::connect(address, traffic)?;
+    if is_shared(session, client, twin, address.timing.heartbeat())? {
+        return Err(shared());
     }
-    // A pooler makes up the process that it names at the login, or opens sessions in its own name.
-    let is_direct =
-        *session == i64::from(client.backend.0) && *opened_as == APPLICATION_NAME.into();
-    if is_direct {
-        return Ok(*session);
-    }
-    let limit = address.timing.heartbeat();
-    if has_locks(client)? || is_shared(*session, client, login::connect(address, traffic)?, limit)?
-    {
-        return Err(Fault::broken(
-            "a pooler shares each session, and so each lock, among its clients: \
-             connect directly, or in session mode (PgBouncer's pool_mode = session, \
-             with its usual server_reset_query)",
-        ));
-    }
-    Ok(*session)
+    Ok(())
 }
 
 /// A session is granted any lock that it has, even one that another client took through it.
-fn has_locks(client: &mut Client) -> Answer<bool> {
-    let sql = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()";
-    Ok(!client.query(sql, &[])?.rows.is_empty())
+pub fn check_is_still_ours(session: SessionId, client: &mut Client) -> Answer<()> {
+    let sql = "SELECT pg_backend_pid(), count(*) FROM pg_locks \
+        WHERE locktype = 'advisory' AND pid = pg_backend_pid()";
+    let with_no_lock = [Value::Integer(Some(session)), Value::Integer(Some(0))];
+    if client.query(sql, &[])?.rows != [with_no_lock] {
+        return Err(shared());
+    }
+    Ok(())
+}
+
+fn shared() -> Fault {
+    Fault::broken(
+        "a pooler shares each session, and so each lock, among its clients: \
+         connect directly, or in session mode (PgBouncer's pool_mode = session, \
+         with its usual server_reset_query)",
+    )
 }
 
 /// A pool that lends a session for one transaction lends either the next one in turn, which
@@ -114,13 +114,13 @@ fn outlives_its_client(
     twin: Client,
     client: &mut Client,
 ) -> Answer<bool> {
-    let sql = "/*NO LOAD BALANCE*/ SELECT query FROM pg_stat_activity WHERE pid = ?::int";
+    let sql = "SELECT query FROM pg_stat_activity WHERE pid = ?::int";
     let mut last_statement = || -> Answer<String> {
         let row = client.query(sql, &[Value::Integer(Some(session))])?.rows.pop();
         Ok(row.and_then(|row| row.first()?.text()).unwrap_or_default())
     };
     let before = last_statement()?;
-    if before != question {
+    if !before.ends_with(question) {
         // A server with `track_activities` off shows none.
         return Ok(!before.is_empty());
     }
@@ -128,7 +128,7 @@ fn outlives_its_client(
     let left = Instant::now();
     loop {
         let is_late = left.elapsed() > RESET_TIME;
-        if last_statement()? != question {
+        if !last_statement()?.ends_with(question) {
             return Ok(false);
         }
         if is_late {

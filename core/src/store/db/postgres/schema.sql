@@ -22,7 +22,9 @@ ALTER TABLE joblock_runs
     ADD COLUMN IF NOT EXISTS slot          bigint,
     ADD COLUMN IF NOT EXISTS job_pid       bigint,
     ADD COLUMN IF NOT EXISTS failing_since timestamptz,
-    ADD COLUMN IF NOT EXISTS last_failure  timestamptz;
+    ADD COLUMN IF NOT EXISTS last_failure  timestamptz,
+    ADD COLUMN IF NOT EXISTS stops_within  double precision,
+    ADD COLUMN IF NOT EXISTS pid_space     text;
 
 CREATE TABLE IF NOT EXISTS joblock_state (
     name text NOT NULL,

@@ -1,6 +1,6 @@
 //! What a URL asks of TLS, and what to type when it fails.
 
-mod certificate;
+pub mod certificate;
 mod chain;
 mod verifier;
 
