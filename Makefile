@@ -6,12 +6,14 @@
 # make test      the tests; test-install, test-windows and torture are the slow ones
 # make release   the files that need no Rust, in dist/release/: see packaging/release.mk
 # make bench     those files beside their peers
+# make fuzz      each fuzz target, for FUZZ_SECONDS
 # make lint      the linters, and the check that the generated files are fresh
 # make generate  rewrite the C header and setters, and the options in the stubs and in Node's types
 #
 # Each installs the Debian, Python and npm packages that it needs. PROFILE=dev builds faster.
 
 PROFILE ?= release
+FUZZ_SECONDS ?= 600
 PYTHON ?= /usr/bin/python3
 WORKERS ?= $(shell echo $$(($$(nproc) * 3 / 2)))
 
@@ -31,7 +33,7 @@ C_FLAGS := -std=c99 -Wall -Wextra -Werror -Iinclude
 
 # Some of these packages would wait for each other's apt lock.
 .NOTPARALLEL:
-.PHONY: build command library extension wheel node demo check test test-tools test-install torture
+.PHONY: build command library extension wheel node demo check test test-tools test-install torture fuzz
 .PHONY: windows test-windows check-platforms lint generate check-generated generators clean
 
 build: $(VENV)/ready
@@ -86,12 +88,16 @@ test: $(NODE_TOOLS) build test-tools
 
 test-tools:
 	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
-	$(NEED) faketime galera-4 iproute2 mariadb-server nftables openssl pgbouncer postgresql
+	$(NEED) faketime galera-4 iproute2 mariadb-server nftables openssl pgbouncer pgpool2 postgresql
 	$(NEED) composer php-laravel-framework php-symfony-dotenv php-symfony-framework-bundle php-symfony-lock php-symfony-yaml phpunit
 	$(NEED) binutils python3-dev systemd tzdata
 
 torture: $(NODE_TOOLS) build test-tools
 	$(VENV)/bin/pytest --long -s tests/torture
+
+fuzz:
+	$(NEED) build-essential util-linux
+	scripts/fuzz.sh $(FUZZ_SECONDS) postgres mysql urls formats
 
 test-install: build test-tools
 	$(NEED) autoconf git man-db pkg-config
