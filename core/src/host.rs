@@ -32,6 +32,10 @@ pub use crate::run::Outcome;
 pub use crate::store::Timing;
 #[cfg(fuzzing)]
 pub use crate::store::fuzz;
+#[cfg(unix)]
+pub use crate::store::has_a_store;
+#[cfg(unix)]
+pub use crate::sys::{Account, own_uid};
 pub use crate::sys::{SEES_EXIT_CODE, host_name, is_alive, processes_holding};
 pub use crate::text::{
     age, format_time, mask_passwords, parse_duration, parse_time, printable, seconds,

@@ -4,10 +4,12 @@ use jiff::Timestamp;
 
 use super::period::Edges;
 use super::zone::Zone;
-use crate::{Error, Result};
+use crate::{Error, Period, Result};
 
 /// A schedule shares a note, and its few thousand bytes, with the ticks that were missed.
 const LONGEST: usize = 1500;
+/// More than a day of the most frequent ticks, and more than a year of daily ones.
+const TICKS_TRIED: usize = 1500;
 const NONE: &str = "none";
 
 /// What [`schedule`](crate::Options::schedule) takes: a cron expression, a list of them, or text
@@ -102,6 +104,22 @@ impl Timetable {
     /// Every tick that is later than `time`, in order.
     pub fn ticks_after(&self, time: Timestamp) -> impl Iterator<Item = Timestamp> {
         std::iter::successors(Some(time), |&tick| self.next_after(tick)).skip(1)
+    }
+
+    /// Whether another zone gives the same ticks, and the same periods, in every season after `time`.
+    pub fn is_the_same_in(&self, other: &Zone, period: Option<&Period>, time: Timestamp) -> bool {
+        let periods = period.and_then(|period| period.edges().ok());
+        let mut all = self.edges.iter().chain(&periods);
+        all.all(|edges| edges.agree_all_year(time, self.zone.rules(), other.rules()))
+    }
+
+    /// Whether `once_per` would refuse some runs that start on the ticks after `time`.
+    pub fn loses_ticks_to(&self, period: &Period, time: Timestamp) -> Result<bool> {
+        let edges = period.edges()?;
+        let starts = self.ticks_after(time).take(TICKS_TRIED).map(|tick| tick + edges.lead());
+        let starts: Vec<_> = starts.collect();
+        let end_of_period = |start| edges.next_after(start, self.zone.rules());
+        Ok(starts.windows(2).any(|pair| end_of_period(pair[0]).is_none_or(|end| end > pair[1])))
     }
 }
 

@@ -32,6 +32,19 @@ impl Zone {
         Ok(Self { name, rules })
     }
 
+    /// The zone of a process that has no `TZ`.
+    pub fn of_host() -> Result<Self> {
+        let (name, rules) = sys::zone_of_host().map_err(Error::invalid)?;
+        Ok(Self { name, rules })
+    }
+
+    /// The zone that `TZ`, or a `variable` like it, means by this value.
+    pub fn in_variable(variable: &str, value: &str) -> Result<Self> {
+        let (name, rules) =
+            sys::zone_in_variable(variable, value.as_ref()).map_err(Error::invalid)?;
+        Ok(Self { name, rules })
+    }
+
     /// What [`named`](Self::named) takes.
     pub fn name(&self) -> &str {
         &self.name

@@ -22,6 +22,8 @@ use jiff::Timestamp;
 pub use self::choice::choose;
 #[cfg(fuzzing)]
 pub use self::db::fuzz;
+#[cfg(unix)]
+pub use self::default::has_a_store;
 pub use self::file::FileStore;
 use crate::model::history::{Output, RunId};
 use crate::model::look::Look;

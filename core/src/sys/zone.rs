@@ -23,11 +23,16 @@ pub fn time_zone() -> Result<NamedZone, String> {
             let zone = TimeZone::try_system().map_err(|cause| cause.to_string())?;
             Ok((zone.iana_name().unwrap_or("UTC").into(), zone))
         }
-        None => match std::fs::read(LOCAL_TIME) {
-            Ok(data) => of_file(LOCAL_TIME.as_ref(), &data),
-            Err(missing) if missing.kind() == NotFound => Ok(utc()),
-            Err(cause) => Err(format!("cannot read the time zone in {LOCAL_TIME}: {cause}")),
-        },
+        None => zone_of_host(),
+    }
+}
+
+/// The zone of a Unix process that has no `TZ`.
+pub fn zone_of_host() -> Result<NamedZone, String> {
+    match std::fs::read(LOCAL_TIME) {
+        Ok(data) => of_file(LOCAL_TIME.as_ref(), &data),
+        Err(missing) if missing.kind() == NotFound => Ok(utc()),
+        Err(cause) => Err(format!("cannot read the time zone in {LOCAL_TIME}: {cause}")),
     }
 }
 

@@ -37,6 +37,12 @@ pub fn store() -> Result<FileStore> {
     Ok(FileStore::by_default(directory, store))
 }
 
+/// Whether this user has a store without naming one.
+pub fn has_a_store(uid: u32) -> bool {
+    let of_host = sys::HOST_STORE_FILE.map(|file| super::host_file::read(file.as_ref()));
+    matches!(of_host, Some(Ok(Some(_)))) || shares_system_store(uid) || home_store(uid).is_some()
+}
+
 /// A session that began before its user joined the group counts too. It then gets an error, where
 /// going on in its home would split it from cron.
 fn shares_system_store(uid: u32) -> bool {

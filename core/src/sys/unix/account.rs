@@ -10,14 +10,20 @@ use rustix::process;
 /// A group with very many members needs a large buffer.
 const LARGEST_ENTRY: usize = 16 << 20;
 
+/// A user.
 pub struct Account {
+    /// Its number.
     pub uid: u32,
+    /// Its first group.
     pub gid: u32,
+    /// What it logs in as.
     pub name: String,
+    /// It need not exist.
     pub home: PathBuf,
 }
 
 impl Account {
+    /// The user with this number.
     pub fn of(uid: u32) -> Option<Self> {
         // SAFETY: `look_up` passes on what the call takes.
         let call = |entry, buffer, size, found| unsafe {
@@ -26,6 +32,7 @@ impl Account {
         look_up(call, Self::read)
     }
 
+    /// The user with this name.
     pub fn named(name: &str) -> Option<Self> {
         let name = CString::new(name).ok()?;
         // SAFETY: `name` is a C string, and `look_up` passes on what else the call takes.
@@ -35,6 +42,7 @@ impl Account {
         look_up(call, Self::read)
     }
 
+    /// Whether the database has it in this group.
     pub fn is_in(&self, gid: u32) -> bool {
         self.gid == gid || Group::of(gid).is_some_and(|group| group.members.contains(&self.name))
     }
