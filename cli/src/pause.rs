@@ -14,6 +14,7 @@ use crate::report::{Survey, held_back, pause_terms, print};
 const EVERY_JOB: &str = "every job";
 const STILL_RUNNING: i32 = 124;
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const WHOSE_STORE: &str = "if the jobs are another user's, pause them as that user";
 const NOT_HEEDED: &str = "either the pause is over already, or the directory is a sticky one such \
     as /tmp, where only root or the lock file's owner can pause a job";
 
@@ -21,11 +22,13 @@ pub fn pause(wanted: &args::Pause) -> Exit {
     let (jobs, options) = (&wanted.jobs, wanted.jobs.place.options());
     // Looked at first, because a pause gives a mistyped name a place in the store.
     let before = Survey::take(&jobs.names, &options)?;
+    let holders = write_pauses(wanted, &options)?;
     if before.store_exists {
         before.say_absences();
+    } else {
+        say(format_args!("no job has run in {} yet: {WHOSE_STORE}", before.store));
     }
-
-    for holder in write_pauses(wanted, &options)? {
+    for holder in holders {
         say(still_running(&holder));
     }
     if let Some(limit) = wanted.wait

@@ -101,6 +101,12 @@ def test_every_command_names_its_store(host):
         assert (result.returncode, ALICES in result.stdout, result.stderr) == (0, True, ""), line
 
 
+def test_a_pause_in_a_store_that_no_job_has_used_says_so(host):
+    C.hold("job", prefix=host.prefix())
+    result = host.joblock("pause", "--all", "--wait=1", user="alice")
+    assert f"no job has run in {ALICES}" in result.stderr
+
+
 @pytest.mark.parametrize("store", [None, "/tmp"])
 @pytest.mark.parametrize("sudo", [{"SUDO_UID": ACCOUNTS["alice"]}, {"SUDO_USER": "alice"}])
 def test_sudo_does_not_split_a_job(host, sudo, store):

@@ -10,7 +10,7 @@ from harness import stage
 from harness.checks import assert_error
 from harness.files import plant, record
 from harness.fronts import ERROR, SHELL, C, joblock
-from harness.process import run
+from harness.process import Process, run
 from harness.system import NOBODY, as_user, mounted, tmpfs
 
 START = 1_700_000_000
@@ -42,7 +42,28 @@ def test_a_store_that_goes_is_a_lost_lock(front, directory, lose):
     assert not (directory / "job.lock").exists()
 
 
-def test_so_is_a_link_that_is_switched(library, scratch, deploy):
+def test_a_job_that_ignores_term_is_killed_when_its_store_goes(directory):
+    line = "trap '' TERM; echo in; read _"
+    holder = Process(
+        [
+            stage.command(),
+            "run",
+            "job",
+            "--store",
+            directory,
+            "--kill-after=1h",
+            "--",
+            "sh",
+            "-c",
+            line,
+        ]
+    )
+    assert holder.hear() == "in"
+    shutil.rmtree(directory)
+    assert holder.wait() == ERROR
+
+
+def test_a_link_that_is_switched_is_a_lost_lock(library, scratch, deploy):
     deploy("releases/1")
     holder = library.hold("job", how="handle", store=scratch / "current/var/locks")
     assert holder.ask("held") == "true"
@@ -160,6 +181,7 @@ def test_check_is_not_ok_where_runs_cannot_be_recorded(directory, fault):
             os.link(directory / "job.lock", directory / "backup")
         result = joblock("check", "--store", directory)
         assert (result.returncode, fault in result.stdout) == (3, True)
+        assert "\njoblock_unreadable_records 1\n" in joblock("metrics", "--store", directory).stdout
 
 
 @pytest.mark.root
@@ -172,6 +194,16 @@ def test_nor_after_a_run_that_a_sticky_directory_kept_from_recording(front, dire
     directory.chmod(0o777)
     assert front.attempt("job", store=directory, spawn=as_user(NOBODY)).stderr == ""
     assert joblock("check", "--store", directory).returncode == 0
+
+
+@pytest.mark.root
+def test_nor_after_such_a_run_of_flock(directory):
+    directory.chmod(0o1777)
+    for user, code in [({}, 0), (as_user(NOBODY), 3)]:
+        assert joblock("flock", directory / "job.lock", "echo", **user).returncode == 0
+        assert joblock("check", "--store", directory).returncode == code
+    joblock("forget", "job", "--store", directory)
+    assert [file.name for file in directory.iterdir()] == ["job.lock"]
 
 
 @pytest.mark.root

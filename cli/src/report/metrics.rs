@@ -102,10 +102,11 @@ fn write(out: &mut dyn Write, survey: &Survey, common: &[String]) -> io::Result<
 
     let gone =
         survey.rows.iter().filter(|job| job.record_is_missing() || job.cannot_start()).count();
-    let unreadable = survey.unreadable.len() + gone + usize::from(!survey.store_exists);
+    let of_the_store = survey.faults.len() + usize::from(!survey.store_exists);
+    let unreadable = survey.unreadable.len() + gone + of_the_store;
     let labels =
         if common.is_empty() { String::new() } else { format!("{{{}}}", common.join(",")) };
-    introduce(out, "joblock_unreadable_records", "Records that could not be read.")?;
+    introduce(out, "joblock_unreadable_records", "Records that cannot be read or written.")?;
     writeln!(out, "joblock_unreadable_records{labels} {unreadable}")
 }
 

@@ -16,7 +16,9 @@ pub fn all(places: &Places, names: &[&str]) -> Vec<String> {
 
 /// For a run that may not write its lock file. In a sticky directory it can still leave a sign.
 pub fn leave_sign(dir: &Dir, lock: &Place) {
-    let _ = dir.open_to_lock(&sign(lock).file_name, Target::LockFile);
+    if dir.is_sticky() {
+        let _ = dir.open_to_lock(&sign(lock).file_name, Target::LockFile);
+    }
 }
 
 pub fn remove_sign(lock: &Place) {
@@ -30,8 +32,8 @@ fn of_lock_file(lock: &Place) -> Option<String> {
     let sign = sign(lock).path;
     let user = sys::owner_of(&sign.symlink_metadata().ok()?)?;
     Some(format!(
-        "uid {user} has run the job, and may not write that file. Use a store that is not sticky, \
-         or delete {} if that run was a slip",
+        "uid {user} has run the job, but may not write that file. Allow that, or run it as the \
+         file's owner only, and then delete {}",
         sign.display()
     ))
 }

@@ -99,10 +99,15 @@ impl Dir {
         self.facts.mode.contains(Mode::XOTH)
     }
 
+    /// Whether it keeps users from deleting each other's files, as `/tmp` does.
+    pub fn is_sticky(&self) -> bool {
+        self.facts.mode.contains(Mode::SVTX)
+    }
+
     /// Whether this process may put a file of its own in the place of another user's.
     pub fn may_replace_files(&self) -> bool {
         let (directory, path) = self.locate(".".as_ref());
-        !self.facts.mode.contains(Mode::SVTX)
+        !self.is_sticky()
             && fs::accessat(directory, &*path, Access::WRITE_OK, AtFlags::EACCESS).is_ok()
     }
 

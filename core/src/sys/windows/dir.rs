@@ -52,6 +52,10 @@ impl Dir {
         false
     }
 
+    pub fn is_sticky(&self) -> bool {
+        false
+    }
+
     /// A file has its directory's rights, whoever made it.
     pub fn may_replace_files(&self) -> bool {
         false
