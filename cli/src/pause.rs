@@ -142,6 +142,9 @@ fn any_holder(jobs: &NamedOrAll, options: &Options) -> joblock::Result<Option<St
 fn confirm(jobs: &NamedOrAll, options: &Options) -> Exit {
     let survey = Survey::take(&jobs.names, options)?;
     survey.say_notices();
+    for fault in &survey.faults {
+        host::warn(fault);
+    }
     let mut code = 0;
     for job in survey.rows.iter().filter(|job| is_first_slot(job)) {
         if !job.is_paused() {

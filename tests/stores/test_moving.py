@@ -63,7 +63,7 @@ def test_what_0_2_left_shows_the_same_after_its_move(host):
     before = everything()
     assert len(before[0]) > 10
     for name in {job["name"].partition("#")[0] for job in before[0]} - {"planned", "reindex"}:
-        host.joblock("resume", name)
+        host.joblock("declare", name)
     assert everything() == before
     assert not [name for name in left_in_tmp(host) if name.startswith(("backup", "resize"))]
 
@@ -108,6 +108,43 @@ def test_flock_there_is_a_holder_unless_it_is_on_the_same_line(host):
     assert C.runs("job", prefix=flock)
     assert host.joblock("run", "job", "--", *flock[-3:], "echo", "ran").stdout == "ran\n"
     assert left_in_tmp(host) == ["job.lock"]
+
+
+def test_a_job_that_names_tmp_stays_there_and_can_be_paused(host):
+    def runs():
+        return host.joblock("flock", "-n", "/tmp/job.lock", "echo").returncode == 0
+
+    assert runs()
+    assert host.joblock("pause", "job").returncode == 0
+    assert not runs()
+    assert host.joblock("resume", "job").returncode == 0
+    assert runs()
+    assert [run["run"] for run in C.history("job", prefix=host.prefix())] == [2, 1]
+
+
+def test_a_pause_of_a_job_that_has_not_moved_outlasts_a_reboot(host):
+    assert C.runs("job", prefix=host.prefix(), store="/tmp")
+    host.joblock("pause", "job")
+    host.shell("rm /tmp/job.*")
+    assert not C.runs("job", prefix=host.prefix())
+
+
+def test_a_program_that_is_left_behind_is_pointed_out(front, host):
+    assert C.runs("job", prefix=host.prefix())
+    assert C.runs("job", prefix=host.prefix(), store="/tmp")
+    result = host.joblock("check")
+    assert (result.returncode, "has since run in /tmp" in result.stdout) == (3, True)
+    assert "has since run in /tmp" in host.joblock("pause", "job").stderr
+    host.joblock("resume", "job")
+    assert "has since run in /tmp" in front.attempt("job", prefix=host.prefix()).stderr
+    assert front.attempt("job", prefix=host.prefix()).stderr == ""
+
+
+def test_a_job_in_two_former_stores_is_listed_once(host):
+    assert C.runs("job", prefix=host.prefix("alice"))
+    assert C.runs("job", prefix=host.prefix("alice"), store="/tmp")
+    host.shell(f"install -d -m 0770 -g alice {SYSTEM}")
+    assert len(SHELL.statuses(prefix=host.prefix("alice"))) == 1
 
 
 def test_until_then_the_commands_say_where_the_records_are(host):

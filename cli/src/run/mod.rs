@@ -22,6 +22,8 @@ use crate::output::{Capture, Kept, messages};
 
 /// How long the job's start waits for a warning to be printed ahead of its output.
 const WARNING_TIME: Duration = Duration::from_millis(100);
+/// How long a job whose directory store has gone is given between TERM and KILL.
+const STORELESS_TIME: Duration = Duration::from_secs(1);
 
 pub fn run(run: &Run) -> Exit {
     prepare();
@@ -182,7 +184,7 @@ fn run_job(
         unlocked_kill_after: watch
             .lock()
             .timing()
-            .map_or(Duration::MAX, |timing| timing.failover_after / 10),
+            .map_or(STORELESS_TIME, |timing| timing.failover_after / 10),
     };
     let mut job = Job {
         words: &run.command,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::former;
 use super::place::{Place, Places};
 use crate::sys::{self, Dir, Target};
 
@@ -11,7 +12,12 @@ pub fn all(places: &Places, names: &[&str]) -> Vec<String> {
         return vec![fault(&places.directory, why.to_owned())];
     }
     let locks = names.iter().map(|name| places.of(name)).filter(Place::is_lock_file);
-    locks.filter_map(|lock| Some(fault(&lock.path, of_lock_file(&lock)?))).collect()
+    let mut faults = Vec::new();
+    for lock in locks {
+        faults.extend(of_lock_file(&lock).map(|why| fault(&lock.path, why)));
+        faults.extend(former::split(places, &lock));
+    }
+    faults
 }
 
 /// For a run that may not write its lock file. In a sticky directory it can still leave a sign.

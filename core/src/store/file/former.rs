@@ -1,9 +1,11 @@
 //! Finding the jobs that a default store has not taken in yet, and looking at them where they are.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
 use std::io::{self, ErrorKind};
+
+use jiff::Timestamp;
 
 use super::look::Sighting;
 use super::place::{Former, Place, Places};
@@ -72,7 +74,7 @@ impl<'a> OldJob<'a> {
         }
         let sighting = Sighting::take(&self.dir, &self.lock).ok()?;
         let notes = notes::load_all(&self.dir, &self.lock, |file| self.has(&file.name));
-        let is_paused = notes.pause.as_ref().is_some_and(|it| it.is_on(jiff::Timestamp::now()));
+        let is_paused = notes.pause.as_ref().is_some_and(|it| it.is_on(Timestamp::now()));
         if !is_joblocks(&sighting.content) && !sighting.probe.is_mark() && !is_paused {
             return None;
         }
@@ -125,7 +127,9 @@ pub fn complete(places: &Places, own: Look) -> Result<Look> {
 /// A look at each job that is still in a former store.
 pub fn all(places: &Places) -> Vec<Result<Look>> {
     let formers = places.default.iter().flat_map(|store| &store.formers);
+    let mut seen = HashSet::new();
     let jobs = formers.flat_map(|former| jobs_in(former, places));
+    let jobs = jobs.filter(|(new, _)| seen.insert(new.file_name.clone()));
     jobs.map(|(new, look)| Ok(with_pauses_of(&new, look?))).collect()
 }
 
@@ -136,9 +140,11 @@ pub fn notices(places: &Places) -> Vec<String> {
     let mut notices = Vec::new();
     for former in store.formers.iter().filter(has_jobs) {
         notices.push(format!(
-            "some of your jobs' records are still in {}: each moves to {} at its next run",
-            former.directory.display(),
-            places.directory.display()
+            "some of your jobs' records are still in {old}, and each moves to {new} at its next \
+             run. One that is given {old} as its store or in its path stays, and heeds no pause \
+             of all in {new}",
+            old = former.directory.display(),
+            new = places.directory.display()
         ));
     }
     for former in store.without_sudo.iter().filter(has_jobs) {
@@ -147,6 +153,28 @@ pub fn notices(places: &Places) -> Vec<String> {
             .push(format!("this leaves out the jobs that you have without sudo, in {directory}"));
     }
     notices
+}
+
+/// What to say of a job that has moved, if its latest run was in a former store all the same.
+pub fn split(places: &Places, new: &Place) -> Option<String> {
+    let has_it = |former: &&Former| has(former, &new.file_name);
+    let mut formers = places.default.as_ref()?.formers.iter().filter(has_it);
+    let former = formers.find(|former| {
+        let old = Place::new(&former.directory, new.file_name.clone());
+        latest_start(new).is_some_and(|here| latest_start(&old) > Some(here))
+    })?;
+    Some(format!(
+        "\"{}\" has moved to {}, but has since run in {}, which does not exclude that: upgrade \
+         the program that runs it there, or take away its store or path",
+        new.job_name(),
+        places.directory.display(),
+        former.directory.display()
+    ))
+}
+
+fn latest_start(lock: &Place) -> Option<Timestamp> {
+    let sighting = Sighting::take(&Dir::open(lock.directory()).ok()?, lock).ok()?;
+    sighting.content.record()?.started
 }
 
 /// An error if the job is only where the caller has it without `sudo`. To go on would split it.

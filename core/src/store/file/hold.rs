@@ -169,10 +169,10 @@ impl FileHold {
             return Ok(());
         };
         let head = Head::read(theirs.readable())?;
-        if head.is_foreign() || !self.is_in_store {
+        if head.is_foreign() {
             return Ok(());
         }
-        if !self.dir.may_replace_files() {
+        if !self.is_in_store || !self.dir.may_replace_files() {
             faults::leave_sign(&self.dir, &self.place);
             return Ok(());
         }

@@ -171,14 +171,7 @@ impl Session for FileSession {
     }
 
     fn rewrite_note(&mut self, name: &str, kind: NoteKind, rewrite: Rewrite) -> Result<()> {
-        moving::bring(&self.places, name)?;
-        match former::find(&self.places, name) {
-            // Its holder looks for notes beside its own lock file.
-            Some(old) if [NoteKind::Stop, NoteKind::Tally].contains(&kind) => {
-                notes::rewrite(&old.dir, &old.lock, kind, rewrite)
-            }
-            _ => notes::rewrite_anywhere(&self.places, name, kind, rewrite),
-        }
+        moving::rewrite_note(&self.places, name, kind, rewrite)
     }
 }
 

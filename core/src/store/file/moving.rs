@@ -18,7 +18,9 @@ use super::{logs, notes};
 use crate::Result;
 use crate::model::notes::{NoteKind, Notes};
 use crate::model::{format1, json, name};
+use crate::store::Rewrite;
 use crate::sys::{self, Dir, LockFile, LockTable, Presence, Target};
+use crate::warning::warn_if_terminal;
 
 /// How long to outwait another process that is moving the same job.
 const MOVING_TIME: Duration = Duration::from_secs(1);
@@ -37,10 +39,7 @@ pub fn bring(places: &Places, name: &str) -> Result<Found> {
     let new = places.of(name);
     let mut found = Found::Nothing;
     for former in &store.formers {
-        if is_unused(&new) {
-            bring_pause(places, former, &new, NoteKind::PauseOfAll)?;
-            bring_pause(places, former, &new, NoteKind::Pause)?;
-        }
+        bring_pauses(places, former, &new)?;
         match bring_lock(places, former, &new)? {
             Found::Nothing => {}
             Found::Held => return Ok(Found::Held),
@@ -52,6 +51,50 @@ pub fn bring(places: &Places, name: &str) -> Result<Found> {
     }
     former::check_sudo(places, &new)?;
     Ok(found)
+}
+
+/// Changes a note of a job that may have yet to move.
+pub fn rewrite_note(places: &Places, name: &str, kind: NoteKind, rewrite: Rewrite) -> Result<()> {
+    if kind == NoteKind::Pause {
+        return rewrite_pause(places, name, rewrite);
+    }
+    bring(places, name)?;
+    match former::find(places, name) {
+        // Its holder looks for notes beside its own lock file.
+        Some(old) if [NoteKind::Stop, NoteKind::Tally].contains(&kind) => {
+            notes::rewrite(&old.dir, &old.lock, kind, rewrite)
+        }
+        _ => notes::rewrite_anywhere(places, name, kind, rewrite),
+    }
+}
+
+/// A job that has not moved is paused in both places, and stays. Its runs may name the old one, as
+/// `joblock flock /tmp/job.lock` does.
+fn rewrite_pause(places: &Places, name: &str, rewrite: Rewrite) -> Result<()> {
+    let new = places.of(name);
+    for former in places.default.iter().flat_map(|store| &store.formers) {
+        bring_pauses(places, former, &new)?;
+    }
+    former::check_sudo(places, &new)?;
+    let mut pause = None;
+    notes::rewrite_anywhere(places, name, NoteKind::Pause, &mut |here, now| {
+        pause = rewrite(here, now);
+        pause.clone()
+    })?;
+    let is_on = pause.as_ref().is_some_and(|pause| end_of(pause) > Timestamp::now());
+    if let Some(old) = former::find(places, name).filter(|_| is_on) {
+        notes::rewrite(&old.dir, &old.lock, NoteKind::Pause, &mut |_, _| pause.clone())
+            .unwrap_or_else(warn_if_terminal);
+    }
+    Ok(())
+}
+
+fn bring_pauses(places: &Places, former: &Former, new: &Place) -> Result<()> {
+    if is_unused(new) {
+        bring_pause(places, former, new, NoteKind::PauseOfAll)?;
+        bring_pause(places, former, new, NoteKind::Pause)?;
+    }
+    Ok(())
 }
 
 /// One that is held follows when a run next asks for it.

@@ -6,9 +6,10 @@ use std::time::Duration;
 use super::hold::{FileHold, Opened};
 use super::moving::{self, Found};
 use super::place::{Place, Places};
-use super::{hazards, releases};
+use super::{former, hazards, releases};
 use crate::store::{Hold, Wanted};
 use crate::sys::{Dir, Marking, Presence, Side, Watch};
+use crate::warning::warn;
 use crate::{Error, Result};
 
 /// A file system whose inode numbers do not hold still would keep us reopening for ever.
@@ -57,6 +58,9 @@ impl Contender {
                 continue;
             }
             if let Some(mut hold) = self.try_file(places, slot, place, wanted.shared)? {
+                if let Some(split) = former::split(places, &places.of(name)) {
+                    warn(split);
+                }
                 self.busy.clear();
                 self.marks = None;
                 if *name != wanted.job {
