@@ -107,7 +107,7 @@ def test_the_record_is_one_line_rewritten_in_place(front, directory):
     file = directory / "job.lock"
     front.hold("job", store=directory, stalled_after=7200).finish("exit 4")
     long, inode = file.read_bytes(), file.stat().st_ino
-    assert long.startswith(b'{"joblock":1,"name":"job","status":"failed","pid":')
+    assert long.startswith(b'{"joblock":2,"name":"job","status":"failed","pid":')
     assert long.endswith(b',"stalled_after":7200}\n')
 
     assert front.runs("job", store=directory)

@@ -1,5 +1,7 @@
 """One name in one store has one holder."""
 
+import re
+
 import pytest
 
 from harness.fronts import BUSY, FRONTS, await_server, names_holder
@@ -45,7 +47,8 @@ def assert_one_winner(starters, store):
     (winner,), losers = start_together(starters, lambda _: store)
     for loser in losers:
         assert loser.wait() == BUSY
-        assert names_holder(loser.errors, winner.pid), loser.errors
+        # A loser waits only a moment for the winner to sign. It may name nobody, but nobody else.
+        assert set(re.findall(r"pid (\d+)", loser.errors)) <= {str(winner.pid)}, loser.errors
     return winner
 
 

@@ -56,17 +56,10 @@ def test_every_store_keeps_it(store):
     assert_history_is_kept(C, store)
 
 
-def test_a_failure_outlasts_a_hundred_later_runs(store, scratch):
-    def succeed(count):
-        # A process that repeats a job faster than this may leave successes out.
-        log = Log(scratch / "log").path
-        for _ in range(count // 10):
-            assert C.attempt("job", how="cycles", count=10, log=log, store=store).returncode == 0
-
-    succeed(10)
-    C.hold("job", store=store).finish("throw")
-    succeed(110)
-    assert [run["run"] for run in C.history("job", store=store)] == [*range(121, 21, -1), 11]
+def test_no_recent_run_is_left_out(store, scratch):
+    log = Log(scratch / "log").path
+    assert C.attempt("job", how="cycles", count=120, log=log, store=store).returncode == 0
+    assert [run["run"] for run in C.history("job", store=store)] == [*range(120, 0, -1)]
 
 
 def test_a_hundred_refusals_at_once_are_all_counted(store):

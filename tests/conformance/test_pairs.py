@@ -67,8 +67,8 @@ def gated(store, lend):
 
 
 def assert_was_stopped(store):
-    status = SHELL.status("job", store=store)
-    assert (status["status"], "stopped by" in status["error"]) == ("failed", True)
+    slots = SHELL.statuses(store=store)
+    assert {(slot["status"], "stopped by" in slot["error"]) for slot in slots} == {("failed", True)}
 
 
 @pytest.mark.parametrize("pair", itertools.combinations(OPTIONS, 2), ids="+".join)

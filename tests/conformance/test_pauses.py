@@ -71,6 +71,7 @@ def test_it_changes_no_record_and_silences_no_alert(store):
     pause(C, store)
     assert not C.runs("job", store=store)
     during = C.status("job", store=store)
+    assert during.pop("held_back") == 1
     assert {key: value for key, value in during.items() if not key.startswith("pause")} == before
 
 

@@ -154,9 +154,15 @@ def test_a_crash_is_retried_by_one_host_and_a_live_run_by_none(store):
 
 @pytest.mark.parametrize(
     ("own", "by_hand", "is_retried"),
-    [("exit 0", "exit 4", False), ("exit 4", "exit 0", True), ("kill", "exit 0", True)],
+    [
+        ("exit 0", "exit 4", False),
+        ("exit 4", "exit 4", True),
+        ("kill", "exit 4", True),
+        ("exit 4", "exit 0", False),
+        ("kill", "exit 0", False),
+    ],
 )
-def test_a_retry_goes_by_the_periods_own_run(store, own, by_hand, is_retried):
+def test_a_period_is_retried_until_some_run_succeeds(store, own, by_hand, is_retried):
     holder = C.hold("job", **minutely(store))
     if own == "kill":
         holder.kill()
@@ -228,10 +234,13 @@ def test_one_bad_clock_does_not_stop_the_job_for_years(store):
     assert not C.runs("job", at=NOON, spawn=in_zone("UTC"), **options)
 
 
-@pytest.mark.parametrize("file", ["job.lock", "job.lock.period"])
-def test_a_start_that_cannot_be_recorded_is_an_error(front, directory, file):
+@pytest.mark.parametrize(
+    ("file", "cause"),
+    [("job.lock", "must be recorded"), ("job.lock.period", "may have had its run")],
+)
+def test_a_start_that_cannot_be_recorded_is_an_error(front, directory, file, cause):
     (directory / file).write_text("somebody's data\n")
-    assert_error(front.attempt("job", **minutely(directory)), "must be recorded", file)
+    assert_error(front.attempt("job", **minutely(directory)), cause, file)
     forgiven = front.attempt("job", **minutely(directory, fail_open=1))
     assert (forgiven.ran, file in forgiven.stderr) == (True, True)
     assert (directory / file).read_text() == "somebody's data\n"

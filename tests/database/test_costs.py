@@ -18,6 +18,11 @@ class CountingRelay(Relay):
         self.connections += 1
         return super().dial()
 
+    def round_trips(self):
+        """Those after the login, whose own depend on the server's way of checking a password."""
+        login = 2 if self.database.server.scheme == "postgres" else 1
+        return len(self.requests) - login
+
     def commits(self):
         return b"".join(self.requests).count(b"COMMIT")
 
@@ -35,7 +40,7 @@ def test_a_librarys_run(database, store):
     with CountingRelay(database) as relay:
         assert RUST.runs("job", store=relay.url("sslmode=disable"))
     assert (relay.connections, relay.commits()) == (1, 2)
-    assert len(relay.requests) <= 8, relay.requests
+    assert relay.round_trips() <= 8
 
 
 def test_a_wrappers_run_with_a_period_and_a_hook(database, store):
@@ -47,7 +52,7 @@ def test_a_wrappers_run_with_a_period_and_a_hook(database, store):
     with CountingRelay(database) as relay:
         run_at(relay.url("sslmode=disable"), int(time.time()))
     assert (relay.connections, relay.commits()) == (1, 3)
-    assert len(relay.requests) <= 16, relay.requests
+    assert relay.round_trips() <= 16
 
 
 def test_failures_do_not_make_later_runs_dear(database, store):

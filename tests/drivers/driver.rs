@@ -265,9 +265,10 @@ mod process {
             }
             "trap" => {
                 extern "C" fn leave(_signal: libc::c_int) {
-                    exit(0);
+                    // SAFETY: unlike Rust's `exit`, it leaves alone a `println!` that is under way.
+                    unsafe { libc::exit(0) };
                 }
-                // SAFETY: the signal comes while this thread sleeps.
+                // SAFETY: the handler has the right type.
                 unsafe { libc::signal(libc::SIGTERM, leave as *const () as libc::sighandler_t) };
                 println!("ok");
                 std::thread::sleep(Duration::from_secs(600));

@@ -1,15 +1,12 @@
 """Everything that 0.2 stored opens whole, and goes on. Only the public commands are used."""
 
-import subprocess
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from harness import stage
 from harness.files import record
 from harness.fronts import SHELL, C, joblock
-from harness.process import PATIENCE
 from harness.scenes import assert_refused
 from harness.stored import OldStore
 
@@ -22,13 +19,6 @@ def assert_same(found: list[Object], expected: list[Object]) -> None:
     assert [{key: item[key] for key in keys & item.keys()} for item in found] == expected
 
 
-def assert_output_is_kept(old: OldStore, name: str, run: str) -> None:
-    flags = [] if run == "latest" else ["--run", run]
-    line = [stage.command(), "log", name, "--store", old.store, *flags]
-    printed = subprocess.run(line, capture_output=True, timeout=PATIENCE).stdout
-    assert printed.decode(errors="surrogateescape") == old.answers[name]["log"][run]
-
-
 def assert_unchanged(old: OldStore, but_for: str = "") -> None:
     statuses = [it for it in SHELL.statuses(store=old.store) if it["name"] != but_for]
     answers = {name: answer for name, answer in old.answers.items() if name != but_for}
@@ -36,7 +26,7 @@ def assert_unchanged(old: OldStore, but_for: str = "") -> None:
     for name, answer in answers.items():
         assert_same(SHELL.history(name, store=old.store), answer["history"])
         for run in answer["log"]:
-            assert_output_is_kept(old, name, run)
+            old.assert_output_is_kept(name, run)
 
 
 def test_it_reads_as_it_did(old_store: OldStore) -> None:
@@ -76,7 +66,7 @@ def test_the_output_of_failures_outlasts_new_runs(old_store: OldStore) -> None:
         assert joblock("run", *place, "--keep-output", "--", *job).returncode == code
         assert joblock("log", *place).stdout == "new\n"
         for run in ("2", "4", "5"):
-            assert_output_is_kept(old_store, "backup", run)
+            old_store.assert_output_is_kept("backup", run)
 
 
 @pytest.mark.parametrize(("name", "zone"), [("payouts", "UTC"), ("digest", "Asia/Tokyo")])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.fronts import SHELL, C, await_server, joblock
+from harness.fronts import SHELL, C, await_server
 from harness.proxies import Relay
 from harness.scenes import release_together
 from harness.servers import SERVERS, Database
@@ -34,8 +34,7 @@ def assert_nothing_is_lost(old: OldStore) -> None:
     assert history[-len(answers["history"]) :] == answers["history"]
     assert len({past["run"] for past in history}) == len(history)
     for run in OLD_OUTPUTS:
-        printed = joblock("log", "backup", "--store", old.store, "--run", run).stdout
-        assert printed == answers["log"][run]
+        old.assert_output_is_kept("backup", run)
 
 
 @pytest.mark.parametrize("kind", SERVERS)
@@ -52,9 +51,10 @@ def test_a_connection_that_is_cut_at_each_step(
         assert_nothing_is_lost(old)
         assert C.runs("backup", store=old.store)
         assert_nothing_is_lost(old)
-        assert database.sql("SELECT 1 FROM joblock_output WHERE name = 'backup' AND data <> ''") == ""
-        if result.ran:
-            assert requests > 8
+        left = database.sql("SELECT 1 FROM joblock_output WHERE name = 'backup' AND data <> ''")
+        assert left == ""
+        if len(cutter.requests) <= requests:
+            assert (result.ran, result.stderr) == (True, "")
             return
 
 

@@ -2,11 +2,13 @@
 
 import json
 import re
+import subprocess
 from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
 from harness import stage
+from harness.process import PATIENCE
 from harness.servers import Database
 
 FIXTURES = stage.ROOT / "tests/fixtures/0.2"
@@ -46,6 +48,12 @@ class OldStore:
 
     def add_pause_of_all(self) -> None:
         self._load("pause")
+
+    def assert_output_is_kept(self, name: str, run: str) -> None:
+        flags = [] if run == "latest" else ["--run", run]
+        line = [stage.command(), "log", name, "--store", self.store, *flags]
+        printed = subprocess.run(line, capture_output=True, timeout=PATIENCE).stdout
+        assert printed.decode(errors="surrogateescape") == self.answers[name]["log"][run]
 
     def _load(self, part: str) -> None:
         if isinstance(self.place, Path):

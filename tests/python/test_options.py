@@ -15,7 +15,7 @@ NOON = datetime(2024, 1, 2, 12, tzinfo=timezone.utc)
 
 
 def test_none_is_every_options_default():
-    assert joblock.with_lock("job", lambda: 1, **{name: None for name, _, _ in _native.OPTIONS})
+    assert joblock.with_lock("job", lambda: 1, **{name: None for name, *_ in _native.OPTIONS})
 
 
 @pytest.mark.parametrize(

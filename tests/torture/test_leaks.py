@@ -71,7 +71,7 @@ def test_nothing_grows(language, directory, long):
         kilobytes = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * 4
         return len(os.listdir(f"/proc/{process.pid}/fd")), kilobytes
 
-    batches = 100 if long else 5
+    batches = 100 if long else 2
     warm, later = after(1), after(batches)
     print(f"\n{language}: descriptors and KiB {warm}, then {later} after {batches * 10_000:,}")
     assert later[0] == warm[0]

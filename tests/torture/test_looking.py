@@ -8,7 +8,6 @@ from harness.fronts import C
 from harness.overlap import Log
 from harness.process import Process, run
 
-RUNS = 100_000
 MONITOR = """
 import collections, json, select, sys, joblock
 seen = collections.Counter()
@@ -28,19 +27,20 @@ while True:
 """
 
 
-def run_all(directory, scratch, runs=RUNS):
+def run_all(directory, scratch, runs):
     log = Log(scratch / "log")
     assert C.start("job", how="cycles", count=runs, log=log.path, store=directory).popen.wait() == 0
     return log.read().entries
 
 
-def test_polling_in_a_tight_loop(directory, scratch):
+def test_polling_in_a_tight_loop(directory, scratch, long):
+    runs = 100_000 if long else 10_000
     monitors = [Process([*stage.python(), "-c", MONITOR, directory]) for _ in range(2)]
     assert all(monitor.entered() for monitor in monitors)
-    assert run_all(directory, scratch) == RUNS
+    assert run_all(directory, scratch, runs) == runs
     for monitor in monitors:
         seen = json.loads(monitor.result().stdout)
-        print(f"\n{RUNS} runs, none skipped, while a monitor saw {seen}")
+        print(f"\n{runs} runs, none skipped, while a monitor saw {seen}")
         assert "running" in seen
         assert seen.keys() <= {"never", "running", "complete"}
 

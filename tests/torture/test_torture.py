@@ -139,14 +139,16 @@ def test_once_in_each_period(store, long):
         ending(winner)
         winner.close()
         await_server(store)
-        if choose.random() < 0.5:
-            assert SHELL.runs("job", store=store)
+        is_done = ending is succeed
+        if choose.random() < 0.25:
+            is_done = SHELL.runs("job", store=store)
+            assert is_done
         if isinstance(store, Path) and choose.random() < 0.5:
             (store / "job.lock").unlink()
         assert winners(period) == []
 
         retries = winners(period, retry_failed=1)
-        assert [retry.finish() for retry in retries] == ([] if ending is succeed else [0])
+        assert [retry.finish() for retry in retries] == ([] if is_done else [0])
         for retry in retries:
             retry.close()
         await_server(store)
