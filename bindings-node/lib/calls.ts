@@ -46,6 +46,8 @@ function plain(name: string, value: unknown): Plain {
 export async function checked<T>(answer: Answer<T>): Promise<T> {
   const { value, problem, warnings = [] } = await answer;
   for (const warning of warnings) process.emitWarning(warning, 'JoblockWarning');
+  // Node prints them in the next tick, and the caller may exit before that.
+  if (warnings.length > 0) await new Promise((resolve) => process.nextTick(resolve));
   if (problem) throw errorOf(problem);
   return value;
 }

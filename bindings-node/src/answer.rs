@@ -20,7 +20,7 @@ impl Reply {
 
     /// Resolves the promise with what `action` answers.
     pub fn send(self, action: impl FnOnce() -> Answer) {
-        let (answer, warnings) = joblock::collect_warnings(action);
+        let (answer, warnings) = host::collect_warnings(action);
         let mut sent = match answer {
             Ok(value) => json!({ "value": value }),
             Err(Problem(problem)) => json!({ "problem": problem }),

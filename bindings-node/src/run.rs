@@ -20,7 +20,7 @@ pub const DEFERRED_WORK: &str = host::DEFERRED_WORK;
 #[napi]
 pub const EXIT_IN_SIGNAL_HANDLER: &str = host::EXIT_IN_SIGNAL_HANDLER;
 #[napi]
-pub const EXIT_OF_OTHER_WORK: &str = joblock::EXIT_OF_OTHER_WORK;
+pub const EXIT_OF_OTHER_WORK: &str = host::EXIT_OF_OTHER_WORK;
 
 /// Why some work has failed.
 #[napi(object, object_to_js = false)]

@@ -36,7 +36,7 @@ mod _native {
     #[pymodule_export]
     const EXIT_IN_SIGNAL_HANDLER: &str = joblock::host::EXIT_IN_SIGNAL_HANDLER;
     #[pymodule_export]
-    const EXIT_OF_OTHER_WORK: &str = joblock::EXIT_OF_OTHER_WORK;
+    const EXIT_OF_OTHER_WORK: &str = joblock::host::EXIT_OF_OTHER_WORK;
     #[pymodule_export]
     const SEES_EXIT_CODE: bool = joblock::host::SEES_EXIT_CODE;
     #[pymodule_export]

@@ -11,7 +11,7 @@ thread_local! {
 
 /// Runs `action`, whose caller will fetch the warnings with [`next_warning`].
 pub fn queued<T>(action: impl FnOnce() -> T) -> T {
-    let (value, warnings) = joblock::collect_warnings(action);
+    let (value, warnings) = joblock::host::collect_warnings(action);
     if !warnings.is_empty() {
         QUEUE.with_borrow_mut(|queue| queue.extend(warnings));
     }

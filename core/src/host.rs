@@ -27,7 +27,9 @@ pub use crate::model::token::Token;
 pub use crate::model::told::{Change, Entry, Notice, Policy};
 pub use crate::model::zone::Zone;
 pub use crate::process::Scope;
-pub use crate::process::exit::{EXIT_IN_SIGNAL_HANDLER, end_request, record_exit, report_exit};
+pub use crate::process::exit::{
+    EXIT_IN_SIGNAL_HANDLER, EXIT_OF_OTHER_WORK, end_request, record_exit, report_exit,
+};
 pub use crate::run::Outcome;
 pub use crate::store::Timing;
 #[cfg(fuzzing)]
@@ -40,7 +42,7 @@ pub use crate::sys::{SEES_EXIT_CODE, host_name, is_alive, processes_holding};
 pub use crate::text::{
     age, format_time, mask_passwords, parse_duration, parse_time, printable, seconds,
 };
-pub use crate::warning::{warn, warn_if_terminal};
+pub use crate::warning::{collect_warnings, warn, warn_if_terminal};
 
 /// Why it is an error for work to return a coroutine or a generator.
 pub const DEFERRED_WORK: &str =

@@ -58,8 +58,6 @@ pub use model::record::{Record, State};
 pub use model::schedule::Schedule;
 pub use model::status::{Alert, Refusal, Status};
 pub use warning::set_warning_handler;
-#[doc(hidden)]
-pub use {process::exit::EXIT_OF_OTHER_WORK, warning::collect_warnings};
 
 /// The version of this library.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

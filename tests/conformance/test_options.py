@@ -38,7 +38,8 @@ def test_a_front_end_has_each_option_in_the_cores_table(front, directory):
     for option, (options, sign) in SIGNS.items():
         errors = front.attempt(option, **{"store": directory, **options}).stderr
         records = [file.read_text() for file in directory.glob(f"{option}.lock")]
-        # The command spells an option as its flag.
+        # Node spells an option in camel case, and the command as its flag.
+        errors = re.sub(r"(?<=[a-z])[A-Z]", lambda initial: f"_{initial[0].lower()}", errors)
         errors = re.sub(r"--([\w-]+)", lambda flag: flag[1].replace("-", "_"), errors)
         assert sign in "".join([errors, *records]), option
 

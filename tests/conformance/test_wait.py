@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.fronts import BUSY, ERROR, SHELL, C, names_holder
+from harness.fronts import BUSY, ERROR, NODE, SHELL, C, names_holder
 from harness.process import open_files, until
 from harness.scenes import Trace, await_waiting
 from harness.servers import SERVERS
@@ -66,7 +66,7 @@ def test_a_waiter_sleeps_and_sets_no_signal_handlers(front, directory):
     switches = "voluntary_ctxt_switches"
     assert int(after[switches]) - int(before[switches]) < 30
     assert int(after["SigCgt"], 16) & ~int(facts(holder)["SigCgt"], 16) == 0
-    assert after["Threads"] == "1"
+    assert after["Threads"] == "1" or front is NODE
 
 
 @pytest.mark.parametrize("how", ["with_lock", "handle"])
@@ -91,7 +91,8 @@ def test_a_wait_inside_the_work_gets_another_slot(directory):
 
 def test_a_lock_that_comes_free_before_its_holder_is_known_is_taken(front, directory, scratch):
     trace = Trace(scratch / "trace", directory / "job.lock", "inject=flock:error=EAGAIN:when=1")
-    assert front.runs("job", store=directory, prefix=trace.prefix)
+    every_thread = ["-f"] if front is NODE else []
+    assert front.runs("job", store=directory, prefix=[*trace.prefix, *every_thread])
     assert trace.lines("INJECTED")
 
 

@@ -118,6 +118,12 @@ def test_work_does_not_wait_for_itself(node):
     """)
 
 
+def test_a_refused_daemon_that_exits_at_once_has_said_why(start, directory):
+    holder = C.hold("job", store=directory)
+    result = start("if (!(await singleInstance('job'))) process.exit(0)").result()
+    assert "JoblockWarning" in result.stderr and f"pid {holder.pid} " in result.stderr
+
+
 def test_asking_again_for_a_single_instance_starts_no_more_threads(node):
     node("""
         const { readdirSync } = await import('node:fs');
