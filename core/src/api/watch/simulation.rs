@@ -49,7 +49,7 @@ impl Line {
     /// Most are in the small hours of a weekend, when clocks change.
     fn draw(random: &mut TestRng) -> Self {
         let mut hours = vec![random.random_range(0..4)];
-        hours.extend(random.random_bool(0.2).then(|| random.random_range(12..24)));
+        hours.extend(random.random_bool(0.2).then(|| random.random_range(10..19)));
         let (weekday, day) = match random.random_range(0..20) {
             0 => (None, None),
             1..6 => (None, Some(random.random_range(1..32))),
