@@ -22,6 +22,9 @@ const USE_FLOCK: &str = "to keep flock's flags, write: joblock flock [FLAGS] FIL
 pub fn parse(arguments: &[OsString]) -> Result<Command, i32> {
     match read(arguments) {
         Ok(Command::Run(mut run)) => {
+            if run.per_host {
+                run.name = format!("{}@{}", run.name, host::host_name());
+            }
             if let Some(line) = &run.line {
                 run.command = shell::command_for(line);
             }

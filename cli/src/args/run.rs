@@ -24,6 +24,9 @@ pub struct Run {
     /// The job's name
     #[arg(value_parser = name)]
     pub name: String,
+    /// Make the job NAME@HOST, so that each host of a shared store has its own
+    #[arg(long)]
+    pub per_host: bool,
     #[command(flatten)]
     flags: Flags<OfARun>,
     /// Wait this long for the holder; "inf" never gives up
@@ -49,6 +52,12 @@ pub struct Run {
     /// When the command has to be ended, send KILL this long after TERM
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true, default_value = "10s")]
     pub kill_after: Duration,
+    /// If the command fails, try it up to N more times, as one run
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub retries: u32,
+    /// Wait this long before each of those tries
+    #[arg(long, value_name = "DURATION", value_parser = retry_delay, allow_hyphen_values = true, default_value = "1s")]
+    pub retry_delay: Duration,
     /// Count these exit codes as success, and exit 0
     #[arg(long, value_name = "CODE,...", value_parser = exit_code, value_delimiter = ',')]
     pub ok_exit: Vec<u32>,
@@ -143,6 +152,13 @@ fn time_limit(text: &str) -> Result<Duration, String> {
         return Err("must be more than zero; \"inf\" is no limit".into());
     }
     Ok(limit)
+}
+
+fn retry_delay(text: &str) -> Result<Duration, String> {
+    match parse_duration(text).map_err(|error| error.to_string())? {
+        Duration::MAX => Err("it would keep the lock for ever".into()),
+        delay => Ok(delay),
+    }
 }
 
 fn exit_code(text: &str) -> Result<u32, String> {

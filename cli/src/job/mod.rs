@@ -15,7 +15,7 @@ mod windows;
 pub use self::description::{Job, StartError};
 pub use self::loan::Loan;
 pub use self::state::{Ending, Limits};
-pub use self::supervisor::supervise;
+pub use self::supervisor::{rest, supervise};
 #[cfg(unix)]
 pub use self::unix::*;
 pub use self::watch::Watch;

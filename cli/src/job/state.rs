@@ -56,6 +56,12 @@ pub struct Arrival {
     pub is_ignored: bool,
 }
 
+impl Arrival {
+    pub fn asks_to_stop(&self) -> bool {
+        self.signal == TERM || (matches!(self.signal, HUP | INT | QUIT) && !self.is_ignored)
+    }
+}
+
 /// Who is known to have received a signal already. They are not sent it again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
@@ -110,6 +116,13 @@ pub enum Ending {
     LockLost,
     /// It was ended because nothing was left to notice the loss of its lock.
     Unwatched,
+}
+
+impl Ending {
+    /// Whether the job exited by itself, and not as a shell does whose program was told to stop.
+    pub fn is_the_jobs_own(&self) -> bool {
+        matches!(self, Self::Exited(code) if !SIGNAL_CODES.contains(code))
+    }
 }
 
 /// Times count from the job's start.

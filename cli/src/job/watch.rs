@@ -40,10 +40,6 @@ impl<'a> Watch<'a> {
         self.output_to_save = Box::new(output);
     }
 
-    pub fn lock(&self) -> &Lock {
-        &self.lock
-    }
-
     /// Calls `write` on the lock: in a database, on a thread.
     pub fn write(&self, write: impl FnOnce(&Lock) + Clone + Send + 'static) {
         if !self.can_be_lost {

@@ -1,10 +1,10 @@
 //! `joblock run`.
 
 mod environment;
+mod tries;
 mod verdict;
 
 use std::error::Error;
-use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,18 +12,14 @@ use std::time::{Duration, Instant};
 use joblock::host::{self, Outcome, WrappedJob};
 use joblock::{Alert, Attempt, Lock, Refusal, Status};
 
+use self::tries::Tries;
 use self::verdict::Verdict;
 use crate::args::Run;
 use crate::exit::{Exit, OWN_ERROR};
-use crate::job::{self, Ending, Job, Limits, Loan, Processes, StartError, Watch};
+use crate::job::{self, Ending, Loan, Processes};
 use crate::notify::{Ended, Notifier};
 use crate::output::messages::say;
 use crate::output::{Capture, Kept, messages};
-
-/// How long the job's start waits for a warning to be printed ahead of its output.
-const WARNING_TIME: Duration = Duration::from_millis(100);
-/// How long a job whose directory store has gone is given between TERM and KILL.
-const STORELESS_TIME: Duration = Duration::from_secs(1);
 
 pub fn run(run: &Run) -> Exit {
     prepare();
@@ -65,10 +61,14 @@ fn acquire(
 ) -> Result<(Attempt<Lock>, Option<Loan>), Box<dyn Error>> {
     environment::check_nesting(job)?;
     let loan = run.lend.then(Loan::new).transpose();
-    let loan = loan.map_err(|cause| format!("--lend needs a temporary directory: {cause}"))?;
+    let loan = loan.map_err(|cause| format!("--lend needs a temporary directory: {cause}"));
+    let loan = loan.inspect_err(|error| job.record_own_error(error))?;
     let mut request = job.request()?;
     if run.busy_exit_code.is_some() {
         request.expect_busy();
+    }
+    if run.healthy_after.is_some() {
+        request.as_daemon();
     }
     notifier.before_the_lock();
     match request.run()? {
@@ -112,14 +112,18 @@ pub fn run_locked(
 ) -> Exit {
     let (start, lock) = (Instant::now(), Arc::new(lock));
     notifier.look_out_for_a_stall();
-    let mut processes = Processes::new();
-    let mut capture = None;
-    let environment = environment::variables(job, &lock, loan.as_ref());
-    let watch = Watch::new(&lock, loan.as_mut());
-    let ending = run_job(run, environment, watch, &mut processes, &mut capture, &mut notifier);
-    if let Some(loan) = loan.as_mut().filter(|_| lock.held()) {
-        loan.wait_for_return();
-    }
+    let (mut processes, mut capture) = (Processes::new(), None);
+    let tries = Tries {
+        run,
+        job,
+        lock: &lock,
+        loan: &mut loan,
+        processes: &mut processes,
+        capture: &mut capture,
+        notifier: &mut notifier,
+        start,
+    };
+    let ending = tries.make();
 
     let kept = capture.as_mut().map(Capture::stop).unwrap_or_default();
     let mut verdict = Verdict::new(run, &ending, kept.write_error.as_ref());
@@ -167,45 +171,6 @@ pub fn run_locked(
         job::die_of_ctrl_c();
     }
     Ok(verdict.exit_code)
-}
-
-fn run_job(
-    run: &Run,
-    environment: Vec<(&'static str, Option<OsString>)>,
-    mut watch: Watch,
-    processes: &mut Processes,
-    capture: &mut Option<Capture>,
-    notifier: &mut Notifier,
-) -> Result<Ending, StartError> {
-    let limits = Limits {
-        time_limit: run.time_limit,
-        healthy_after: run.healthy_after,
-        kill_after: run.kill_after,
-        unlocked_kill_after: watch
-            .lock()
-            .timing()
-            .map_or(STORELESS_TIME, |timing| timing.failover_after / 10),
-    };
-    let mut job = Job {
-        words: &run.command,
-        environment,
-        streams: None,
-        inherits_lock: !run.close_lock,
-        limits,
-    };
-    if run.keep_output || run.quiet_success || run.notify.ping_output {
-        let (started, streams) = Capture::start(run.quiet_success, processes)?;
-        let mut live = started.live();
-        watch.save_output_from(move || live.due_for_saving());
-        (*capture, job.streams) = (Some(started), Some(streams));
-    }
-    messages::wait(WARNING_TIME);
-    let pid = processes.start(job, watch.lock())?;
-    notifier.started();
-    if let Some(pid) = pid {
-        watch.write(move |lock| lock.set_job_pid(pid));
-    }
-    Ok(job::supervise(processes, Some(watch), limits))
 }
 
 /// Tells the lock how the run ended. A borrower's failure becomes the verdict's.

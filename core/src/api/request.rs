@@ -8,7 +8,7 @@ use super::own_wrapper;
 use crate::model::token::Token;
 use crate::process::registry::{self, Entry};
 use crate::process::{Scope, exit};
-use crate::run::{Acquisition, Job, Purpose, Run};
+use crate::run::{Acquisition, Job, Purpose, Run, own_error};
 use crate::{Attempt, Lock, Options, Result};
 
 /// How long `adopt` waits when it has to retake the lock: the parent may be still on its way out.
@@ -25,15 +25,21 @@ pub struct Request {
 }
 
 impl Request {
-    /// Checks the name and options and reads the clock, but opens no store.
+    /// Checks the name and options and reads the clock, but opens no store unless it has
+    /// a failure to record.
     pub fn new(name: &str, options: &Options, scope: Scope) -> Result<Self> {
         Self::for_job(Job::new(name, options)?, scope)
     }
 
     pub(crate) fn for_job(job: Job, scope: Scope) -> Result<Self> {
-        let mut acquisition = Acquisition::new(job, Purpose::Start)?;
+        // Once the options are good in themselves, what is left to go wrong is the zone or the clock.
+        job.options.check_values()?;
+        let acquisition = Acquisition::new(job.clone(), Purpose::Start);
+        let mut acquisition =
+            acquisition.inspect_err(|it| own_error::record_anew(&job, &it.to_string()))?;
         acquisition.check_refusal = own_wrapper::check_refusal;
         acquisition.is_threaded = scope.is_threaded();
+        acquisition.is_daemon = scope.is_process();
         Ok(Self { acquisition, loan: None, scope, has_tried: false })
     }
 
@@ -41,6 +47,11 @@ impl Request {
     /// wrapper refuses it like any other holder.
     pub fn expect_busy(&mut self) {
         self.acquisition.check_refusal = |_, _, _| Ok(());
+    }
+
+    /// The run is meant to go on for ever, so it is never stalled by default.
+    pub fn as_daemon(&mut self) {
+        self.acquisition.is_daemon = true;
     }
 
     /// Waits as long as the options say.

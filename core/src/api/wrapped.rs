@@ -5,7 +5,7 @@ use crate::model::notes::Stop;
 use crate::model::record::Failure;
 use crate::model::token::Token;
 use crate::process::Scope;
-use crate::run::{Job, Run};
+use crate::run::{Job, Run, own_error};
 use crate::store::Timing;
 use crate::{Lock, Options, Result, Status};
 
@@ -33,6 +33,11 @@ impl WrappedJob {
     /// Asks for its lock.
     pub fn request(&self) -> Result<Request> {
         Request::for_job(self.0.clone(), Scope::handle())
+    }
+
+    /// Records a run that the wrapper could not start, if the store allows.
+    pub fn record_own_error(&self, error: &str) {
+        own_error::record_anew(&self.0, error);
     }
 }
 

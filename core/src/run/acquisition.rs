@@ -6,7 +6,7 @@ use super::cut_off::Sightings;
 use super::job::Job;
 use super::start::{Decision, Starter};
 use super::state::{Purpose, Run};
-use super::{declaration, refusal};
+use super::{declaration, own_error, refusal, stall};
 use crate::model::clock::Stopwatch;
 use crate::model::declaration::GivenSchedule;
 use crate::model::look::Look;
@@ -28,6 +28,8 @@ pub struct Acquisition {
     pub check_refusal: RefusalCheck,
     /// Whether the run will be on one thread of a process that has other work.
     pub is_threaded: bool,
+    /// Whether the run is meant to go on for ever.
+    pub is_daemon: bool,
     purpose: Purpose,
     period: Option<WantedPeriod>,
     schedule: GivenSchedule,
@@ -41,6 +43,10 @@ pub struct Acquisition {
     looked: Option<Stopwatch>,
     /// When the wait was over, if the holder could not be named by then.
     overtime: Option<Stopwatch>,
+    /// Whether it won the lock, and then met an error.
+    has_failed_to_start: bool,
+    /// Whether it has said that the store is down.
+    has_warned: bool,
     sightings: Sightings,
     /// Whether the latest try found a run that was cut off. That is waited for whatever `wait` says.
     is_postponed: bool,
@@ -70,6 +76,7 @@ impl Acquisition {
             wait: job.options.wait_limit(),
             check_refusal: |_, _, _| Ok(()),
             is_threaded: false,
+            is_daemon: false,
             waited: job.options.clock.stopwatch(),
             job,
             purpose,
@@ -79,6 +86,8 @@ impl Acquisition {
             refusal: None,
             looked: None,
             overtime: None,
+            has_failed_to_start: false,
+            has_warned: false,
             sightings: Sightings::default(),
             is_postponed: false,
         })
@@ -100,6 +109,7 @@ impl Acquisition {
                 warn(format_args!("running \"{}\" without its lock: {error}", self.job.name()));
                 Ok(Some(Attempt::Won(Run::new(self.job.clone(), 1, None, None))))
             }
+            Err(error) => self.outwait(error).map(|()| None),
             tried => tried,
         }
     }
@@ -113,11 +123,28 @@ impl Acquisition {
             _ if self.is_postponed => clock.sleep(LONGEST_SLEEP),
             Some(_) if self.overtime.is_some() => clock.sleep(self.job.store.recording_time() / 25),
             Some(session) if self.refusal == Some(Refusal::Busy) && !limit.is_zero() => {
-                session.sleep(wanted, limit)?;
+                session.sleep(wanted, limit).or_else(|error| self.outwait(error))?;
             }
             _ => clock.sleep(limit),
         }
         self.check_cancelled()
+    }
+
+    /// Gives the error back, unless the store is down and there is time to wait for it.
+    fn outwait(&mut self, error: Error) -> Result<()> {
+        // A start that was cut short may have used up its period, and so could refuse the next try.
+        if self.has_failed_to_start || self.time_left().is_zero() || !self.job.store.is_down(&error)
+        {
+            return Err(error);
+        }
+        if !self.has_warned {
+            warn_if_terminal(format_args!(
+                "waiting for the store of \"{}\": {error}",
+                self.job.name()
+            ));
+        }
+        (self.session, self.has_warned) = (None, true);
+        Ok(())
     }
 
     /// A run that has been refused has seen that the job must not start, so it is never forgiven.
@@ -133,7 +160,8 @@ impl Acquisition {
             None => self.job.store.open()?,
         };
         self.is_postponed = false;
-        let (refusal, look) = match self.foreseen_refusal(&mut *session)? {
+        let foreseen = self.foreseen_refusal(&mut *session);
+        let (refusal, look) = match foreseen.inspect_err(|it| self.record(it, &mut *session))? {
             Some((refusal, look)) => (refusal, Some(look)),
             None => match self.try_to_start(&mut *session)? {
                 Tried::Won(run) => return Ok(Some(Attempt::Won(*run))),
@@ -187,7 +215,7 @@ impl Acquisition {
             sightings: &mut self.sightings,
             job,
             slot,
-            session,
+            session: &mut *session,
             hold: &mut *hold,
             period,
             may_forgive,
@@ -195,6 +223,10 @@ impl Acquisition {
         };
         let tried = match starter.decide(&self.purpose) {
             Ok(Decision::Started(recorded)) => {
+                if let Some(recorded) = recorded.as_ref().filter(|_| self.is_daemon) {
+                    stall::note_daemon(job, slot, &recorded.record, session)
+                        .unwrap_or_else(warn_if_terminal);
+                }
                 return Ok(Tried::Won(Run::new(job.clone(), slot, Some(hold), recorded).into()));
             }
             Ok(Decision::Refused(refusal)) => Ok(Tried::Refused(refusal)),
@@ -202,7 +234,16 @@ impl Acquisition {
             Err(error) => Err(error),
         };
         hold.release();
-        tried
+        self.has_failed_to_start = tried.is_err();
+        tried.inspect_err(|error| self.record(error, session))
+    }
+
+    /// Records that a new run could not start, unless it is going to start all the same.
+    fn record(&self, error: &Error, session: &mut dyn Session) {
+        let is_forgiven = error.kind() == ErrorKind::Store && self.may_forgive();
+        if matches!(self.purpose, Purpose::Start) && !is_forgiven {
+            own_error::record(&self.job, &error.to_string(), session);
+        }
     }
 
     /// After a try that came to nothing: the status to be refused with, or `None` to try again.

@@ -11,9 +11,11 @@ pub mod foresight;
 mod job;
 #[cfg(test)]
 mod model_test;
+pub mod own_error;
 mod refusal;
 #[cfg(test)]
 mod simulation;
+mod stall;
 mod start;
 mod state;
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::job::Job;
+use super::stall;
 use crate::model::look::{Holder, Look};
 use crate::model::notes::Tally;
 use crate::model::used_period::WantedPeriod;
@@ -56,6 +57,7 @@ pub fn refuse_run(
 ) -> Result<Status> {
     if !job.options.only_locks() {
         count(refusal, &mut look, session);
+        note_default_stall(job, refusal, &mut look, session);
     }
     let first = Status::of_refusal(look, refusal, &job.options)?;
     if refusal == Refusal::Busy && !first.alerts.contains(&Alert::Stalled) {
@@ -70,9 +72,20 @@ fn stalled_slot(job: &Job, session: &mut dyn Session) -> Option<Status> {
     if others.is_empty() || job.options.only_locks() {
         return None;
     }
-    let looks = session.look(&others).ok()?.into_iter().flatten();
-    let mut slots = looks.flat_map(|look| Status::of_refusal(look, Refusal::Busy, &job.options));
+    let mut looks: Vec<_> = session.look(&others).ok()?.into_iter().flatten().collect();
+    for look in &mut looks {
+        note_default_stall(job, Refusal::Busy, look, session);
+    }
+    let mut slots =
+        looks.into_iter().flat_map(|look| Status::of_refusal(look, Refusal::Busy, &job.options));
     slots.find(|slot| slot.alerts.contains(&Alert::Stalled))
+}
+
+/// A run that may not write to the store leaves this to the next that may.
+fn note_default_stall(job: &Job, refusal: Refusal, look: &mut Look, session: &mut dyn Session) {
+    if refusal == Refusal::Busy && job.options.stalled_after.is_none() {
+        let _ = stall::note_default(look, session);
+    }
 }
 
 /// A run that may not write to the store goes uncounted. So does one that is too soon, which is how

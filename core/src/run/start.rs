@@ -1,6 +1,8 @@
 //! Under the lock: whether the run starts, and the record of its start.
 
 use super::cut_off::Sightings;
+use std::time::Duration;
+
 use super::declaration;
 use super::job::Job;
 use super::state::{Purpose, Recorded};
@@ -94,7 +96,9 @@ impl Starter<'_> {
             }
             return Ok(Decision::Refused(Refusal::Paused));
         }
-        if notes.limits.is_some() {
+        // A record has no way to say that the default for `stalled` is switched off.
+        let ends_default = is_recorded && limits.stalled_after == Some(Duration::MAX);
+        if notes.limits.is_some() || ends_default {
             self.replace_noted(limits).unwrap_or_else(warn);
         }
         if is_recorded {
@@ -198,7 +202,7 @@ impl Starter<'_> {
 
     /// The last run, if its record may be all that tells of it.
     fn unlogged(&mut self, previous: &Record) -> Result<Option<PastRun>> {
-        if previous.status != State::Crashed && !format1::is_format_of(previous) {
+        if !is_unlogged(previous) {
             return Ok(None);
         }
         let (_, notes) = self.hold.confirm(&[NoteKind::Tally])?;
@@ -218,7 +222,9 @@ impl Starter<'_> {
     /// Limits in a note count over the record's, so this run's have to go there too.
     fn replace_noted(&mut self, limits: Limits) -> Result<()> {
         let name = self.job.name_of_slot(self.slot);
-        self.session.change_note(name, |noted: Option<Limits>, _| Some(limits.over(noted?)))
+        self.session.change_note(name, |noted: Option<Limits>, _| {
+            Some(limits.over(noted.unwrap_or_default()))
+        })
     }
 
     /// Most runs matter more than their record. One that has a period to use up does not.
@@ -243,4 +249,9 @@ impl Starter<'_> {
         warn(format_args!("running \"{name}\" although {because}: {error}"));
         Ok(())
     }
+}
+
+/// Whether the record of a run that is over may be all that tells of it.
+pub fn is_unlogged(previous: &Record) -> bool {
+    previous.status == State::Crashed || format1::is_format_of(previous)
 }

@@ -64,6 +64,11 @@ pub trait Store: Send + Sync {
         Vec::new()
     }
 
+    /// Whether this error is that the store is down for now.
+    fn is_down(&self, _error: &Error) -> bool {
+        false
+    }
+
     /// How long a winner may take to write its record.
     fn recording_time(&self) -> Duration;
 

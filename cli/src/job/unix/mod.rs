@@ -50,6 +50,7 @@ impl Processes {
 
     /// Answers the job's pid, unless its keeper died before it could tell.
     pub fn start(&mut self, job: Job, lock: &Lock) -> Result<Option<u32>, StartError> {
+        self.tree.begin_anew();
         let descriptors = spawn::out_of_the_way(lock.descriptors()?);
         let pid = if let Some(timing) = lock.timing() {
             // Longer than the wrapper's patience with the server, and in time to end the job before

@@ -59,6 +59,11 @@ impl Tree {
         tree
     }
 
+    /// The end of an earlier try's tree must not reach the next.
+    pub fn begin_anew(&mut self) {
+        (self.termination, self.may_have_gone) = (None, false);
+    }
+
     pub fn set_job(&mut self, pid: Pid) {
         self.job = Some(pid);
     }

@@ -46,6 +46,13 @@ impl Options {
         Ok(zone)
     }
 
+    /// Refuses a period, a schedule or a zone that is mistyped.
+    pub(crate) fn check_values(&self) -> Result<()> {
+        self.once_per.as_ref().map(|period| period.edges()).transpose()?;
+        self.schedule.as_ref().map(|schedule| schedule.edges()).transpose()?;
+        self.zone.as_deref().map(Zone::named).transpose().map(drop)
+    }
+
     /// Refuses the mixes that mean nothing for a run.
     pub(crate) fn check(&self) -> Result<()> {
         let (periodic, slots) = (self.once_per.is_some(), self.slot_count());

@@ -1,4 +1,4 @@
-//! One alert in a ledger.
+//! One alert in a ledger, and what there is to tell of it.
 
 use std::ops::Not;
 use std::time::Duration;
@@ -6,7 +6,31 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Alert;
+use crate::{Alert, Status};
+
+/// What a channel wants to hear.
+#[derive(Debug, Clone, Copy)]
+pub struct Policy {
+    /// Fewer failures in a row than this are not told.
+    pub failures: u64,
+    /// What is still wrong is told again after this long.
+    pub remind: Duration,
+}
+
+/// Something to tell.
+#[derive(Debug, Clone)]
+pub struct Notice<'a> {
+    /// The job. It is empty for trouble with the store.
+    pub name: String,
+    /// What has become of the alert.
+    pub change: Change,
+    /// What is known of the alert.
+    pub entry: Entry,
+    /// The slot that it is about, unless the job has been forgotten.
+    pub status: Option<&'a Status>,
+    /// Whether it is a crash among failures that have been told, or a failure among such crashes.
+    pub is_sequel: bool,
+}
 
 /// What has become of an alert, in the order that a message lists them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Notice, Policy};
+use super::entry::{Entry, Notice, Policy};
 use crate::{Alert, PastRun, State, Status};
 
 /// So much of an error is kept for the message.
@@ -120,7 +120,8 @@ impl JobLedger {
         }
 
         // A daemon's failures are not runs, so no history has them.
-        let is_unlisted = runs.iter().all(|run| run.status == State::Complete || time_of(run) <= Some(from));
+        let is_unlisted =
+            runs.iter().all(|run| run.status == State::Complete || time_of(run) <= Some(from));
         if is_unlisted && !first_are_known && policy.failures == 1 && last_failure <= Some(until) {
             self.entries.push(Entry { since: last_failure, ..past(Alert::Failed) });
         }

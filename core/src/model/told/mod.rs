@@ -13,7 +13,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use self::entry::{Change, Entry};
+pub use self::entry::{Change, Entry, Notice, Policy};
 use self::job::JobLedger;
 use super::clock::to_the_millisecond;
 use super::json;
@@ -21,30 +21,6 @@ use crate::{PastRun, Status};
 
 /// A host that saw trouble, and has not said that it is over after this long, is taken to be gone.
 const TROUBLE_LIFE: Duration = Duration::from_hours(24);
-
-/// What a channel wants to hear.
-#[derive(Debug, Clone, Copy)]
-pub struct Policy {
-    /// Fewer failures in a row than this are not told.
-    pub failures: u64,
-    /// What is still wrong is told again after this long.
-    pub remind: Duration,
-}
-
-/// Something to tell.
-#[derive(Debug, Clone)]
-pub struct Notice<'a> {
-    /// The job. It is empty for trouble with the store.
-    pub name: String,
-    /// What has become of the alert.
-    pub change: Change,
-    /// What is known of the alert.
-    pub entry: Entry,
-    /// The slot that it is about, unless the job has been forgotten.
-    pub status: Option<&'a Status>,
-    /// Whether it is a crash among failures that have been told, or a failure among such crashes.
-    pub is_sequel: bool,
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Told {

@@ -17,6 +17,7 @@ mod logs;
 mod look;
 #[cfg(feature = "mysql")]
 pub mod mysql;
+mod outage;
 #[cfg(any(test, fuzzing))]
 mod playback;
 #[cfg(feature = "postgres")]
@@ -98,6 +99,10 @@ impl Store for Database {
     fn address(&self, name: &str) -> String {
         let lock = self.key.as_deref().ok_or(name);
         format!("{} {} {lock:?}", self.dialect.kind.scheme(), self.address.identity())
+    }
+
+    fn is_down(&self, error: &Error) -> bool {
+        outage::is_sign_of_one(error)
     }
 
     fn recording_time(&self) -> Duration {
