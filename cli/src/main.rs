@@ -9,6 +9,7 @@ mod declare;
 mod exit;
 #[cfg(unix)]
 mod flock;
+mod foresee;
 mod forget;
 mod held;
 mod job;
@@ -65,6 +66,7 @@ fn execute(arguments: Vec<OsString>) -> i32 {
         Command::Pause(pause) => pause::pause(&pause),
         Command::Resume(jobs) => pause::resume(&jobs),
         Command::Declare(wanted) => declare::declare(&wanted),
+        Command::Foresee(run) => foresee::foresee(&run),
         Command::Forget(job) => forget::forget(&job),
         Command::Schema(wanted) => schema::schema(&wanted),
         #[cfg(unix)]

@@ -5,6 +5,7 @@ mod common;
 mod declare;
 #[cfg(unix)]
 mod flock;
+mod foresee;
 mod notify;
 mod pause;
 mod report;
@@ -18,6 +19,7 @@ pub use self::common::*;
 pub use self::declare::Declare;
 #[cfg(unix)]
 pub use self::flock::Flock;
+pub use self::foresee::Foresee;
 pub use self::notify::*;
 pub use self::pause::*;
 pub use self::report::*;
@@ -81,6 +83,9 @@ pub enum Command {
     #[cfg(unix)]
     #[command(version, infer_long_args = true, override_usage = flock::USAGE, after_help = flock::ABOUT)]
     Flock(Flock),
+    /// Used by the Laravel package: say why a run would be refused, and count that
+    #[command(hide = true)]
+    Foresee(Box<Foresee>),
     /// Used by run, to tell its hooks of an alert while its job runs
     #[command(hide = true)]
     Lookout,

@@ -94,7 +94,7 @@ impl Handle {
             for outcome in outcomes {
                 run.report(outcome);
             }
-            if let Some(failure) = run.failure().filter(|_| self.0.scope.is_process()).cloned() {
+            if let Some(failure) = run.failure().filter(|_| self.0.scope.is_instance()).cloned() {
                 run.show_failure(&failure);
             }
         });
