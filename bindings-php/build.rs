@@ -17,13 +17,6 @@ fn main() {
              choose another PHP with PHP and PHP_CONFIG, or use the joblock command"
         );
     }
-    if constant("PHP_ZTS") == Some(1) {
-        // Requests share a process there, and no test shows that one cannot end another's run.
-        println!(
-            "cargo::error=joblock does not support thread-safe (ZTS) PHP: \
-             choose another with PHP and PHP_CONFIG, or use the joblock command"
-        );
-    }
     if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "macos") {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-undefined,dynamic_lookup");
     } else {

@@ -5,9 +5,6 @@ PHP_ARG_ENABLE([joblock], [whether to build joblock],
 
 if test "$PHP_JOBLOCK" != "no"; then
   dnl build.rs refuses too, but only after minutes of compiling.
-  if test "$("$PHP_EXECUTABLE" -n -r 'echo PHP_ZTS;')" = 1; then
-    AC_MSG_ERROR([joblock does not support thread-safe (ZTS) PHP: choose another with --with-php-config, or use the joblock command])
-  fi
   if test "$("$PHP_EXECUTABLE" -n -r 'echo PHP_VERSION_ID;')" -ge 80600; then
     AC_MSG_ERROR([this joblock supports PHP 8.1 to 8.5: get a newer joblock, choose another PHP with --with-php-config, or use the joblock command])
   fi

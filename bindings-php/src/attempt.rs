@@ -9,6 +9,7 @@ use joblock::host::{Request, Scope};
 use joblock::{Attempt, Lock, Options, Status};
 
 use crate::argument::already_thrown;
+use crate::engine;
 use crate::errors::throw;
 
 thread_local! {
@@ -18,6 +19,7 @@ thread_local! {
 /// The lock, or nothing if it was refused: [`last_refusal`] then says why.
 pub fn take(name: &str, options: &Options, scope: Scope) -> PhpResult<Option<Lock>> {
     set_refusal(None);
+    let scope = if engine::has_neighbours() { scope.in_request() } else { scope };
     let mut request = Request::new(name, options, scope).map_err(throw)?;
     loop {
         match request.step().map_err(throw)? {

@@ -5,9 +5,10 @@
 //! would see them too, but would switch off the JIT or slow every call. A fatal error jumps over the
 //! wrappers, so they have nothing to drop while they call what they wrap.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_char, c_int, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{Ordering::Release, fence};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ext_php_rs::ffi::zend_internal_function;
 use ext_php_rs::types::Zval;
@@ -34,17 +35,20 @@ unsafe extern "C" {
     static mut zend_execute_ex: Option<Execute>;
 }
 
-// What each wrapper has replaced. PHP runs on one thread: see build.rs.
+// What each wrapper has replaced. Each is set before its wrapper can be called.
 static mut WRITE: Option<Write> = None;
 static mut INTERRUPT: Option<Execute> = None;
 static mut TICK: Option<Tick> = None;
 static mut DISPATCH: Option<Function> = None;
 static mut COMPILE: Option<Compile> = None;
 static mut EXECUTE: Option<Execute> = None;
-static HAS_SEEN_A_REQUEST: AtomicBool = AtomicBool::new(false);
+static HAS_SEEN_A_REQUEST: Mutex<bool> = Mutex::new(false);
+/// The threads share the engine's pointer, so [`execute`] stays for as long as any of them needs it.
+static SCRIPTS_ABOUT_TO_RUN: Mutex<usize> = Mutex::new(0);
 
 thread_local! {
     static DEPARTURES: RefCell<Vec<Departure>> = const { RefCell::new(Vec::new()) };
+    static IS_ABOUT_TO_RUN: Cell<bool> = const { Cell::new(false) };
 }
 
 #[derive(Clone)]
@@ -60,7 +64,7 @@ pub fn all() -> Vec<Departure> {
 }
 
 pub fn start_module() {
-    HAS_SEEN_A_REQUEST.store(false, Relaxed);
+    *lock(&HAS_SEEN_A_REQUEST) = false;
     // SAFETY: modules start one at a time, after the engine has set these and before the JIT reads them.
     unsafe {
         WRITE = zend_write;
@@ -74,13 +78,16 @@ pub fn start_module() {
 
 pub fn start_request() {
     DEPARTURES.take();
-    if HAS_SEEN_A_REQUEST.swap(true, Relaxed) {
+    let mut has_seen_a_request = lock(&HAS_SEEN_A_REQUEST);
+    if *has_seen_a_request {
         return;
     }
+    *has_seen_a_request = true;
     // Only now has pcntl surely been loaded, and has OPcache put its own compiler in front.
     let globals = ExecutorGlobals::get();
     let function = globals.function_table().and_then(|all| all.get("pcntl_signal_dispatch"));
-    // SAFETY: no code is running. The table holds pointers to functions, and this one is built in.
+    // SAFETY: no code is running, since other threads' requests wait for the mutex. The table
+    // holds pointers to functions, and this one is built in.
     unsafe {
         COMPILE = zend_compile_file;
         zend_compile_file = Some(compile);
@@ -89,6 +96,14 @@ pub fn start_request() {
             (*function).handler = Some(dispatch);
         }
     }
+}
+
+pub fn end_request() {
+    unwrap_execute();
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn note(departure: Departure) {
@@ -138,28 +153,49 @@ fn after_signal_handlers() {
 /// Has [`execute`] run the script that was just compiled, if that is not an `include`.
 unsafe extern "C" fn compile(file: *mut c_void, kind: c_int) -> *mut c_void {
     // SAFETY: this is the call that the engine would have made. It runs a script right after it.
-    unsafe {
-        let script = COMPILE.map_or(std::ptr::null_mut(), |earlier| earlier(file, kind));
-        let is_wrapped = { EXECUTE }.is_some();
-        if !script.is_null() && stack::is_empty() && !is_wrapped {
-            EXECUTE = zend_execute_ex;
-            zend_execute_ex = Some(execute);
-        }
-        script
+    let script = unsafe { COMPILE.map_or(std::ptr::null_mut(), |earlier| earlier(file, kind)) };
+    if !script.is_null() && stack::is_empty() {
+        wrap_execute();
     }
+    script
 }
 
 /// Sees the exception that leaves a script, before the handler does. It unwraps itself first, since
-/// the engine makes slower calls for as long as it is wrapped.
+/// the engine makes slower calls for as long as it is wrapped. Other threads' calls only pass through.
 unsafe extern "C" fn execute(frame: *mut ExecuteData) {
+    let is_script = IS_ABOUT_TO_RUN.get();
+    unwrap_execute();
     // SAFETY: this is the call that the engine would have made.
-    unsafe {
-        if let Some(earlier) = EXECUTE {
-            (zend_execute_ex, EXECUTE) = (EXECUTE, None);
-            earlier(frame);
+    unsafe { EXECUTE.map(|earlier| earlier(frame)) };
+    if is_script && let Some(Pending::Exception(exception)) = engine::pending() {
+        note(Departure::Uncaught(Thrown::of(exception)));
+    }
+}
+
+fn wrap_execute() {
+    if IS_ABOUT_TO_RUN.replace(true) {
+        return;
+    }
+    let mut scripts = lock(&SCRIPTS_ABOUT_TO_RUN);
+    *scripts += 1;
+    if *scripts == 1 {
+        // SAFETY: another thread reads one pointer or the other, and its call is right with either.
+        unsafe {
+            EXECUTE = zend_execute_ex;
+            fence(Release);
+            zend_execute_ex = Some(execute);
         }
     }
-    if let Some(Pending::Exception(exception)) = engine::pending() {
-        note(Departure::Uncaught(Thrown::of(exception)));
+}
+
+fn unwrap_execute() {
+    if !IS_ABOUT_TO_RUN.replace(false) {
+        return;
+    }
+    let mut scripts = lock(&SCRIPTS_ABOUT_TO_RUN);
+    *scripts -= 1;
+    if *scripts == 0 {
+        // SAFETY: as above.
+        unsafe { zend_execute_ex = EXECUTE };
     }
 }

@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::ffi::{CString, c_char, c_int};
 use std::sync::OnceLock;
+use std::thread::{self, ThreadId};
 
 use ext_php_rs::ffi::ext_php_rs_compiler_globals;
 use ext_php_rs::flags::ErrorType;
 use ext_php_rs::types::ZendObject;
-use ext_php_rs::zend::{ExecutorGlobals, ProcessGlobals};
+use ext_php_rs::zend::{ExecutorGlobals, ProcessGlobals, php_sapi_name};
 
 type ThrowHook = Option<unsafe extern "C" fn(exception: *mut ZendObject)>;
 
@@ -19,6 +20,7 @@ unsafe extern "C" {
 }
 
 static EARLIER_HOOK: OnceLock<ThrowHook> = OnceLock::new();
+static FIRST_THREAD: OnceLock<ThreadId> = OnceLock::new();
 
 thread_local! {
     static EXCEPTIONS_THROWN: Cell<u64> = const { Cell::new(0) };
@@ -55,10 +57,21 @@ pub fn exceptions_thrown() -> u64 {
 }
 
 pub fn start_request() {
+    FIRST_THREAD.get_or_init(|| thread::current().id());
     let mut globals = ExecutorGlobals::get_mut();
     // Some servers start a request with the exit status of the one before.
     globals.exit_status = 0;
     EMPTY_STACK.set(globals.vm_stack_top.addr());
+}
+
+/// Whether other requests may be running in this process, each on a thread.
+pub fn has_neighbours() -> bool {
+    ext_php_rs::PHP_ZTS && !(php_sapi_name().as_deref() == Some("cli") && is_first_thread())
+}
+
+/// The thread of the first request. Those of `parallel`, say, are requests of their own.
+fn is_first_thread() -> bool {
+    FIRST_THREAD.get() == Some(&thread::current().id())
 }
 
 /// What the engine is unwinding the stack for.

@@ -37,6 +37,7 @@ pub fn all() -> Vec<FunctionBuilder<'static>> {
         returns(DataType::Void, function!("Joblock\\declare_job", [Name], ForDeclaring, declare)),
         returns(Bool, function!("Joblock\\forget", [Name], Address, forget)),
         returns(DataType::String, function!("Joblock\\version", [], Nothing, version)),
+        returns(Bool, function!("Joblock\\foresee", [Name], All, foresee)),
         function!("Joblock\\output", [Name, Run], Address, output).returns(
             DataType::String,
             false,
@@ -146,6 +147,11 @@ fn resume_all(arguments: Arguments) -> PhpResult<Zval> {
 fn declare(arguments: Arguments) -> PhpResult<Zval> {
     joblock::declare(arguments.name, &arguments.options).map_err(throw)?;
     Ok(Zval::null())
+}
+
+fn foresee(arguments: Arguments) -> PhpResult<Zval> {
+    let refusal = host::foresee(arguments.name, &arguments.options).map_err(throw)?;
+    Ok(refusal.is_some().into_zval(false)?)
 }
 
 fn forget(arguments: Arguments) -> PhpResult<Zval> {

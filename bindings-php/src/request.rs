@@ -6,8 +6,8 @@ use std::rc::Rc;
 use ext_php_rs::zend::ExecutorGlobals;
 use joblock::{Lock, host};
 
-use crate::attempt;
 use crate::ending::{Ending, Start};
+use crate::{attempt, departure};
 
 thread_local! {
     static ACQUIRED: RefCell<Vec<Rc<Acquired>>> = const { RefCell::new(Vec::new()) };
@@ -74,4 +74,5 @@ pub fn end() {
     let ending = Ending::of_daemon();
     host::end_request(ending.outcomes(), ending.trace());
     attempt::set_refusal(None);
+    departure::end_request();
 }

@@ -194,6 +194,18 @@ function last_refusal(): ?array
 }
 
 /**
+ * Whether a look shows that a run would be refused, which is then counted as that run would be.
+ *
+ * @internal For the Laravel package.
+ * @throws LockException
+ */
+function foresee(
+    string $name,
+    // The options of a run:
+): bool {
+}
+
+/**
  * The job's status. Looking takes no lock, so it never makes a real run skip.
  *
  * @param string|null $store

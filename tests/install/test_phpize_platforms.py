@@ -1,28 +1,21 @@
-"""The phpize route on musl, and on a PHP that is thread-safe or too new."""
+"""The phpize route on musl, and on a PHP that is too new."""
 
 import pytest
 
 pytestmark = pytest.mark.timeout(1800)
 
 
-@pytest.fixture(
-    params=[
-        ("PHP_ZTS", 1, "does not support thread-safe (ZTS) PHP"),
-        ("PHP_VERSION_ID", 80600, "supports PHP 8.1 to 8.5"),
-    ],
-    ids=["thread-safe", "too-new"],
-)
-def refusal(request, scratch):
-    """What is said of `scratch/php`, which is the system's PHP but for one constant."""
-    constant, value, message = request.param
+@pytest.fixture
+def refusal(scratch):
+    """What is said of `scratch/php`, which is the system's PHP but for its version."""
     scripts = {
-        "php": f'[ "$3" = "echo {constant};" ] && exec printf {value}; exec /usr/bin/php "$@"',
+        "php": '[ "$3" = "echo PHP_VERSION_ID;" ] && exec printf 80600; exec /usr/bin/php "$@"',
         "php-config": f'[ "$1" = --php-binary ] && exec echo {scratch}/php; exec php-config "$@"',
     }
     for name, script in scripts.items():
         (scratch / name).write_text(f"#!/bin/sh\n{script}\n")
         (scratch / name).chmod(0o755)
-    return message
+    return "supports PHP 8.1 to 8.5"
 
 
 def test_configure_refuses_an_untested_php(sh, scratch, refusal):
