@@ -3,19 +3,24 @@
 TARGETS ?= x86_64 aarch64
 RELEASE_PATH = PATH="$(VENV)/bin:$$PATH"
 
-.PHONY: release release-tools release-files test-release bench
+.PHONY: release release-tools release-files release-php test-release bench
 
 release: release-files test-release
 
 # `build` gives the man pages, and the other front ends for the tests. Neither needs optimising.
-release-files test-release bench: PROFILE = dev
 release-files test-release: PARTS = all-and-node
+release-files release-php test-release bench: PROFILE = dev
 
 release-tools: $(NODE_TOOLS) build $(VENV)/ready-to-release
 	$(NEED) binutils-aarch64-linux-gnu debhelper dh-php gcc-mingw-w64-x86-64 git libgcc-s1-arm64-cross patchelf
 
 release-files: release-tools
 	$(RELEASE_PATH) packaging/release.sh dist/release $(TARGETS) $(if $(filter x86_64,$(TARGETS)),windows)
+	$(if $(filter $(shell uname -m),$(TARGETS)),$(RELEASE_PATH) packaging/php-extensions.sh dist/release)
+
+# `make release-php FOR=/path/to/php-config` adds the extension for one more PHP.
+release-php: release-tools
+	$(RELEASE_PATH) packaging/php-extensions.sh dist/release $(FOR)
 
 test-release: $(NODE_TOOLS) build test-tools $(VENV)/ready-to-release
 	$(NEED) autoconf debootstrap libc6-arm64-cross lintian musl qemu-user-static $(WINE)
