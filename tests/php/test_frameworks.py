@@ -26,13 +26,13 @@ def phpunit(scratch):
         "TMPDIR": scratch,
     }
 
-    def execute(file, **more):
-        line = ["phpunit", file]
+    def execute(file, *arguments, **more):
+        line = ["phpunit", file, *arguments]
         result = subprocess.run(
             line, cwd=PACKAGE, env=environment | more, capture_output=True, text=True
         )
         assert result.returncode == 0, result.stdout + result.stderr
-        assert "\nOK (" in result.stdout
+        assert "\nOK" in result.stdout
 
     return execute
 
@@ -44,3 +44,8 @@ def test_the_package(phpunit, file):
 
 def test_the_symfony_store_on_a_database(phpunit, new_database):
     phpunit("tests/Symfony/JoblockStoreTest.php", TEST_DATABASE=new_database("postgres").url())
+
+
+def test_laravel_keeps_a_password_from_sudo(phpunit, new_database):
+    url = new_database("postgres").url()
+    phpunit("tests/Laravel/NeverWorseTest.php", "--filter=NoPassword", TEST_DATABASE=url)

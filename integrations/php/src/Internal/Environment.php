@@ -4,21 +4,39 @@ declare(strict_types=1);
 
 namespace Joblock\Internal;
 
-use InvalidArgumentException;
-
-/** @internal */
+/**
+ * The variables as Symfony sees them: its Dotenv fills $_ENV, and not the process's environment.
+ *
+ * @internal
+ */
 final class Environment
 {
-    /** JOBLOCK_STORE as Symfony sees it. Its Dotenv fills $_ENV, which the extension cannot read. */
-    public static function store(): ?string
+    /**
+     * What goes in front of a name, so that no other application has it.
+     *
+     * @param bool $isOwn Whether the application chose the name for joblock, and so knows it to be its own.
+     */
+    public static function prefix(bool $isOwn): string
     {
-        $store = ($_ENV['JOBLOCK_STORE'] ?? $_SERVER['JOBLOCK_STORE'] ?? null) ?: null;
-        // cron and the web server start in different directories, and would each get a store.
-        if ($store !== null && !str_starts_with($store, '/') && !str_contains($store, '://')) {
-            throw new InvalidArgumentException(
-                'JOBLOCK_STORE must be an absolute directory or a database URL, with no %parameter% in it.',
-            );
+        $chosen = self::variable('JOBLOCK_PREFIX');
+        if ($chosen !== null) {
+            return "$chosen:";
         }
-        return $store;
+        $environment = self::variable('APP_ENV') ?? 'prod';
+        $isProduction = in_array($environment, ['prod', 'production'], true);
+        if ($isProduction && $isOwn) {
+            return '';
+        }
+        // The secret is the same on each of an application's servers, and in each release.
+        $secret = self::variable('APP_SECRET');
+        if ($secret !== null) {
+            return "$environment-" . Name::digest($secret) . ':';
+        }
+        return $isProduction ? '' : "$environment:";
+    }
+
+    private static function variable(string $name): ?string
+    {
+        return ($_ENV[$name] ?? $_SERVER[$name] ?? null) ?: null;
     }
 }

@@ -9,11 +9,16 @@ use RuntimeException;
 /** @internal */
 final class Extension
 {
+    public static function isLoaded(): bool
+    {
+        return function_exists('Joblock\version');
+    }
+
     public static function requireFor(string $user): void
     {
-        if (!function_exists('Joblock\last_refusal')) {
+        if (!self::isLoaded()) {
             throw new RuntimeException(
-                "$user needs the joblock PHP extension, 0.2 or later, which is not loaded. "
+                "$user needs the joblock PHP extension, 0.3 or later, which is not loaded. "
                 . 'Install it, and add extension=joblock to php.ini.',
             );
         }

@@ -19,4 +19,10 @@ final class Name
         $readable = preg_replace('/[^ -~]+/', '?', substr($text, 0, 100));
         return $readable . '~' . substr(hash('sha256', $text), 0, 32);
     }
+
+    /** Stands in a name for text that may be long or secret. */
+    public static function digest(#[\SensitiveParameter] string $text): string
+    {
+        return substr(hash('sha256', $text), 0, 12);
+    }
 }

@@ -6,6 +6,8 @@ namespace Joblock\Laravel;
 
 use Illuminate\Console\Command;
 use Illuminate\Console\CommandMutex;
+use Illuminate\Contracts\Cache\Factory as Caches;
+use Illuminate\Support\InteractsWithTime;
 use Joblock\Internal\Extension;
 use Joblock\Lock;
 
@@ -18,10 +20,14 @@ use function Joblock\status;
  */
 final class IsolationMutex implements CommandMutex
 {
+    use InteractsWithTime;
+
+    private const SECONDS_IN_THE_CACHE = 3600;
+
     /** @var array<string, Lock> */
     private array $locks = [];
 
-    public function __construct(private readonly Settings $settings)
+    public function __construct(private readonly Settings $settings, private readonly Caches $caches)
     {
         Extension::requireFor('--isolated');
     }
@@ -31,10 +37,11 @@ final class IsolationMutex implements CommandMutex
     {
         $name = $this->nameOf($command);
         $lock = Lock::acquire($name, store: $this->settings->store, record: false);
-        if ($lock !== null) {
-            $this->locks[$name] = $lock;
+        if ($lock === null || !$this->cacheLockOf($command)->take()) {
+            return false;
         }
-        return $lock !== null;
+        $this->locks[$name] = $lock;
+        return true;
     }
 
     /** @param Command $command */
@@ -48,9 +55,23 @@ final class IsolationMutex implements CommandMutex
     {
         $name = $this->nameOf($command);
         $lock = $this->locks[$name] ?? null;
+        if ($lock === null) {
+            return false;
+        }
         unset($this->locks[$name]);
-        $lock?->release();
-        return $lock !== null;
+        $this->cacheLockOf($command)->release();
+        $lock->release();
+        return true;
+    }
+
+    /** With the name and the expiry that Laravel's own mutex gives it. */
+    private function cacheLockOf(Command $command): CacheLock
+    {
+        $id = method_exists($command, 'isolatableId') ? '-' . $command->isolatableId() : '';
+        $seconds = method_exists($command, 'isolationLockExpiresAt')
+            ? $this->secondsUntil($command->isolationLockExpiresAt())
+            : self::SECONDS_IN_THE_CACHE;
+        return new CacheLock($this->caches, $this->settings, "framework/command-{$command->getName()}$id", $seconds);
     }
 
     private function nameOf(Command $command): string

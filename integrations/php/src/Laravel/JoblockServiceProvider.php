@@ -8,15 +8,20 @@ use Illuminate\Console\CommandMutex;
 use Illuminate\Console\Events\CommandStarting;
 use Illuminate\Console\Events\ScheduledTaskFailed;
 use Illuminate\Console\Events\ScheduledTaskFinished;
+use Illuminate\Console\Scheduling\CacheEventMutex;
+use Illuminate\Console\Scheduling\CacheSchedulingMutex;
+use Illuminate\Console\Scheduling\Event;
 use Illuminate\Console\Scheduling\EventMutex;
-use Illuminate\Console\Scheduling\Schedule;
 use Illuminate\Console\Scheduling\SchedulingMutex;
 use Illuminate\Contracts\Events\Dispatcher;
 use Illuminate\Support\ServiceProvider;
-use Joblock\Laravel\Scheduling\Closures;
-use Joblock\Laravel\Scheduling\Commands;
+use Joblock\Internal\Extension;
+use Joblock\Laravel\Scheduling\Gate;
 use Joblock\Laravel\Scheduling\OneServerMutex;
 use Joblock\Laravel\Scheduling\OverlapMutex;
+use Joblock\Laravel\Scheduling\RunAsUserCommand;
+use Joblock\Laravel\Scheduling\Tasks;
+use Joblock\Laravel\Scheduling\Wishes;
 
 /** Puts joblock behind withoutOverlapping(), onOneServer() and --isolated, once a store is named. */
 final class JoblockServiceProvider extends ServiceProvider
@@ -26,15 +31,23 @@ final class JoblockServiceProvider extends ServiceProvider
     public function register(): void
     {
         $this->mergeConfigFrom(self::CONFIG, 'joblock');
-        // joblock's own default is local to a host, which would silently undo onOneServer().
+        $this->commands([JoblockCommand::class, RunAsUserCommand::class]);
+        $this->app->singleton(Wishes::class);
+        $app = $this->app;
+        Event::macro('joblock', function (mixed ...$options) use ($app): Event {
+            /** @var Event $this */
+            $app->make(Wishes::class)->add($this, $options);
+            return $this;
+        });
+        // The scheduler and the web server may be different users, with different default stores.
         if (!$this->app->make('config')->get('joblock.store')) {
             return;
         }
-        $this->app->singleton(Commands::class);
-        $this->app->singleton(Closures::class);
-        $this->app->singleton(EventMutex::class, OverlapMutex::class);
-        $this->app->singleton(SchedulingMutex::class, OneServerMutex::class);
+        $this->app->singleton(Jobs::class, Extension::isLoaded() ? Library::class : Cli::class);
+        $this->app->singleton(Gate::class);
+        $this->app->singleton(Tasks::class);
         $this->app->singleton(CommandMutex::class, IsolationMutex::class);
+        $this->wrapMutexes();
         $this->listen($this->app->make(Dispatcher::class));
     }
 
@@ -43,19 +56,32 @@ final class JoblockServiceProvider extends ServiceProvider
         $this->publishes([self::CONFIG => $this->app->configPath('joblock.php')], 'joblock');
     }
 
+    /** The application's own stay inside, so that whatever they excluded is still excluded. */
+    private function wrapMutexes(): void
+    {
+        $this->app->singletonIf(EventMutex::class, CacheEventMutex::class);
+        $this->app->singletonIf(SchedulingMutex::class, CacheSchedulingMutex::class);
+        $this->app->extend(EventMutex::class, fn (EventMutex $own) => new OverlapMutex($own, $this->gate()));
+        $this->app->extend(SchedulingMutex::class, fn (SchedulingMutex $own) => new OneServerMutex($own, $this->gate()));
+    }
+
     private function listen(Dispatcher $events): void
     {
-        $events->listen(ScheduledTaskFinished::class, function (ScheduledTaskFinished $finished): void {
-            $this->app->make(OverlapMutex::class)->forget($finished->task);
-        });
-        $events->listen(ScheduledTaskFailed::class, function (ScheduledTaskFailed $failed): void {
-            $this->app->make(OverlapMutex::class)->runnerOf($failed->task)->end($failed->task, $failed->exception);
-        });
         $events->listen(CommandStarting::class, function (CommandStarting $starting): void {
-            if ($starting->command === 'schedule:finish') {
-                $schedule = $this->app->make(Schedule::class);
-                $this->app->make(Commands::class)->prepareToFinish($schedule, $starting->input);
+            if (str_starts_with((string) $starting->command, 'schedule:')) {
+                $this->gate()->prepareFor($starting->command, $starting->output);
             }
         });
+        $events->listen(ScheduledTaskFinished::class, function (ScheduledTaskFinished $finished): void {
+            $this->gate()->pass($finished->task);
+        });
+        $events->listen(ScheduledTaskFailed::class, function (ScheduledTaskFailed $failed): void {
+            $this->gate()->leave($failed->task, $failed->exception);
+        });
+    }
+
+    private function gate(): Gate
+    {
+        return $this->app->make(Gate::class);
     }
 }

@@ -4,7 +4,9 @@ declare(strict_types=1);
 
 namespace Joblock\Laravel;
 
+use Illuminate\Contracts\Config\Repository as Config;
 use Illuminate\Contracts\Foundation\Application;
+use Illuminate\Support\Str;
 use Joblock\Internal\Name;
 use RuntimeException;
 
@@ -31,11 +33,36 @@ final class Settings
         $this->store = $isRelative ? $app->basePath($store) : $store;
         $this->binary = $config->get('joblock.binary') ?: null;
         $this->flags = array_map(strval(...), array_values($config->get('joblock.flags')));
-        $this->prefix = $config->get('joblock.prefix');
+        $this->prefix = $config->get('joblock.prefix') ?: self::ownPrefix($config, $app->environment());
     }
 
     public function jobName(string $name): string
     {
         return Name::from("$this->prefix:$name");
+    }
+
+    /** Whether other servers can have the same store. A directory or `localhost` is each server's own. */
+    public function isShared(): bool
+    {
+        $host = parse_url($this->store, PHP_URL_HOST);
+        return is_string($host) && preg_match('/\A(localhost\z|127\.|\[::1]|%2f)/i', $host) !== 1;
+    }
+
+    /** The same text on all the servers that joblock keeps apart, and on no other. */
+    public function place(): string
+    {
+        return 'joblock-' . Name::digest($this->isShared() ? $this->store : gethostname() . $this->store);
+    }
+
+    private static function ownPrefix(Config $config, string $environment): string
+    {
+        $name = Str::slug((string) $config->get('joblock.application')) ?: 'laravel';
+        if ($environment === 'production' && $name !== 'laravel') {
+            return $name;
+        }
+        // These are the same on each of an application's servers, and in each release.
+        $url = rtrim((string) $config->get('app.url'), '/');
+        $identity = in_array($url, ['', 'http://localhost'], true) ? $config->get('app.key') : $url;
+        return "$name-" . Str::slug($environment) . '-' . Name::digest((string) $identity);
     }
 }

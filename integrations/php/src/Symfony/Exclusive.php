@@ -20,6 +20,12 @@ trait Exclusive
 {
     protected bool $joblockIsHeld = false;
 
+    /**
+     * Only a class that extends Command has its run() called. Any other, such as an invokable
+     * command, would run unlocked: this makes it fail to load instead.
+     */
+    abstract public function getApplication();
+
     public function run(InputInterface $input, OutputInterface $output): int
     {
         // A class and its parent may both use this trait.
@@ -27,7 +33,7 @@ trait Exclusive
             return parent::run($input, $output);
         }
         Extension::requireFor("The command {$this->getName()}");
-        $options = $this->joblockOptions() + ['name' => $this->getName(), 'store' => Environment::store()];
+        $options = ['name' => $this->joblockName()] + $this->joblockOptions();
 
         $work = function () use ($input, $output, $options): int {
             $run = Lock::current($options['name']);
@@ -55,8 +61,15 @@ trait Exclusive
         return with_lock(...['work' => $work] + $options + ['onBusy' => $onBusy]);
     }
 
+    /** The job's whole name, as Joblock\Lock::current() and the joblock command want it. */
+    protected function joblockName(): string
+    {
+        $own = $this->joblockOptions()['name'] ?? null;
+        return Environment::prefix(isOwn: $own !== null) . ($own ?? $this->getName());
+    }
+
     /**
-     * Named arguments for Joblock\with_lock, such as ['oncePer' => '1h']. The name is the command's.
+     * Named arguments for Joblock\with_lock, such as ['oncePer' => '1h'].
      *
      * @return array<string, mixed>
      */

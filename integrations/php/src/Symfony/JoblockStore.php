@@ -19,6 +19,7 @@ use Symfony\Component\Lock\Key;
 final class JoblockStore implements BlockingStoreInterface, BlockingSharedLockStoreInterface
 {
     private readonly ?string $store;
+    private readonly string $prefix;
     /** Under this a Key has its lock, and whether that is shared. A CombinedStore shares its Keys. */
     private readonly string $stateName;
 
@@ -30,11 +31,12 @@ final class JoblockStore implements BlockingStoreInterface, BlockingSharedLockSt
      */
     public function __construct(
         #[\SensitiveParameter] ?string $store = null,
-        private readonly string $prefix = '',
+        string $prefix = '',
         private readonly bool $record = false,
     ) {
         Extension::requireFor('JoblockStore');
-        $this->store = $store ?: Environment::store();
+        $this->store = $store ?: null;
+        $this->prefix = Environment::prefix(isOwn: $prefix !== '') . $prefix;
         $this->stateName = self::class . hash('sha256', "$this->store\0$prefix");
     }
 

@@ -26,6 +26,41 @@ abstract class LaravelTestCase extends TestCase
         file_put_contents("$this->directory/.env", "$line\n", FILE_APPEND);
     }
 
+    /** Every tick then has the same cache, as servers have that share Redis. */
+    protected function shareACache(string $default = 'shared'): void
+    {
+        $stores = ['array' => ['driver' => 'array'], 'shared' => ['driver' => 'file', 'path' => "$this->directory/cache"]];
+        $settings = var_export(['default' => $default, 'stores' => $stores], true);
+        file_put_contents("$this->directory/config/cache.php", "<?php return $settings;");
+    }
+
+    /** The environment of a server with a store of its own. */
+    protected function onAnotherServer(): array
+    {
+        return ['JOBLOCK_STORE' => "$this->directory/other-store"];
+    }
+
+    /** An environment with a `sudo` that logs its line and drops joblock's variables, as the real one does. */
+    protected function withSudo(): array
+    {
+        mkdir("$this->directory/bin");
+        $script = "#!/bin/sh\necho \"\$*\" >> sudo.log\nshift 3\nexec env -i PATH=\"\$PATH\" \"\$@\"\n";
+        file_put_contents("$this->directory/bin/sudo", $script);
+        chmod("$this->directory/bin/sudo", 0755);
+        return ['PATH' => "$this->directory/bin:" . getenv('PATH')];
+    }
+
+    protected function artisan(string ...$arguments): Process
+    {
+        return $this->start([PHP_BINARY, 'artisan', ...$arguments]);
+    }
+
+    /** @return list<string> */
+    protected function jobs(): array
+    {
+        return array_column(\Joblock\statuses(store: $this->store), 'name');
+    }
+
     protected function startTick(array $environment = []): Process
     {
         return $this->start([PHP_BINARY, 'artisan', 'schedule:run'], $environment);

@@ -30,10 +30,10 @@ final class ScheduleTest extends LaravelTestCase
     public function testTheGuidesSchedule(): void
     {
         $this->schedule(self::fromGuide('$schedule->'));
-        $this->tick();
+        $this->tick(['NOW' => '2024-05-01 10:00:00']);
         $this->untilEnded('shop:emails:send');
         $this->assertSame(
-            ['shop:emails:send' => 'complete', 'shop:prune' => 'complete', 'shop:prune @ * * * * *' => 'complete'],
+            ['shop:emails:send' => 'complete', 'shop:flush' => 'never', 'shop:prune' => 'complete'],
             array_column(statuses(store: $this->store), 'status', 'name'),
         );
     }
@@ -47,7 +47,7 @@ final class ScheduleTest extends LaravelTestCase
         $this->letGo();
         $this->assertNotesBecome(['work', 'success']);
         $status = $this->untilEnded('shop:emails:send');
-        $this->assertSame(['complete', 1], [$status['status'], $status['run']]);
+        $this->assertSame(['complete', 1, 1], [$status['status'], $status['run'], $status['skipped']]);
     }
 
     public function testWithoutAStoreLaravelKeepsItsOwnLocksAndTheseOverlap(): void
@@ -63,6 +63,7 @@ final class ScheduleTest extends LaravelTestCase
     /** @dataProvider events */
     public function testAKilledRunBlocksNothing(string $event): void
     {
+        $this->shareACache();
         $this->schedule("{$event}->withoutOverlapping();");
         $this->hold();
         posix_kill(-posix_getpgid($this->statusOf('shop:emails:send')['pid']), SIGKILL);
@@ -109,8 +110,11 @@ final class ScheduleTest extends LaravelTestCase
     public static function failures(): iterable
     {
         $failures = [
-            'foreground' => ['$schedule->command("emails:send 3")', 'exit code 3'],
-            'background' => ['$schedule->command("emails:send 3")->runInBackground()', 'exit code 3'],
+            'foreground' => ['$schedule->command("emails:send 3")->name("emails:send 3")', 'exit code 3'],
+            'background' => [
+                '$schedule->command("emails:send 3")->name("emails:send 3")->runInBackground()',
+                'exit code 3',
+            ],
             'false' => ['$schedule->call(fn () => false)->name("emails:send 3")', 'returned false'],
             'throw' => ['$schedule->call(fn () => throw new Error("no"))->name("emails:send 3")', 'Error: no'],
         ];
@@ -158,9 +162,19 @@ final class ScheduleTest extends LaravelTestCase
         $this->assertSame(['before', 'work', 'before', 'work'], $this->notes());
     }
 
-    public function testOneServerAloneLetsALongRunOverlapTheNext(): void
+    /** @dataProvider events */
+    public function testOneServerIsOneJobWhoseSkipsAreCounted(string $event): void
     {
-        $this->schedule('$schedule->command("emails:send")->onOneServer();');
+        $this->schedule("{$event}->onOneServer();");
+        $this->hold(['NOW' => '2024-05-01 10:00:00']);
+        $this->tick(['NOW' => '2024-05-01 10:00:00']);
+        $this->tick(['NOW' => '2024-05-01 10:01:00']);
+        $this->assertSame(['shop:emails:send' => 1], array_column(statuses(store: $this->store), 'skipped', 'name'));
+    }
+
+    public function testSlotsLetALongRunOverlapTheNext(): void
+    {
+        $this->schedule('$schedule->command("emails:send")->onOneServer()->joblock(slots: 5);');
         $this->hold(['NOW' => '2024-05-01 10:00:00']);
         $this->hold(['NOW' => '2024-05-01 10:01:00']);
         $this->assertSame('running', $this->statusOf('shop:emails:send#2')['status']);
@@ -188,8 +202,7 @@ final class ScheduleTest extends LaravelTestCase
         $this->tick();
         $this->assertSame([$text, 'a@b.example', '1'], $this->notes());
         $names = array_column(statuses(store: $this->store), 'name');
-        $this->assertContains('staging:emails:send --text=a@b.example', $names);
-        $this->assertStringStartsWith('staging:ls artisan | wc -l >> notes?~', $names[2]);
+        $this->assertCount(3, preg_grep('/\Astaging:(emails:send|ls)~[0-9a-f]{12}\z/', $names));
     }
 
     /** @dataProvider commands */
@@ -240,13 +253,6 @@ final class ScheduleTest extends LaravelTestCase
         $this->assertNotesBecome(['work', 'alert']);
     }
 
-    public function testAnApostropheStaysQuotedInAName(): void
-    {
-        $this->schedule('$schedule->exec("true", ["it\'s", "plain"])->withoutOverlapping();');
-        $this->tick();
-        $this->assertSame(["shop:true 'it'\\''s' plain"], array_column(statuses(store: $this->store), 'name'));
-    }
-
     public function testTheStoreIsOnNoCommandLine(): void
     {
         $this->schedule('$schedule->command("emails:send")->withoutOverlapping();');
@@ -259,12 +265,8 @@ final class ScheduleTest extends LaravelTestCase
     /** @dataProvider commands */
     public function testTheStoreSurvivesSudo(string $event): void
     {
-        // Like the real one, this drops the variable.
-        mkdir("$this->directory/bin");
-        file_put_contents("$this->directory/bin/sudo", "#!/bin/sh\nshift 3\nunset JOBLOCK_STORE\nexec \"\$@\"\n");
-        chmod("$this->directory/bin/sudo", 0755);
         $this->schedule("noting($event)->withoutOverlapping()->user('www-data');");
-        $this->tick(['PATH' => "$this->directory/bin:" . getenv('PATH')]);
+        $this->tick($this->withSudo());
         $this->assertNotesBecome(['work', 'success']);
         $this->assertSame('complete', $this->statusOf('shop:emails:send')['status']);
     }

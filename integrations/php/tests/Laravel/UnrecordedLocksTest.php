@@ -39,6 +39,19 @@ final class UnrecordedLocksTest extends LaravelTestCase
         $this->assertSame([], statuses(store: $this->store));
     }
 
+    public function testTheCacheStillKeepsServersApartAndForgetsAKilledWorker(): void
+    {
+        $this->shareACache();
+        $this->queueJob(self::fromGuide('function middleware'));
+        $worker = $this->hold(['ORDERS' => '1']);
+        $this->tick(['ORDERS' => '1'] + $this->onAnotherServer());
+        $worker->stop(0, SIGKILL);
+        $this->letGo();
+        $this->tick(['ORDERS' => '1']);
+        $this->tick(['ORDERS' => '1'] + $this->onAnotherServer());
+        $this->assertSame(['ship 1', 'again in 0', 'ship 1', 'ship 1'], $this->notes());
+    }
+
     public function testAQueuedJobCanBeDropped(): void
     {
         $this->queueJob('function middleware() { return [(new Joblock\Laravel\WithoutOverlapping)->dontRelease()]; }');
@@ -92,13 +105,15 @@ final class UnrecordedLocksTest extends LaravelTestCase
                 note(app(CommandMutex::class)->exists($command) ? 'kept' : 'free');
             });
             PHP);
+        $this->shareACache();
         $first = $this->hold(['ID' => '1']);
         $this->tick(['ID' => '1']);
+        $this->tick(['ID' => '1'] + $this->onAnotherServer());
         $this->hold(['ID' => '2'])->stop(0, SIGKILL);
         $this->letGo();
         $this->succeed($first);
         $this->tick(['ID' => '2']);
-        $this->assertSame(['import 1', 'busy', 'import 2', 'free', 'import 2', 'free'], $this->notes());
+        $this->assertSame(['import 1', 'busy', 'unseen', 'import 2', 'free', 'import 2', 'free'], $this->notes());
         $this->assertSame([], statuses(store: $this->store));
     }
 }

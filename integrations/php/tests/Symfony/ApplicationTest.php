@@ -92,7 +92,7 @@ final class ApplicationTest extends TestCase
         file_put_contents("$this->directory/.env", "JOBLOCK_STORE=$store\n");
         $process = $this->import();
         $this->assertSame([1, ''], [$process->wait(), $process->getOutput()]);
-        $this->assertStringContainsString('must be an absolute directory', $process->getErrorOutput());
+        $this->assertStringContainsString('relative path', $process->getErrorOutput());
     }
 
     /**
@@ -137,14 +137,46 @@ final class ApplicationTest extends TestCase
         $this->assertStringContainsString('needs the joblock PHP extension', $process->getErrorOutput());
     }
 
-    public function testTheInjectedLockFactory(): void
+    public function testAnInvokableCommandThatWouldNotLockIsAnError(): void
     {
-        file_put_contents("$this->directory/services.yaml", self::fromGuide('lock.default.factory'));
-        $this->define('class ImportCommand extends Command {
-            function __construct(private Symfony\Component\Lock\LockFactory $locks) { parent::__construct(); }
+        $this->define('class ImportCommand { use Joblock\Symfony\Exclusive; function __invoke() { echo "ran"; } }');
+        $process = $this->import();
+        $this->assertSame(255, $process->wait());
+        $this->assertStringContainsString('getApplication', $process->getOutput() . $process->getErrorOutput());
+    }
+
+    public function testApplicationsShareNoName(): void
+    {
+        $settings = $this->read('.env');
+        $named = 'protected function joblockOptions(): array { return ["name" => "shop:import"]; }';
+        $applications = [
+            ['APP_SECRET=one', ''],
+            ['APP_SECRET=two', ''],
+            ["APP_SECRET=one\nAPP_ENV=staging", ''],
+            ["APP_SECRET=one\nAPP_ENV=prod", $named],
+            ["APP_SECRET=one\nAPP_ENV=staging", $named],
+            ['JOBLOCK_PREFIX=copy', $named],
+        ];
+        foreach ($applications as [$variables, $members]) {
+            file_put_contents("$this->directory/.env", "$settings$variables\n");
+            $this->defineExclusive('echo Joblock\Lock::current($this->joblockName())->runNumber(); return 0;', $members);
+            $this->assertSame('1', $this->succeed($this->import()));
+        }
+        $this->assertSame('complete', $this->statusOf('shop:import')['status']);
+        $this->assertSame('complete', $this->statusOf('copy:shop:import')['status']);
+    }
+
+    public function testTheGuidesFactoryLeavesTheDefaultOneAlone(): void
+    {
+        file_put_contents("$this->directory/services.yaml", self::fromGuide('services:'));
+        $this->define('use Symfony\Component\Lock\{LockFactory, Store};
+        class ImportCommand extends Command {
+            function __construct(private LockFactory $joblockFactory, private LockFactory $others) {
+                parent::__construct();
+            }
             function execute(InputInterface $input, OutputInterface $output): int {
-                echo $this->locks->createLock("invoices")->acquire() ? "won" : "busy";
-                return 0;
+                echo $this->joblockFactory->createLock("invoices")->acquire() ? "won" : "busy";
+                return (fn () => $this->store)->call($this->others) instanceof Store\FlockStore ? 0 : 1;
             }
         }');
         $this->assertSame('won', $this->succeed($this->import()));

@@ -4,16 +4,14 @@ declare(strict_types=1);
 
 namespace Joblock\Laravel\Scheduling;
 
-use DateTimeInterface;
 use Illuminate\Console\Scheduling\Event;
 use Joblock\Internal\Extension;
+use Joblock\Laravel\Jobs;
 use Joblock\Laravel\Settings;
 use Joblock\Lock;
+use RuntimeException;
 use Throwable;
 use WeakMap;
-
-use function Joblock\status;
-use function Joblock\with_lock;
 
 /**
  * Closures and jobs run inside the scheduler, so it holds their locks itself.
@@ -27,7 +25,7 @@ final class Closures implements Runner
     /** @var WeakMap<Event, Lock> */
     private WeakMap $locks;
 
-    public function __construct(private readonly Settings $settings, private readonly Names $names)
+    public function __construct(private readonly Settings $settings, private readonly Jobs $jobs)
     {
         $this->locks = new WeakMap();
     }
@@ -40,31 +38,25 @@ final class Closures implements Runner
         }
     }
 
-    public function isBlocked(Event $event): bool
+    public function isRefused(Task $task): bool
     {
-        self::requireExtension($event);
-        $status = status($this->names->job($event), store: $this->settings->store);
-        return $status['status'] === 'running' || isset($status['paused']);
+        Extension::requireFor("The scheduled closure or job \"{$task->event->description}\"");
+        if ($task->isNameless()) {
+            throw new RuntimeException('A closure with joblock() needs a name().');
+        }
+        if ($unknown = $task->namesOfOtherOptions()) {
+            throw new RuntimeException(
+                "A closure or job runs inside the scheduler, and has no option $unknown[0]. "
+                . 'For the flags of `joblock run`, schedule a command.',
+            );
+        }
+        return $this->jobs->refuses($task->name, $task->options);
     }
 
-    public function claim(Event $event, DateTimeInterface $time): bool
+    public function start(Task $task): bool
     {
-        self::requireExtension($event);
-        return (bool) with_lock(
-            $this->names->ticks($event),
-            fn (): bool => true,
-            store: $this->settings->store,
-            wait: self::CLAIM_WAIT,
-            oncePer: '1m',
-            at: $time,
-        );
-    }
-
-    public function start(Event $event): bool
-    {
-        self::requireExtension($event);
-        $slots = $event->withoutOverlapping ? 1 : self::SLOTS;
-        $lock = Lock::acquire($this->names->job($event), store: $this->settings->store, slots: $slots);
+        $event = $task->event;
+        $lock = Lock::acquire($task->name, ...$task->options, store: $this->settings->store);
         if ($lock !== null) {
             $this->locks[$event] = $lock;
             // An event that repeats within the minute still has the code of its last run.
@@ -73,8 +65,9 @@ final class Closures implements Runner
         return $lock !== null;
     }
 
-    public function end(Event $event, ?Throwable $error = null): void
+    public function end(Task $task, ?Throwable $error): void
     {
+        $event = $task->event;
         $lock = $this->locks[$event] ?? null;
         if ($lock === null) {
             return;
@@ -92,10 +85,5 @@ final class Closures implements Runner
     private static function exceptionOf(Event $event): ?Throwable
     {
         return (fn (): ?Throwable => $this->exception ?? null)->call($event);
-    }
-
-    private static function requireExtension(Event $event): void
-    {
-        Extension::requireFor("The scheduled closure or job \"$event->description\"");
     }
 }

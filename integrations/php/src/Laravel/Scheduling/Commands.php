@@ -4,14 +4,12 @@ declare(strict_types=1);
 
 namespace Joblock\Laravel\Scheduling;
 
-use DateTimeInterface;
-use Illuminate\Console\Scheduling\CallbackEvent;
 use Illuminate\Console\Scheduling\Event;
-use Illuminate\Console\Scheduling\Schedule;
 use Illuminate\Contracts\Container\Container;
 use Illuminate\Contracts\Debug\ExceptionHandler;
+use Joblock\Laravel\Cli;
+use Joblock\Laravel\Jobs;
 use RuntimeException;
-use Symfony\Component\Console\Input\InputInterface;
 use Throwable;
 use WeakMap;
 
@@ -25,97 +23,89 @@ use WeakMap;
  */
 final class Commands implements Runner
 {
-    /** @var WeakMap<Event, true> */
+    /** @var WeakMap<Task, true> */
     private WeakMap $hooked;
-    /** @var WeakMap<Event, string> */
+    /** @var WeakMap<Task, string> */
     private WeakMap $originals;
 
     public function __construct(
-        private readonly Cli $joblock,
-        private readonly Names $names,
+        private readonly Jobs $jobs,
+        private readonly CommandLine $line,
+        private readonly Turnstile $turnstile,
         private readonly Container $container,
     ) {
         $this->hooked = new WeakMap();
         $this->originals = new WeakMap();
     }
 
-    public function isBlocked(Event $event): bool
+    public function isRefused(Task $task): bool
     {
-        $status = $this->joblock->status($this->names->job($event));
-        // Only a refused `joblock run` can call the hook.
-        if ($this->joblock->hasAlertHook() && in_array('stalled', $status['alerts'], true)) {
-            return false;
-        }
-        return $status['status'] === 'running' || isset($status['paused']);
+        // A look knows nothing of this flag.
+        return !($task->options['ignorePause'] ?? false) && $this->jobs->refuses($task->name, $task->lockOptions());
     }
 
-    public function claim(Event $event, DateTimeInterface $time): bool
+    /** The lock is `joblock run`'s to take. */
+    public function start(Task $task): bool
     {
-        $flags = ['--once-per=1m', "--at={$time->getTimestamp()}", '--wait=' . self::CLAIM_WAIT];
-        return $this->joblock->runEmpty($this->names->ticks($event), $flags);
-    }
-
-    /** The look spares the event's before() callbacks. The lock is `joblock run`'s to take. */
-    public function start(Event $event): bool
-    {
-        if ($event->withoutOverlapping && $this->isBlocked($event)) {
+        $isRace = $task->event->onOneServer && $this->hasBeforeCallbacks($task);
+        if ($isRace && (!$this->turnstile->enter($task) || $this->isRefused($task))) {
             return false;
         }
-        $this->hook($event);
+        $this->hook($task);
         return true;
     }
 
-    public function end(Event $event, ?Throwable $error = null): void
+    public function end(Task $task, ?Throwable $error): void
     {
-        $this->unwrap($event);
+        $this->unwrap($task);
+        $this->turnstile->leave($task);
     }
 
-    /** `schedule:finish` finds a background event by a hash of the line that it was started with. */
-    public function prepareToFinish(Schedule $schedule, InputInterface $input): void
+    /** Laravel has started a command in the background, and calls nothing more in this process. */
+    public function detach(Task $task): void
     {
-        foreach ($schedule->events() as $event) {
-            $isLocked = $event->withoutOverlapping || $event->onOneServer;
-            if ($event instanceof CallbackEvent || !$event->runInBackground || !$isLocked) {
-                continue;
-            }
-            // One that started before joblock was installed has to be found as it is.
-            if ($input->hasParameterOption($event->mutexName()) && !isset($event->mutexNameResolver)) {
-                continue;
-            }
-            $this->hook($event);
-            $this->wrap($event);
+        if (isset($this->originals[$task])) {
+            $this->unwrap($task);
+            $this->turnstile->leaveOnceStarted($task);
         }
     }
 
-    private function hook(Event $event): void
+    public function hook(Task $task): void
     {
-        if (isset($this->hooked[$event])) {
+        if (isset($this->hooked[$task])) {
             return;
         }
-        $this->hooked[$event] = true;
-        $event->before(fn () => $this->wrap($event));
-        $callbacks = self::swapAfterCallbacks($event, []);
-        $event->after(fn () => $this->afterRun($event, $callbacks));
+        $this->hooked[$task] = true;
+        $task->event->before(fn () => $this->wrap($task));
+        $callbacks = self::swapAfterCallbacks($task->event, []);
+        $task->event->after(fn () => $this->afterRun($task, $callbacks));
     }
 
-    private function wrap(Event $event): void
+    private function hasBeforeCallbacks(Task $task): bool
     {
-        $flags = $event->withoutOverlapping ? [] : ['--slots=' . self::SLOTS];
-        $name = $this->names->job($event);
-        $this->originals[$event] = $event->command;
-        $event->command = $this->joblock->prepareLine($name, $flags, $event->command, (bool) $event->user);
+        $count = (fn (): int => count($this->beforeCallbacks))->call($task->event);
+        return $count > (int) isset($this->hooked[$task]);
     }
 
-    private function unwrap(Event $event): void
+    private function wrap(Task $task): void
     {
-        $event->command = $this->originals[$event] ?? $event->command;
-        unset($this->originals[$event]);
+        $wrapped = $this->line->prepare($task);
+        $this->originals[$task] = $task->event->command;
+        $task->event->command = $wrapped;
+    }
+
+    private function unwrap(Task $task): void
+    {
+        $task->event->command = $this->originals[$task] ?? $task->event->command;
+        unset($this->originals[$task]);
+        $this->line->withdrawSecrets();
     }
 
     /** @param list<callable> $callbacks The event's own. */
-    private function afterRun(Event $event, array $callbacks): void
+    private function afterRun(Task $task, array $callbacks): void
     {
-        $this->unwrap($event);
+        $event = $task->event;
+        $this->end($task, null);
         if ($event->exitCode === Cli::REFUSED) {
             // Laravel's own skips leave no exit code, and call nothing.
             $event->exitCode = null;
@@ -124,7 +114,7 @@ final class Commands implements Runner
         if ($event->exitCode === Cli::ERROR) {
             // The reason went to the event's output, which is usually thrown away.
             $this->container->make(ExceptionHandler::class)->report(new RuntimeException(
-                "joblock could not run \"{$this->names->job($event)}\", or lost its lock. "
+                "joblock could not run \"$task->name\", or lost its lock. "
                 . 'The reason is in the event\'s output: keep that with appendOutputTo().',
             ));
         }

@@ -7,44 +7,91 @@ namespace Joblock\Laravel\Scheduling;
 use Illuminate\Console\Application as Artisan;
 use Illuminate\Console\Scheduling\CallbackEvent;
 use Illuminate\Console\Scheduling\Event;
+use Illuminate\Contracts\Console\Kernel;
 use Illuminate\Contracts\Foundation\Application;
+use Joblock\Internal\Name;
 use Joblock\Laravel\Settings;
 
 /**
- * The names of events. They stay the same with a new PHP, release directory or frequency, so that
- * the runs on either side of a deploy exclude each other.
+ * The names of events. They stay the same with a new PHP, release directory, frequency or day, so
+ * that the runs on either side of a deploy exclude each other.
  *
  * @internal
  */
 final class Names
 {
-    public function __construct(private readonly Settings $settings, private readonly Application $app)
-    {
+    private const DATE = '/\b\d{4}-\d\d-\d\d([ T_]\d\d([:-]\d\d){1,2})?/';
+
+    public function __construct(
+        private readonly Settings $settings,
+        private readonly Application $app,
+        private readonly Wishes $wishes,
+    ) {
     }
 
-    public function job(Event $event): string
+    /**
+     * Laravel lets commands with different lines run side by side, so these never share a name
+     * unless the schedule asks for that.
+     *
+     * @param list<Event> $events
+     * @return list<string>
+     */
+    public function of(array $events): array
     {
-        return $this->settings->jobName($this->describe($event));
+        $names = [];
+        $linesByName = [];
+        foreach ($events as $event) {
+            $wishes = $this->wishes->of($event);
+            $name = $wishes['name'] ?? $this->lockNameOf($event);
+            if ($name === null) {
+                $name = $this->chosenNameOf($event) ?? $this->nameFromLine($event);
+                $linesByName[$name][$event->command] ??= count($linesByName[$name] ?? []) + 1;
+                $number = $linesByName[$name][$event->command];
+                $name .= $number > 1 ? " ($number)" : '';
+            }
+            $host = $wishes['perHost'] ?? false ? '@' . gethostname() : '';
+            $names[] = $this->settings->jobName($name . $host);
+        }
+        return $names;
     }
 
-    /** A command that is in the schedule twice has two sets of ticks, as it has in Laravel. */
-    public function ticks(Event $event): string
+    /** A name with a digest of arguments, less the digest. */
+    public static function withoutDigest(string $name): ?string
     {
-        return $this->settings->jobName("{$this->describe($event)} @ $event->expression");
+        return preg_match('/\A(.*)~[0-9a-f]{12}\z/', $name, $parts) === 1 ? $parts[1] : null;
     }
 
-    private function describe(Event $event): string
+    /** What Laravel itself locks by, if that is not the line. */
+    private function lockNameOf(Event $event): ?string
     {
         if ($event instanceof CallbackEvent) {
             return (string) $event->description;
         }
-        if (isset($event->mutexNameResolver)) {
-            return $event->mutexName();
+        return isset($event->mutexNameResolver) ? $event->mutexName() : null;
+    }
+
+    /** name() sets the description. So does Laravel, to the command's own, when it is given a class. */
+    private function chosenNameOf(Event $event): ?string
+    {
+        if (!$event->description) {
+            return null;
         }
-        $line = str_replace([Artisan::formatCommandString(''), $this->app->basePath() . '/'], '', $event->command);
-        // Laravel quotes every argument. Most read better without.
-        $unquote = fn (array $quoted): string
-            => preg_match('#\A[\w@%+=:,./-]+\z#', $quoted[1]) === 1 ? $quoted[1] : $quoted[0];
-        return preg_replace_callback("/'((?:'\\\\''|[^'])*)'/", $unquote, $line);
+        $command = $this->app->make(Kernel::class)->all()[strtok($this->lineOf($event), ' ')] ?? null;
+        return $event->description === $command?->getDescription() ? null : $event->description;
+    }
+
+    /** The program, and a digest of whatever else the line has: that may be a secret. */
+    private function nameFromLine(Event $event): string
+    {
+        $line = $this->lineOf($event);
+        if (preg_match('#\A([\w:./-]+)(\s|\z)#', $line, $start) !== 1) {
+            $start = ['', 'exec'];
+        }
+        return $line === $start[1] ? $line : "$start[1]~" . Name::digest(preg_replace(self::DATE, 'DATE', $line));
+    }
+
+    private function lineOf(Event $event): string
+    {
+        return trim(str_replace([Artisan::formatCommandString(''), $this->app->basePath() . '/'], '', $event->command));
     }
 }

@@ -5,40 +5,38 @@ declare(strict_types=1);
 namespace Joblock\Laravel\Scheduling;
 
 use DateTimeInterface;
+use Illuminate\Console\Scheduling\CacheAware;
 use Illuminate\Console\Scheduling\Event;
 use Illuminate\Console\Scheduling\SchedulingMutex;
-use Illuminate\Contracts\Debug\ExceptionHandler;
-use LogicException;
-use RuntimeException;
 
 /**
- * What onOneServer() calls. The minute is claimed by an empty run of a job of its own, because the
- * servers that lose must know before they call the event's before() callbacks.
+ * What onOneServer() calls.
  *
  * @internal
  */
-final class OneServerMutex implements SchedulingMutex
+final class OneServerMutex implements SchedulingMutex, CacheAware
 {
-    public function __construct(private readonly OverlapMutex $overlap, private readonly ExceptionHandler $errors)
+    /** @param SchedulingMutex $own What the application would have without joblock. */
+    public function __construct(private readonly SchedulingMutex $own, private readonly Gate $gate)
     {
     }
 
     public function create(Event $event, DateTimeInterface $time): bool
     {
-        $runner = $this->overlap->runnerOf($event);
-        try {
-            // With withoutOverlapping(), the other mutex is about to start it.
-            return $runner->claim($event, $time) && ($event->withoutOverlapping || $runner->start($event));
-        } catch (RuntimeException $error) {
-            // From here it would stop the whole schedule.
-            $this->errors->report($error);
-            return false;
-        }
+        return $this->gate->claim($event, $time, $this->own);
     }
 
-    /** Laravel never asks this. */
     public function exists(Event $event, DateTimeInterface $time): bool
     {
-        throw new LogicException('joblock can claim a minute, but cannot say whether one was claimed.');
+        return $this->own->exists($event, $time);
+    }
+
+    /** @param string $store */
+    public function useStore($store): static
+    {
+        if ($this->own instanceof CacheAware) {
+            $this->own->useStore($store);
+        }
+        return $this;
     }
 }

@@ -4,44 +4,43 @@ declare(strict_types=1);
 
 namespace Joblock\Laravel\Scheduling;
 
-use Illuminate\Console\Scheduling\CallbackEvent;
+use Illuminate\Console\Scheduling\CacheAware;
 use Illuminate\Console\Scheduling\Event;
 use Illuminate\Console\Scheduling\EventMutex;
-use RuntimeException;
 
 /**
  * What withoutOverlapping() calls.
  *
  * @internal
  */
-final class OverlapMutex implements EventMutex
+final class OverlapMutex implements EventMutex, CacheAware
 {
-    public function __construct(private readonly Commands $commands, private readonly Closures $closures)
+    /** @param EventMutex $own What the application would have without joblock. */
+    public function __construct(public readonly EventMutex $own, private readonly Gate $gate)
     {
     }
 
     public function exists(Event $event): bool
     {
-        try {
-            return $this->runnerOf($event)->isBlocked($event);
-        } catch (RuntimeException) {
-            // From here it would stop the whole schedule. create() meets it next, and fails one event.
-            return false;
-        }
+        return $this->gate->isShut($event);
     }
 
     public function create(Event $event): bool
     {
-        return $this->runnerOf($event)->start($event);
+        return $this->gate->enter($event);
     }
 
     public function forget(Event $event): void
     {
-        $this->runnerOf($event)->end($event);
+        $this->gate->leave($event);
     }
 
-    public function runnerOf(Event $event): Runner
+    /** @param string $store */
+    public function useStore($store): static
     {
-        return $event instanceof CallbackEvent ? $this->closures : $this->commands;
+        if ($this->own instanceof CacheAware) {
+            $this->own->useStore($store);
+        }
+        return $this;
     }
 }

@@ -4,8 +4,6 @@ declare(strict_types=1);
 
 namespace Joblock\Laravel\Scheduling;
 
-use DateTimeInterface;
-use Illuminate\Console\Scheduling\Event;
 use Throwable;
 
 /**
@@ -15,21 +13,12 @@ use Throwable;
  */
 interface Runner
 {
-    /** For an event that is only onOneServer(): it may overlap itself, but each run is recorded. */
-    public const SLOTS = 1000;
-
-    /** A claim takes a moment, so one that finds another under way waits for it. */
-    public const CLAIM_WAIT = '10s';
-
-    /** Whether the event is running or paused. This only looks. */
-    public function isBlocked(Event $event): bool;
-
-    /** Whether this server is the first to ask for the event in the minute of $time. */
-    public function claim(Event $event, DateTimeInterface $time): bool;
+    /** Whether a look shows that joblock would refuse the run, which is then counted. Throws if it could never run. */
+    public function isRefused(Task $task): bool;
 
     /** Whether the event may go ahead. */
-    public function start(Event $event): bool;
+    public function start(Task $task): bool;
 
     /** The scheduler is done with the event. This may be called again, or without a start. */
-    public function end(Event $event, ?Throwable $error = null): void;
+    public function end(Task $task, ?Throwable $error): void;
 }

@@ -3,7 +3,9 @@
 declare(strict_types=1);
 
 return [
-    'env' => 'production',
+    'env' => env('APP_ENV', 'production'),
+    'url' => env('APP_URL', 'http://localhost'),
+    'key' => env('APP_KEY'),
     'timezone' => 'UTC',
     'providers' => [
         Illuminate\Bus\BusServiceProvider::class,
