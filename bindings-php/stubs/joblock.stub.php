@@ -197,11 +197,79 @@ function last_refusal(): ?array
  * Whether a look shows that a run would be refused, which is then counted as that run would be.
  *
  * @internal For the Laravel package.
+ * @param string|null $store
+ *     Keep the lock in this directory, or in the database at this URL.
+ *     A URL starts with `mysql://`, `mariadb://`, `postgres://` or `postgresql://`.
+ *     The default is a non-empty `JOBLOCK_STORE`, else the line in `/etc/joblock/store`,
+ *     else `/var/lib/joblock` for root and that directory's owner and group, and
+ *     `~/.local/state/joblock` for a login user (Windows: `joblock` in `%ProgramData%`).
+ * @param string|null $path
+ *     Lock exactly this file or directory, to share it with flock(1) or an older script.
+ *     Unless its name ends in `.lock` it may be somebody's data, so it is never written.
+ * @param int|string|null $key
+ *     In a database, use exactly this lock name (MySQL) or integer (PostgreSQL).
+ * @param float|string|\DateInterval $wait
+ *     Wait this long for the holder, or for a pause to end.
+ *     Zero never blocks, and INF never gives up.
+ * @param bool $failOpen
+ *     If the store cannot be used, warn and run the work unlocked.
+ *     Busy is still busy.
+ * @param float|string|\DateInterval|null $stalledAfter
+ *     A run older than this is stalled.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
+ * @param float|string|\DateInterval|null $overdueAfter
+ *     No success for this long is overdue.
+ *     A run records it for later runs too, until one gives INF.
+ *     A status uses it over the record's.
+ * @param float|string|\DateInterval|null $oncePer
+ *     Run at most once in each period: a duration, or a cron expression.
+ *     A duration divides a day, or is whole days. Periods follow this host's clock.
+ * @param float|string|\DateTimeInterface|null $at
+ *     The time that this run was scheduled for, which picks its period.
+ *     It may be at most five minutes ahead. The default is now.
+ * @param bool $retryFailed
+ *     Run again in a period whose own run failed or crashed.
+ *     The work may then be done twice.
+ * @param int $slots
+ *     Let up to this many runs go on at once, from 1 to 1,000.
+ * @param bool $shared
+ *     Run beside other shared holders, but never beside an ordinary one.
+ *     A shared run writes no record.
+ * @param bool $record
+ *     Write a record of the run.
+ *     Without one it only locks: nothing is written or listed.
+ * @param string|list<string>|null $schedule
+ *     When something starts this job, as a cron expression. It is never joblock that does.
+ *     Several have `;` between them, or are a list. A tick with no start is missed.
+ *     It is stored for later runs too, until one gives `none`.
+ * @param float|string|\DateInterval|null $grace
+ *     A start may be this late before its tick is missed.
+ *     The default is the stored one, else five minutes.
+ * @param string|null $zone
+ *     Count periods and the schedule's ticks in this IANA time zone, such as `Europe/Berlin`.
+ *     The default is the process's, as `date` sees it.
  * @throws LockException
  */
 function foresee(
     string $name,
     // The options of a run:
+    ?string $store = null,
+    ?string $path = null,
+    mixed $key = null,
+    mixed $wait = 0,
+    bool $failOpen = false,
+    mixed $stalledAfter = null,
+    mixed $overdueAfter = null,
+    mixed $oncePer = null,
+    mixed $at = null,
+    bool $retryFailed = false,
+    int $slots = 1,
+    bool $shared = false,
+    bool $record = true,
+    mixed $schedule = null,
+    mixed $grace = null,
+    ?string $zone = null,
 ): bool {
 }
 
