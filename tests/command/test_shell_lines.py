@@ -75,3 +75,18 @@ def test_a_mistake_in_the_variable_is_blamed_on_it(joblock, options):
     result = joblock("run", "job", "--", "echo", "ran", JOBLOCK_OPTIONS=options)
     assert (result.returncode, result.stdout) == (125, "")
     assert "JOBLOCK_OPTIONS" in result.stderr and "s3cret" not in result.stderr
+
+
+@pytest.mark.parametrize("paused", ["job", "--all"])
+def test_ignoring_a_pause_leaves_it_and_the_lock_in_force(joblock, store, paused):
+    def attempt(*flags):
+        return joblock("run", "job", "-E9", *flags, "--", "true", JOBLOCK_STORE=store)
+
+    assert joblock("run", "other", "--", "true", JOBLOCK_STORE=store).returncode == 0
+    assert joblock("pause", paused, JOBLOCK_STORE=store).returncode == 0
+    assert attempt("--ignore-pause").returncode == 0
+    assert attempt().returncode == 9
+    inner = f"{stage.command()} run job -E9 --ignore-pause -- true"
+    line = f"env -u JOBLOCK_HELD {inner}"
+    beside = joblock("run", "job", "--ignore-pause", "-c", line, JOBLOCK_STORE=store)
+    assert beside.returncode != 0 and "paused" not in beside.stderr

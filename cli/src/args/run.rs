@@ -38,6 +38,9 @@ pub struct Run {
     /// Say nothing when the run is refused
     #[arg(short, long)]
     pub quiet: bool,
+    /// Run although the job is paused
+    #[arg(long)]
+    ignore_pause: bool,
     /// Let one of the command's processes at a time take this same lock
     #[arg(long)]
     pub lend: bool,
@@ -123,6 +126,9 @@ impl Run {
         let mut options = self.limits.add_to(self.flags.options());
         if let Some(wait) = self.wait {
             options = options.wait(wait);
+        }
+        if self.ignore_pause {
+            options = options.ignore_pause();
         }
         options
     }

@@ -196,7 +196,8 @@ impl Acquisition {
             return Ok(None);
         }
         let Ok(look) = session.look_at(self.job.name()) else { return Ok(None) };
-        Ok(refusal::reason_in(&look, self.period.as_ref())?.map(|refusal| (refusal, look)))
+        Ok(refusal::reason_in(&self.job, &look, self.period.as_ref())?
+            .map(|refusal| (refusal, look)))
     }
 
     /// Unless the run starts, this leaves nothing held.
@@ -265,7 +266,8 @@ impl Acquisition {
         let is_new_run = matches!(self.purpose, Purpose::Start);
         // A pause and a period come before busy.
         if refusal == Refusal::Busy && is_new_run {
-            refusal = refusal::reason_in(&look, self.period.as_ref())?.unwrap_or(refusal);
+            refusal =
+                refusal::reason_in(&self.job, &look, self.period.as_ref())?.unwrap_or(refusal);
         }
         if may_wait && refusal != Refusal::TooSoon {
             return Ok(None);

@@ -142,6 +142,9 @@ impl Starter<'_> {
     }
 
     fn is_paused(&self, notes: &Notes, now: jiff::Timestamp) -> Result<bool> {
+        if self.job.options.ignores_pause {
+            return Ok(false);
+        }
         if notes.pause_at(now).is_some() {
             return Ok(true);
         }
@@ -154,7 +157,7 @@ impl Starter<'_> {
     /// The pauses could be read a moment ago, so an error now is not worth losing the run for.
     fn has_been_paused(&mut self) -> Result<bool> {
         let (now, notes) = self.hold.confirm(&NoteKind::PAUSES)?;
-        Ok(notes.pause_at(now).is_some())
+        Ok(notes.pause_at(now).is_some() && !self.job.options.ignores_pause)
     }
 
     fn is_too_soon(&self, notes: &Notes, latest: &Record, now: jiff::Timestamp) -> Result<bool> {

@@ -27,6 +27,13 @@ impl Options {
         self
     }
 
+    /// For `joblock run --ignore-pause`. A program does not get to overrule an operator.
+    #[doc(hidden)]
+    pub fn ignore_pause(mut self) -> Self {
+        self.ignores_pause = true;
+        self
+    }
+
     /// Whether nothing at all is to be stored, not even that the run was refused.
     pub(crate) fn only_locks(&self) -> bool {
         !self.wants_record()

@@ -33,6 +33,7 @@ define_options! {
     pub struct Options {
         pub(crate) cancel: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
         pub(crate) clock: Clock,
+        pub(crate) ignores_pause: bool,
     }
 
     /// Keep the lock in this directory, or in the database at this URL.
