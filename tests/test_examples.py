@@ -1,7 +1,6 @@
 """The programs in examples/ do what they say."""
 
 import os
-import shlex
 import sys
 
 from harness import stage
@@ -50,14 +49,11 @@ def test_rotate(directory, scratch):
     assert record(directory, "rotate")["failures"] == 1
 
 
-def test_the_crontabs_options_are_accepted(directory):
-    lines = [
-        line for line in (EXAMPLES / "crontab").read_text().splitlines() if "joblock run" in line
-    ]
-    assert lines
-    for line in lines:
-        options = shlex.split(line.partition("joblock ")[2].partition(" -- ")[0])
-        assert joblock(*options, "--store", directory, "--", "echo", "ran").stdout == "ran\n"
+def test_the_crontab_has_no_mistake(scratch):
+    text = (EXAMPLES / "crontab").read_text()
+    (scratch / "crontab").write_text(text.replace("PATH=", f"PATH={stage.command().parent}:"))
+    result = joblock("crontab", "check", scratch / "crontab")
+    assert (result.returncode, result.stdout) == (0, "")
 
 
 def test_the_demo_has_one_winner(scratch):

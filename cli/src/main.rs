@@ -5,6 +5,8 @@
 mod args;
 #[cfg(unix)]
 mod command_line;
+#[cfg(unix)]
+mod crontab;
 mod declare;
 mod exit;
 #[cfg(unix)]
@@ -67,6 +69,8 @@ fn execute(arguments: Vec<OsString>) -> i32 {
         Command::Resume(jobs) => pause::resume(&jobs),
         Command::Declare(wanted) => declare::declare(&wanted),
         Command::Foresee(run) => foresee::foresee(&run),
+        #[cfg(unix)]
+        Command::Crontab(wanted) => crontab::crontab(&wanted),
         Command::Forget(job) => forget::forget(&job),
         Command::Schema(wanted) => schema::schema(&wanted),
         #[cfg(unix)]

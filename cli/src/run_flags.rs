@@ -32,7 +32,11 @@ impl RunFlags {
             for flag in named {
                 let takes_value = flag.get_action().takes_values();
                 let value = takes_value.then(|| attached.take().or_else(|| words.next()));
-                flags.known.push((flag.get_long().unwrap_or_default().into(), value.flatten()));
+                let name = flag.get_long().unwrap_or_default();
+                match value {
+                    Some(None) => flags.others.push(word.clone()),
+                    _ => flags.known.push((name.into(), value.flatten())),
+                }
             }
         }
         flags
@@ -63,36 +67,34 @@ fn flags_in<'a>(word: &str, run: &'a Command) -> Option<(Vec<&'a Arg>, Option<St
     Some((named, (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest).into())))
 }
 
-/// The flags in the variable's `text` that the line's own `words` leave standing.
-pub fn defaults(text: &str, words: &[String]) -> Result<Vec<String>, String> {
-    let given = shlex::split(text.trim());
-    let given = given.ok_or(format!("{VARIABLE} has a quotation that is not closed"))?;
+/// The flags in the variable's `text` that the line's own `words` leave standing, and the first
+/// mistake in that text.
+pub fn defaults(text: &str, words: &[String]) -> (Vec<String>, Option<String>) {
+    let Some(given) = shlex::split(text.trim()) else {
+        return (Vec::new(), Some(format!("{VARIABLE} has a quotation that is not closed")));
+    };
     let (defaults, own) = (RunFlags::read(&given), RunFlags::read(words));
-    if let Some(word) = defaults.others.first() {
-        // A stray word may be part of a secret.
-        let flag = word.split('=').next().filter(|flag| flag.starts_with('-'));
-        return Err(match flag {
-            Some(flag) => format!("{VARIABLE} has {flag}, which is not a flag of run"),
-            None => format!("{VARIABLE} has a word that is no flag: quote a value that has spaces"),
-        });
-    }
-    if defaults.has("command") || given.iter().any(|word| word == "--") {
-        return Err(format!("{VARIABLE} is for flags: the command goes on the line"));
-    }
+    let mistake = match defaults.others.first().and_then(|word| word.split('=').next()) {
+        Some(flag) if flag.starts_with('-') => {
+            Some(format!("{VARIABLE} has {flag}, which is not a whole flag of run"))
+        }
+        // The word may be part of a secret.
+        Some(_) => {
+            Some(format!("{VARIABLE} has a word that is no flag: quote a value that has spaces"))
+        }
+        None if defaults.has("command") || given.iter().any(|word| word == "--") => {
+            Some(format!("{VARIABLE} is for flags: the command goes on the line"))
+        }
+        None => None,
+    };
+
     let is_overruled = |name: &str| own.has(name) || (name == "store" && own.has("path"));
     let standing = defaults.known.into_iter().filter(|(name, _)| !is_overruled(name));
-    let run = Run::augment_args(Command::new("run"));
-    let spell = |(name, value): (String, Option<String>)| {
-        let flag = run.get_arguments().find(|flag| flag.get_long() == Some(&name));
-        match value {
-            Some(value) => Ok(format!("--{name}={value}")),
-            None if flag.is_some_and(|flag| flag.get_action().takes_values()) => {
-                Err(format!("{VARIABLE} has no value for --{name}"))
-            }
-            None => Ok(format!("--{name}")),
-        }
+    let spell = |(name, value)| match value {
+        Some(value) => format!("--{name}={value}"),
+        None => format!("--{name}"),
     };
-    standing.map(spell).collect()
+    (standing.map(spell).collect(), mistake)
 }
 
 /// Our command line, with the variable's flags in it if it is a `joblock run`.
@@ -106,6 +108,7 @@ pub fn with_defaults(arguments: &[OsString]) -> Result<Vec<OsString>, String> {
 
     let text = text.into_string().map_err(|_| format!("{VARIABLE} is not UTF-8"))?;
     let words: Vec<_> = arguments[2..].iter().map(|word| word.to_string_lossy().into()).collect();
-    arguments.splice(2..2, defaults(&text, &words)?.into_iter().map(OsString::from));
-    Ok(arguments)
+    let (flags, mistake) = defaults(&text, &words);
+    arguments.splice(2..2, flags.into_iter().map(OsString::from));
+    mistake.map_or(Ok(arguments), Err)
 }

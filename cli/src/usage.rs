@@ -59,6 +59,25 @@ fn read(arguments: &[OsString]) -> Result<Command, clap::Error> {
     Ok(Cli::from_arg_matches(&matches)?.command)
 }
 
+/// What these arguments would ask for, or else the kind of mistake and its cure, on one line.
+#[cfg(unix)]
+pub fn try_out(arguments: &[String]) -> Result<Command, (ErrorKind, String)> {
+    let words = ["joblock"].into_iter().chain(arguments.iter().map(String::as_str));
+    let matches = Cli::command().try_get_matches_from(words);
+    match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => Ok(cli.command),
+        Err(mistake) => {
+            let kind = mistake.kind();
+            let message = explain(mistake, arguments.first().map(String::as_str));
+            let is_about_it =
+                |line: &&str| !line.starts_with("Usage:") && !line.starts_with("For more");
+            let lines = message.lines().take_while(is_about_it).map(str::trim);
+            let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
+            Err((kind, lines.join("; ").replace(":;", ":")))
+        }
+    }
+}
+
 /// The cure, if a program was not found because only a shell could have understood the words.
 pub fn shell_line_tip(command: &[OsString]) -> Option<String> {
     let program = command.first()?.to_string_lossy();
@@ -82,7 +101,18 @@ fn warn_of_idle_flags(run: &ArgMatches) {
 }
 
 /// Explains the mistake, and returns the exit code.
-fn refuse(mut mistake: clap::Error, subcommand: Option<&str>) -> i32 {
+fn refuse(mistake: clap::Error, subcommand: Option<&str>) -> i32 {
+    let message = explain(mistake, subcommand);
+    let _ = writeln!(std::io::stderr(), "joblock: {message}");
+    match subcommand {
+        Some("check") => report::unknown(message.lines().next().unwrap_or_default()),
+        #[cfg(unix)]
+        Some("flock") => crate::exit::FLOCK_USAGE,
+        _ => OWN_ERROR,
+    }
+}
+
+fn explain(mut mistake: clap::Error, subcommand: Option<&str>) -> String {
     let mut cure = None;
     if mistake.kind() == ErrorKind::UnknownArgument {
         drop_idle_tips(&mut mistake, subcommand);
@@ -98,13 +128,7 @@ fn refuse(mut mistake: clap::Error, subcommand: Option<&str>) -> i32 {
     let message = host::mask_passwords(&cure.unwrap_or_else(|| mistake.to_string()));
     let lines: Vec<_> =
         message.trim_start_matches("error: ").lines().map(host::printable).collect();
-    let _ = writeln!(std::io::stderr(), "joblock: {}", lines.join("\n"));
-    match subcommand {
-        Some("check") => report::unknown(lines.first().map_or("", |line| line)),
-        #[cfg(unix)]
-        Some("flock") => crate::exit::FLOCK_USAGE,
-        _ => OWN_ERROR,
-    }
+    lines.join("\n")
 }
 
 /// Clap finds a "similar" flag for almost any word: `--at` for `--max-time`.

@@ -2,6 +2,8 @@
 //! module may use the rest of the crate.
 
 mod common;
+#[cfg(unix)]
+mod crontab;
 mod declare;
 #[cfg(unix)]
 mod flock;
@@ -16,6 +18,8 @@ mod watch;
 use clap::{Parser, Subcommand};
 
 pub use self::common::*;
+#[cfg(unix)]
+pub use self::crontab::*;
 pub use self::declare::Declare;
 #[cfg(unix)]
 pub use self::flock::Flock;
@@ -75,6 +79,10 @@ pub enum Command {
     /// Say when a job should start, and its limits, without running it
     #[command(after_help = format!("{}\n\n{DURATIONS}", declare::ABOUT))]
     Declare(Box<Declare>),
+    /// Put a whole crontab under joblock, check it, or declare its schedules
+    #[cfg(unix)]
+    #[command(after_help = crontab::ABOUT)]
+    Crontab(Crontab),
     /// Clear the record and history of a retired job
     Forget(Job),
     /// Print the SQL that creates or upgrades a database's tables, without connecting

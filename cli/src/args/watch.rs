@@ -38,6 +38,10 @@ pub struct Watch {
     /// Tell again of what is still wrong after this long; "inf" is never
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true, default_value = "1d")]
     pub remind: Duration,
+    /// First do "joblock crontab sync [FILE]", so that missed runs are told too
+    #[cfg(unix)]
+    #[arg(long, value_name = "FILE", require_equals = true, value_hint = ValueHint::FilePath)]
+    pub crontab: Option<Option<std::path::PathBuf>>,
 }
 
 /// It becomes an argument of sendmail, and a header.

@@ -32,6 +32,10 @@ pub fn watch(wanted: &Watch) -> Exit {
     }
     let recipients = Recipient::all(&wanted.mail, &webhooks, &wanted.exec);
     let mut pass = Pass { wanted, undelivered: false, trouble: None };
+    #[cfg(unix)]
+    if let Some(file) = &wanted.crontab {
+        pass.sync(file.as_deref());
+    }
     let options = wanted.jobs.limits.add_to(wanted.jobs.place.options());
     match Watcher::new(&wanted.jobs.names, &options) {
         Ok(watcher) => pass.tell_all(&watcher, &recipients),
@@ -69,6 +73,19 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
+    /// A line that cannot be declared must not keep the other jobs' news from anyone.
+    #[cfg(unix)]
+    fn sync(&mut self, crontab: Option<&std::path::Path>) {
+        let problems = crate::crontab::sync_for_watch(crontab);
+        let Some(first) = problems.first() else { return };
+        self.trouble = Some(first.clone());
+        let mut outage = Outage::of(&["crontab", first]);
+        if outage.is_due() || std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+            problems.iter().for_each(say);
+            outage.note_told();
+        }
+    }
+
     fn tell_all(&mut self, watcher: &Watcher, recipients: &[Recipient]) {
         let place = watcher.place();
         let mut channels = Vec::new();
