@@ -9,7 +9,7 @@ import pytest
 from harness import stage
 from harness.files import record
 from harness.fronts import SHELL
-from harness.process import Process, is_alive, run, until
+from harness.process import Process, is_alive, until
 
 pytestmark = pytest.mark.timeout(1800)
 PHP = stage.ROOT / "build/php-8.2-zts"
@@ -18,8 +18,13 @@ EXTENSION = stage.ROOT / "build/joblock-zts.so"
 PRELUDE = """<?php
 use Joblock\\Lock;
 use function Joblock\\{single_instance, with_lock};
-function say($value) { file_put_contents(__FILE__ . '.said', json_encode($value) . ' ', FILE_APPEND); }
-function stay() { touch(__FILE__ . '.inside'); while (!file_exists(__FILE__ . '.go')) usleep(1000); }
+function say($value) {
+    file_put_contents(__FILE__ . '.said', json_encode($value) . ' ', FILE_APPEND);
+}
+function stay() {
+    touch(__FILE__ . '.inside');
+    while (!file_exists(__FILE__ . '.go')) usleep(1000);
+}
 """
 WAYS = {
     "with_lock": "with_lock('{name}', function () {{ {work} }});",
@@ -190,8 +195,6 @@ def test_a_worker_that_never_ends_its_request(server):
     assert said.split() == ['"failed\\/failed"', '"complete\\/complete"'] * 2
 
 
-def test_its_command_line_is_one_process_as_ever(program):
-    suite = [sys.executable, "-m", "pytest", "-q", "-n3", "--quick", "tests/php", "-k", "php"]
-    settings = {"PHP": PHP / "bin/php", "JOBLOCK_EXTENSION": EXTENSION}
-    result = run(suite, cwd=stage.ROOT, env=settings)
-    assert result.returncode == 0, result.stdout[-3000:]
+def test_its_command_line_is_one_process_as_ever(program, sh):
+    suite = f"{sys.executable} -m pytest -q -n 3 --quick --stale tests/php"
+    sh(f'cd "$ROOT"; {suite}', PHP=PHP / "bin/php", JOBLOCK_EXTENSION=EXTENSION)

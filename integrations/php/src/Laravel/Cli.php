@@ -50,7 +50,7 @@ final class Cli implements Jobs
     /** @param list<string> $arguments */
     public function process(array $arguments): Process
     {
-        return new Process([$this->binary(), ...$arguments], env: $this->environment());
+        return new Process([$this->requireBinary(), ...$arguments], env: $this->environment());
     }
 
     /**
@@ -60,18 +60,21 @@ final class Cli implements Jobs
      */
     public function passThrough(array $arguments): int
     {
-        $process = proc_open([$this->binary(), ...$arguments], [], $pipes, null, $this->environment() + getenv());
+        $process = proc_open([$this->requireBinary(), ...$arguments], [], $pipes, null, $this->environment() + getenv());
         return $process === false ? self::ERROR : proc_close($process);
     }
 
-    public function binary(): string
+    /** Its path. */
+    public function requireBinary(): string
     {
+        $binary = $this->settings->binary ?? 'joblock';
+        if (str_contains($binary, '/') && is_executable($binary)) {
+            return $binary;
+        }
         // cron's PATH lacks /usr/local/bin.
-        return $this->settings->binary
-            ?? (new ExecutableFinder())->find('joblock', extraDirs: ['/usr/local/bin'])
-            ?? throw new RuntimeException(
-                'This needs the joblock command, which is not on PATH. Install it, or set JOBLOCK_BINARY in .env.',
-            );
+        return (new ExecutableFinder())->find($binary, extraDirs: ['/usr/local/bin']) ?? throw new RuntimeException(
+            "This needs the joblock command, and cannot find $binary. Install it, or set JOBLOCK_BINARY in .env.",
+        );
     }
 
     /** @return array<string, string> */
@@ -89,7 +92,7 @@ final class Cli implements Jobs
         $process = $this->process([...$command, ...Flags::toWords(Flags::fromOptions($options)), '--', $name]);
         if ($process->run() !== 0) {
             $reason = trim($process->getErrorOutput()) ?: $process->getExitCodeText();
-            throw new RuntimeException("{$this->binary()} $command[0] failed: $reason");
+            throw new RuntimeException("joblock $command[0] failed: $reason");
         }
         return $process->getOutput();
     }

@@ -250,7 +250,8 @@ final class ScheduleTest extends LaravelTestCase
         $this->schedule('$schedule->command("emails:send")->withoutOverlapping();');
         $this->hold();
         $this->tick();
-        $this->assertNotesBecome(['work', 'alert']);
+        $this->until(fn () => count($this->notes()) >= 2);
+        $this->assertEqualsCanonicalizing(['work', 'alert'], $this->notes());
     }
 
     public function testTheStoreIsOnNoCommandLine(): void

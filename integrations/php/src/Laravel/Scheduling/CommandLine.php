@@ -56,7 +56,7 @@ final class CommandLine
     private function start(Task $task): string
     {
         $_ENV['JOBLOCK_STORE'] = $this->settings->store;
-        $line = self::quote($this->joblock->binary(), 'run', $task->name);
+        $line = self::quote($this->joblock->requireBinary(), 'run', $task->name);
         foreach ($this->secretsOf($task) as $index => $secret) {
             $_ENV[self::VARIABLE . $index] = $secret;
             $line .= ' "$' . self::VARIABLE . $index . '"';
@@ -72,7 +72,7 @@ final class CommandLine
         if ($mayHavePassword || $this->secretsOf($task)) {
             return Artisan::formatCommandString('joblock:run') . ' ' . self::quote($task->name);
         }
-        return self::quote($this->joblock->binary(), 'run', $task->name, "--store=$store");
+        return self::quote($this->joblock->requireBinary(), 'run', $task->name, "--store=$store");
     }
 
     /** @return array<string, list<string>> */

@@ -29,6 +29,7 @@ final class Commands implements Runner
     private WeakMap $originals;
 
     public function __construct(
+        private readonly Cli $joblock,
         private readonly Jobs $jobs,
         private readonly CommandLine $line,
         private readonly Turnstile $turnstile,
@@ -40,6 +41,7 @@ final class Commands implements Runner
 
     public function isRefused(Task $task): bool
     {
+        $this->joblock->requireBinary();
         // A look knows nothing of this flag.
         return !($task->options['ignorePause'] ?? false) && $this->jobs->refuses($task->name, $task->lockOptions());
     }
@@ -47,7 +49,7 @@ final class Commands implements Runner
     /** The lock is `joblock run`'s to take. */
     public function start(Task $task): bool
     {
-        $isRace = $task->event->onOneServer && $this->hasBeforeCallbacks($task);
+        $isRace = isset($task->options['oncePer']) && $this->hasBeforeCallbacks($task);
         if ($isRace && (!$this->turnstile->enter($task) || $this->isRefused($task))) {
             return false;
         }
