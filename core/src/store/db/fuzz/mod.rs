@@ -113,6 +113,16 @@ mod tests {
     }
 
     #[test]
+    fn no_byte_of_a_greeting_makes_its_reader_overflow() {
+        let greeting = pieces::split(&conversations::mysql::whole()).remove(0);
+        for place in 4..greeting.len() {
+            let mut damaged = greeting.clone();
+            damaged[place] = 0x83;
+            assert!(servers::talk(&mysql::DIALECT, &damaged).is_err());
+        }
+    }
+
+    #[test]
     fn an_answer_that_never_ends_is_given_up() {
         let error = servers::talk(&mysql::DIALECT, &conversations::mysql::endless()).unwrap_err();
         assert!(error.to_string().contains("too long"), "{error}");

@@ -32,6 +32,8 @@ const CAPABILITIES: Can = Can::CLIENT_PROTOCOL_41
 /// The first version with utf8mb4, which the library is told of so that it asks for that.
 const VERSION: (u16, u16, u16) = (5, 5, 3);
 const NONCE_SIZE: usize = 20;
+/// In a greeting, counted from the end of the version.
+const PLACE_OF_NONCE_SIZE: usize = 20;
 /// What one block of a 2048-bit RSA key holds, less the closing zero.
 const LONGEST_ENCRYPTED_PASSWORD: usize = 213;
 
@@ -68,7 +70,7 @@ fn log_in(
 ) -> Answer<Client> {
     let mut client = Client::new(stream);
     let greeting = client.receive()?;
-    let greeting: HandshakePacket = ParseBuf(&greeting).parse(()).map_err(|_| Fault::nonsense())?;
+    let greeting = read_greeting(&greeting).ok_or_else(Fault::nonsense)?;
     // What followed in plain text must not pass for encrypted.
     if client.has_unread_input() {
         return Err(Fault::nonsense());
@@ -127,6 +129,13 @@ fn log_in(
     }
     client.says_goodbye = true;
     Ok(client)
+}
+
+/// `mysql_common` takes the nonce's size for a signed byte, and overflows on a large one.
+fn read_greeting(packet: &[u8]) -> Option<HandshakePacket<'_>> {
+    let after_version = packet.get(1..)?.splitn(2, |&byte| byte == 0).nth(1)?;
+    i8::try_from(*after_version.get(PLACE_OF_NONCE_SIZE)?).ok()?;
+    ParseBuf(packet).parse(()).ok()
 }
 
 fn proof(method: &AuthPlugin, nonce: &[u8], address: &Address) -> Answer<Vec<u8>> {
