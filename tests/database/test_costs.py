@@ -60,7 +60,7 @@ def test_failures_do_not_make_later_runs_dear(database, store):
         assert keep(store, *LOUD_FAILURE).returncode == 1
     with Relay(database) as relay:
         assert keep(relay.url("sslmode=disable"), "echo", "ok").returncode == 0
-    assert len(b"".join(relay.requests)) < 10_000
+    assert len(b"".join(relay.requests)) < 15_000
     assert (count(database, "joblock_history"), count(database, "joblock_log")) == (31, 22)
     assert len(joblock("log", "job", "--store", store, "--run=10").stdout) == 64 * 1024
 

@@ -125,6 +125,18 @@ def test_a_refusal_and_an_interrupt_do_not_wait_for_it(database, store):
     assert not RUST.runs("job", store=store)
 
 
+@pytest.mark.parametrize("kind", ["postgres"])
+def test_a_stop_does_not_end_a_run_that_was_only_cut_off(database):
+    store = database.url("failover_after=9h")
+    RUST.hold("job", store=store)
+    (session,) = database.sessions()
+    stop = Process([stage.command(), "stop", "job", "--store", store, "--kill-after=1h"])
+    until(lambda: database.sql("SELECT 1 FROM joblock_state WHERE part = 'stop'"))
+    database.server.kill_session(session)
+    stop.wait()
+    assert database.sql("SELECT status FROM joblock_runs") == "running"
+
+
 @pytest.mark.parametrize("elsewhere", ["host = 'web2'", "pid_space = 'a container'"])
 def test_a_crash_that_cannot_be_seen_from_here_is_waited_for_once(database, store, elsewhere):
     cut_off(database).kill()

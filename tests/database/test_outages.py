@@ -74,7 +74,7 @@ def test_the_servers_own_timeouts_do_not_cost_an_ending(database):
     assert rival.ask("BEGIN; SELECT 1 FROM joblock_runs FOR UPDATE;") == "1"
     holder.popen.stdin.close()
     waited_a_second = {
-        "mysql": "information_schema.processlist WHERE info LIKE 'INSERT INTO joblock%' AND time >= 1",
+        "mysql": "information_schema.processlist WHERE info LIKE 'INSERT INTO job%' AND time > 0",
         "postgres": "pg_stat_activity WHERE state = 'active' AND now() - query_start > '1s'",
     }
     until(lambda: database.sql(f"SELECT 1 FROM {waited_a_second[database.server.scheme]}"))

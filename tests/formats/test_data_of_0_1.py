@@ -55,7 +55,7 @@ BACKUP_TIMES = {
 @pytest.mark.parametrize("kind", SERVERS)
 def test_version_1_rows(kind, new_database):
     database = new_database(kind)
-    scheme, store = database.server.scheme, database.url()
+    scheme, store = database.server.scheme, database.url("failover_after=9")
     as_its_user = f"SET ROLE {database.name};" if scheme == "postgres" else ""
     database.sql(as_its_user + (FIXTURES / f"v1-rows/{scheme}.sql").read_text())
 

@@ -40,7 +40,7 @@ def test_a_run_leaves_the_other_jobs_as_they_were(old_store: OldStore) -> None:
 
 
 def test_counts_limits_and_history_go_on(old_store: OldStore) -> None:
-    store = old_store.store
+    store = old_store.hasty_store
     for name in ("backup", "import", "legacy", "payouts", "sync", "отчет/1"):
         before, history = old_store.answers[name]["status"], old_store.answers[name]["history"]
         holder = SHELL.hold(name, store=store)
@@ -110,7 +110,7 @@ def test_a_pause_of_all_holds_until_it_is_ended(old_store: OldStore) -> None:
 
 
 def test_each_slot_goes_on(old_store: OldStore) -> None:
-    store = old_store.store
+    store = old_store.hasty_store
     holders = [SHELL.hold("resize", store=store, slots=3) for _ in range(3)]
     for slot, holder in enumerate(holders, 1):
         assert (holder.ask("slot"), holder.ask("number")) == (str(slot), "2")

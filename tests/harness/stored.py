@@ -41,6 +41,8 @@ class OldStore:
     def __init__(self, place: Path | Database) -> None:
         self.place = place
         self.store = place if isinstance(place, Path) else place.url()
+        # In a database, the run after a crash on another host waits for part of this time.
+        self.hasty_store = place if isinstance(place, Path) else place.url("failover_after=9")
         self.fixture = FIXTURES / ("file" if isinstance(place, Path) else place.server.scheme)
         lines = as_of_yesterday(self.fixture / "answers.jsonl").splitlines()
         self.answers: dict[str, Any] = {it["status"]["name"]: it for it in map(json.loads, lines)}

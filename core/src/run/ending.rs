@@ -170,6 +170,10 @@ pub enum Abandoned {
     StillHeld,
 }
 
+fn is_of_this_process(run: &Record) -> bool {
+    run.pid == Some(std::process::id()) && run.host.as_deref() == Some(crate::sys::host_name())
+}
+
 /// Writes the ending of a `run` that has let go of the lock `name` without one.
 pub fn end_abandoned(
     job: &Job,
@@ -191,6 +195,10 @@ pub fn end_abandoned(
         let Some(stored) = loaded.record?.filter(is_unended) else {
             return Ok(Abandoned::Superseded);
         };
+        // An ending lets the next run start at once, and only the run knows that its work is over.
+        if hold.cut_off_run().is_some() && !is_of_this_process(run) {
+            return Ok(Abandoned::StillHeld);
+        }
         let record = stored.ended(Some(failure), loaded.now);
         let run = PastRun::of(&record, loaded.notes.skipped_by(&record));
         let period = None;
