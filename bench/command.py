@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import joblock
+from harness import estate
 from measuring import (
     COMMAND,
     Result,
+    Sample,
     cpu_time,
     figures,
     medians,
@@ -82,3 +84,18 @@ def watch(store: Path) -> Iterator[Result]:
     )
     work = "its memory, when all of them go red at once"
     yield Result(work, kilobytes * 1024, "50 MB", 50e6, 1.0, megabytes)
+
+
+def report(store: Path) -> Iterator[Result]:
+    def filled(jobs: int) -> Sample:
+        estate.fill(store / str(jobs), jobs)
+        page = store / f"{jobs}.html"
+        return wall_time(COMMAND, "report", "--store", store / str(jobs), "--output", page)
+
+    reports = filled(1000), filled(10_000)
+    os.sync()
+    ours, larger = medians(5, *reports)
+    size = (store / "1000.html").stat().st_size
+    yield Result("`report`, 1,000 jobs with full histories", ours, "2 s", 2, 1.0, milliseconds)
+    yield Result("the size of that page", size, "5 MB", 5e6, 1.0, megabytes)
+    yield Result("`report`, 10,000 jobs", larger, "10 × 1,000 jobs", 10 * ours, 1.2, milliseconds)

@@ -64,3 +64,10 @@ def test_the_demo_has_one_winner(scratch):
     output = run(line, env={"PATH": path}).stdout
     assert (output.count("runs the job"), output.count("skips")) == (1, 3 + len(tarballs))
     assert '"status":"complete"' in output
+
+
+def test_the_demo_ends_with_a_report(scratch):
+    page, path = scratch / "demo.html", f"{stage.command().parent}:/usr/bin:/bin"
+    result = run([EXAMPLES / "demo/report.sh", page], env={"PATH": path})
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (0, str(page))
+    assert "2 of 5 jobs need attention" in page.read_text()

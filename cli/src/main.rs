@@ -64,6 +64,7 @@ fn execute(arguments: Vec<OsString>) -> i32 {
         Command::Watch(wanted) => notify::watch(&wanted),
         Command::Metrics(metrics) => report::metrics(&metrics),
         Command::History(history) => report::history(&history),
+        Command::Report(wanted) => report::report(&wanted),
         Command::Log(log) => report::log(&log),
         Command::Pause(pause) => pause::pause(&pause),
         Command::Resume(jobs) => pause::resume(&jobs),
@@ -71,7 +72,7 @@ fn execute(arguments: Vec<OsString>) -> i32 {
         Command::Foresee(run) => foresee::foresee(&run),
         #[cfg(unix)]
         Command::Crontab(wanted) => crontab::crontab(&wanted),
-        Command::Forget(job) => forget::forget(&job),
+        Command::Forget(jobs) => forget::forget(&jobs),
         Command::Schema(wanted) => schema::schema(&wanted),
         #[cfg(unix)]
         Command::Flock(flock) => flock::flock(&flock),

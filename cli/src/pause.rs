@@ -18,11 +18,40 @@ const WHOSE_STORE: &str = "if the jobs are another user's, pause them as that us
 const NOT_HEEDED: &str = "either the pause is over already, or the directory is a sticky one such \
     as /tmp, where only root or the lock file's owner can pause a job";
 
+/// The jobs that the command is about, with patterns turned into names.
+struct Chosen<'a> {
+    names: Vec<String>,
+    all: bool,
+    except: &'a [String],
+}
+
+impl<'a> Chosen<'a> {
+    /// A deploy must not go ahead on a pattern that has paused nothing, or may have left a job out.
+    fn of(jobs: &NamedOrAll, except: &'a [String]) -> Result<Self, Box<dyn std::error::Error>> {
+        if jobs.matching.patterns.is_empty() {
+            return Ok(Self { names: jobs.names.clone(), all: jobs.all, except });
+        }
+        let mut survey = Survey::take(&[], &jobs.place.options())?.narrowed(&jobs.matching);
+        if let Some(error) = survey.unreadable.pop() {
+            return Err(format!("cannot tell which jobs match, so name them: {error}").into());
+        }
+        if survey.rows.is_empty() {
+            return Err(survey.absences().join("; ").into());
+        }
+        survey.say_absences();
+        Ok(Self { names: survey.job_names(), all: false, except })
+    }
+
+    fn spares(&self, job: &Status) -> bool {
+        self.except.iter().any(|name| name == job.job_name())
+    }
+}
+
 pub fn pause(wanted: &args::Pause) -> Exit {
-    let (jobs, options) = (&wanted.jobs, wanted.jobs.place.options());
+    let (jobs, options) = (&Chosen::of(&wanted.jobs, &wanted.except)?, wanted.jobs.place.options());
     // Looked at first, because a pause gives a mistyped name a place in the store.
-    let before = Survey::take(&jobs.names, &options)?;
-    let holders = write_pauses(wanted, &options)?;
+    let before = Survey::take(&[&jobs.names, jobs.except].concat(), &options)?;
+    let holders = write_pauses(wanted, jobs, &options)?;
     if before.store_exists {
         before.say_absences();
     } else {
@@ -32,7 +61,7 @@ pub fn pause(wanted: &args::Pause) -> Exit {
         say(still_running(&holder));
     }
     if let Some(limit) = wanted.wait
-        && let Some(holder) = await_holders(wanted, &options, limit)?
+        && let Some(holder) = await_holders(wanted, jobs, &options, limit)?
     {
         let (name, limit) = (&holder.name, age(limit));
         say(format_args!("\"{name}\" is still running after {limit}; the pause stays"));
@@ -41,8 +70,8 @@ pub fn pause(wanted: &args::Pause) -> Exit {
     confirm(jobs, &options)
 }
 
-pub fn resume(jobs: &NamedOrAll) -> Exit {
-    let options = jobs.place.options();
+pub fn resume(wanted: &NamedOrAll) -> Exit {
+    let (jobs, options) = (Chosen::of(wanted, &[])?, wanted.place.options());
     let has_resumed_all = jobs.all && joblock::resume_all(&options)?;
     let (mut resumed, mut unpaused) = (Vec::new(), Vec::new());
     for name in &jobs.names {
@@ -79,7 +108,11 @@ pub fn resume(jobs: &NamedOrAll) -> Exit {
 }
 
 /// Answers the runs that hold a lock now. No other run can start.
-fn write_pauses(wanted: &args::Pause, options: &Options) -> joblock::Result<Vec<Status>> {
+fn write_pauses(
+    wanted: &args::Pause,
+    jobs: &Chosen,
+    options: &Options,
+) -> joblock::Result<Vec<Status>> {
     let mut pause = Pause::new();
     if let Some(length) = wanted.length {
         pause = pause.duration(length);
@@ -87,11 +120,12 @@ fn write_pauses(wanted: &args::Pause, options: &Options) -> joblock::Result<Vec<
     if let Some(reason) = &wanted.reason {
         pause = pause.reason(reason);
     }
-    if wanted.jobs.all {
+    if jobs.all {
+        let pause = jobs.except.iter().fold(pause, Pause::except);
         return joblock::pause_all(&pause, options);
     }
     let mut holders = Vec::new();
-    for name in &wanted.jobs.names {
+    for name in &jobs.names {
         holders.extend(joblock::pause(name, &pause, options)?);
     }
     Ok(holders)
@@ -108,14 +142,15 @@ fn still_running(holder: &Status) -> String {
 /// Answers a run that has outlasted `limit`, if one has.
 fn await_holders(
     wanted: &args::Pause,
+    jobs: &Chosen,
     options: &Options,
     limit: Duration,
 ) -> joblock::Result<Option<Status>> {
     let start = Instant::now();
     loop {
-        let holder = match any_holder(&wanted.jobs, options)? {
+        let holder = match any_holder(jobs, options)? {
             // The wait has used up some of the pause, or all of it, so it is begun again.
-            None => write_pauses(wanted, options)?.pop(),
+            None => write_pauses(wanted, jobs, options)?.pop(),
             holder => holder,
         };
         if holder.is_none() || start.elapsed() >= limit {
@@ -126,46 +161,49 @@ fn await_holders(
 }
 
 /// A job that cannot be seen may be running, so that is an error.
-fn any_holder(jobs: &NamedOrAll, options: &Options) -> joblock::Result<Option<Status>> {
+fn any_holder(jobs: &Chosen, options: &Options) -> joblock::Result<Option<Status>> {
     let mut survey = Survey::take(&jobs.names, options)?;
     if let Some(error) = survey.unreadable.pop() {
         return Err(error);
     }
-    match survey.rows.into_iter().find(|job| job.status == State::Running) {
+    match survey.rows.into_iter().find(|job| job.status == State::Running && !jobs.spares(job)) {
         // A listing leaves out the runs that keep no record.
-        None if jobs.all => Ok(host::all_holders(options)?.pop()),
+        None if jobs.all => {
+            Ok(host::all_holders(options)?.into_iter().find(|job| !jobs.spares(job)))
+        }
         holder => Ok(holder),
     }
 }
 
 /// Reads the pauses back, since one that a run would not heed must not pass for a success.
-fn confirm(jobs: &NamedOrAll, options: &Options) -> Exit {
+fn confirm(jobs: &Chosen, options: &Options) -> Exit {
     let survey = Survey::take(&jobs.names, options)?;
     survey.say_notices();
     for fault in &survey.faults {
         host::warn(fault);
     }
     let mut code = 0;
-    for job in survey.rows.iter().filter(|job| is_first_slot(job)) {
+    for job in survey.rows.iter().filter(|job| is_first_slot(job) && !jobs.spares(job)) {
         if !job.is_paused() {
             say(format_args!("\"{}\" is not paused: {NOT_HEEDED}", job.name));
             code = OWN_ERROR;
         } else if !jobs.all {
-            show(job, &survey.store)?;
+            show(&job.name, job, &survey.store)?;
         }
     }
     if jobs.all {
         // A pause of the whole store shows in the status of any name.
         let any_job = joblock::status(EVERY_JOB, options)?;
         if any_job.is_paused() {
-            show(&any_job, &survey.store)?;
+            let but = if jobs.except.is_empty() { "" } else { " but " };
+            show(&format!("{EVERY_JOB}{but}{}", jobs.except.join(", ")), &any_job, &survey.store)?;
         }
     }
     Ok(code)
 }
 
-fn show(job: &Status, store: &str) -> Result<(), String> {
-    let line = format!("{} in {store}: {}", job.name, pause_terms(job));
+fn show(who: &str, job: &Status, store: &str) -> Result<(), String> {
+    let line = format!("{who} in {store}: {}", pause_terms(job));
     print(|out| writeln!(out, "{}", printable(&line)))
 }
 

@@ -10,6 +10,7 @@ pub use crate::api::handle::current_in;
 pub use crate::api::instance::{Claim, Denial, claim_adoption, claim_instance, warn_of_refusal};
 pub use crate::api::monitor::{
     Survey, nearest_name, output_of_run, readable_statuses, schema, survey, survey_every_slot,
+    visit_histories,
 };
 pub use crate::api::own_wrapper::wrapper_holds;
 pub use crate::api::request::Request;
@@ -17,7 +18,7 @@ pub use crate::api::watch::{Channel, Watcher};
 pub use crate::api::wrapped::WrappedJob;
 pub use crate::model::declaration::Gap;
 pub use crate::model::fields::{Field, Fields, fields};
-pub use crate::model::history::Output;
+pub use crate::model::history::{FEWEST_KEPT_RUNS, Output};
 pub use crate::model::name::{check as check_name, name_from_bytes, of_file as name_of_file};
 pub use crate::model::notes::{SOONEST_DEFAULT_STALL, Stop};
 pub use crate::model::options::spelling::spell_options_with;
@@ -40,7 +41,8 @@ pub use crate::store::has_a_store;
 pub use crate::sys::{Account, own_uid};
 pub use crate::sys::{SEES_EXIT_CODE, host_name, is_alive, processes_holding};
 pub use crate::text::{
-    age, format_time, mask_passwords, parse_duration, parse_time, printable, seconds,
+    age, format_time, gist, mask_passwords, parse_duration, parse_time, printable, printable_json,
+    seconds,
 };
 pub use crate::warning::{collect_warnings, warn, warn_if_terminal};
 

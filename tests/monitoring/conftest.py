@@ -38,8 +38,8 @@ def hostile(directory):
 def on_terminal(directory):
     """Runs the command on the test's store, and answers what its terminal received."""
 
-    def show(*arguments, env=None):
-        line = shlex.join(map(str, [stage.command(), *arguments]))
+    def show(*arguments, env=None, columns=0):
+        line = f"stty rows 24 cols {columns}; {shlex.join(map(str, [stage.command(), *arguments]))}"
         environment = {"JOBLOCK_STORE": directory, "TERM": "dumb", **(env or {})}
         return run(["script", "-qec", line, "/dev/null"], env=environment).stdout
 

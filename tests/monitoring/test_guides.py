@@ -1,5 +1,7 @@
 """Every line that these guides give for copying."""
 
+import re
+
 import pytest
 
 from harness.clock import at
@@ -26,7 +28,7 @@ def test_a_job_is_red_or_hung(guide, ask, directory):
     hung = SHELL.hold("sync", store=directory, stalled_after=0)
 
     shown = page.run(0).stdout
-    assert "running,stalled" in shown and "0 of 1 run succeeded" in shown
+    assert " stalled " in shown and "0 of 1 run succeeded" in shown
     assert shown.count("No space left on device") == 3
 
     page.install("backup", "true")
@@ -64,7 +66,7 @@ def test_deploys(guide, directory, scratch):
     assert not C.runs("new", store=directory)
     assert (deploy.finish(), C.runs("sync", store=directory)) == (1, True)
 
-    assert "(moving the disk)" in page.run(1).stdout.splitlines()[-1]
+    assert re.search(r"^backup(, sync)?: paused .*\(moving the disk\)$", page.run(1).stdout, re.M)
     assert C.runs("backup", store=directory)
 
 

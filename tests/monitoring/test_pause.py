@@ -33,10 +33,11 @@ def test_pause_and_resume(store):
     status = SHELL.status("job", store=store)
     line = f"job: paused by {status['paused_by']} until {status['paused_until']} (release 42)\n"
     table = joblock("status", "--store", store).stdout
-    assert "complete,paused" in table and f"\n\n{line}" in table
+    assert "  paused  " in table and f"\n\n{line}" in table
 
     resumed = joblock("resume", "job", "--store", store)
-    assert (resumed.returncode, resumed.stderr, C.runs("job", store=store)) == (0, "", True)
+    assert (resumed.returncode, C.runs("job", store=store)) == (0, True)
+    assert resumed.stderr == 'joblock: "job": a pause refused 1 run, and none has started since\n'
     assert '"job" was not paused' in joblock("resume", "job", "--store", store).stderr
 
 

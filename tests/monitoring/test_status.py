@@ -27,14 +27,14 @@ def test_the_table(ask, fleet, directory):
     *lines, gap, last = ask("status").stdout.splitlines()
     assert (gap, last) == ("", f"store: {directory}")
     assert lines[0].split() == (
-        "NAME STATE HOLDER STARTED DURATION LAST SUCCESS FAILING SINCE HOST ERROR".split()
+        "NAME STATE HOLDER STARTED DURATION LAST SUCCESS FAILING SINCE HOST DETAIL".split()
     )
     assert [cells(line) for line in lines[1:4]] == [
         ["backup", "failed", "-", "5h 10m ago", "10m 0s", "-", "5h 10m ago", "-", "disk offline"],
         ["import", "crashed", "-", "3h 0m ago", "-", "-", "3h 0m ago", "-"],
-        ["report", "complete,overdue", "-", "5h 10m ago", "10m 0s", "2d 0h ago", "-", "-"],
+        ["report", "overdue", "-", "5h 10m ago", "10m 0s", "2d 0h ago", "-", "-"],
     ]
-    assert re.match(r"sync +running,stalled +\d+@\S+ ", lines[4])
+    assert re.match(r"sync +stalled +\d+@\S+ ", lines[4])
     before_state = [re.match(r"\S+ +", line)[0] for line in lines]
     width = lambda text: sum(1 + (unicodedata.east_asian_width(c) == "W") for c in text)  # noqa: E731
     assert set(map(width, before_state)) == {8}
@@ -97,7 +97,7 @@ def test_an_odd_record_spoils_only_itself(ask, directory):
     for number, odd in enumerate(ODD):
         fields = {"joblock": 1, "name": f"odd{number}", "status": "failed", "failures": 1, **odd}
         (directory / f"odd{number}.lock").write_text(json.dumps(fields, separators=(",", ":")))
-    row = next(line for line in ask("status").stdout.splitlines() if line.startswith("good "))
+    *_, row = (line for line in ask("status").stdout.splitlines() if line.startswith("good "))
     assert cells(row)[:2] == ["good", "complete"] and len(row) < 250
     assert 7 in [
         json.loads(line).get("run") for line in ask("status", "--json").stdout.splitlines()

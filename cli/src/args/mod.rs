@@ -13,6 +13,7 @@ mod pause;
 mod report;
 mod run;
 mod schema;
+mod selection;
 mod watch;
 
 use clap::{Parser, Subcommand};
@@ -29,6 +30,7 @@ pub use self::pause::*;
 pub use self::report::*;
 pub use self::run::*;
 pub use self::schema::*;
+pub use self::selection::*;
 pub use self::watch::Watch;
 
 const DURATIONS: &str = "A duration is seconds, or like 90s, 5m, 1.5h, 1h30m, 2d, 1w or PT5M.";
@@ -54,8 +56,10 @@ pub enum Command {
     Held(Held),
     /// Show which jobs are running, complete, failed or crashed
     Status(Status),
-    /// Show a job's past runs, newest first
+    /// Show past runs and missed ticks, newest first
     History(History),
+    /// Write one HTML page: what is wrong, a timeline, durations, and what is due next
+    Report(Report),
     /// Show the output that was kept of a run
     #[command(after_help = "Exits 1 if no output was kept.")]
     Log(Log),
@@ -84,7 +88,7 @@ pub enum Command {
     #[command(after_help = crontab::ABOUT)]
     Crontab(Crontab),
     /// Clear the record and history of a retired job
-    Forget(Job),
+    Forget(Forget),
     /// Print the SQL that creates or upgrades a database's tables, without connecting
     Schema(Schema),
     /// Run a command as flock(1) would, and keep a record

@@ -1,16 +1,19 @@
-//! The arguments of `joblock pause` and `joblock resume`.
+//! The arguments of `joblock pause`, `resume` and `forget`.
 
 use std::time::Duration;
 
 use clap::Args;
 use joblock::host::parse_duration;
 
-use super::Place;
+use super::{Matching, Place};
 
 #[derive(Args)]
 pub struct Pause {
     #[command(flatten)]
     pub jobs: NamedOrAll,
+    /// With --all, let this job run on; may be repeated
+    #[arg(long, value_name = "NAME", requires = "all", conflicts_with_all = ["names", "patterns"])]
+    pub except: Vec<String>,
     /// End the pause after this long; "inf" never ends it [default: 1h]
     #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration, allow_hyphen_values = true)]
     pub length: Option<Duration>,
@@ -25,11 +28,24 @@ pub struct Pause {
 #[derive(Args)]
 pub struct NamedOrAll {
     /// The jobs' names
-    #[arg(value_name = "NAME", required_unless_present = "all")]
+    #[arg(value_name = "NAME", required_unless_present_any = ["all", "patterns"])]
     pub names: Vec<String>,
+    #[command(flatten)]
+    pub matching: Matching,
     /// The whole store, with the jobs that have never run
-    #[arg(long, conflicts_with = "names")]
+    #[arg(long, conflicts_with_all = ["names", "patterns"])]
     pub all: bool,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+#[derive(Args)]
+pub struct Forget {
+    /// The jobs' names
+    #[arg(value_name = "NAME", required_unless_present = "patterns")]
+    pub names: Vec<String>,
+    #[command(flatten)]
+    pub matching: Matching,
     #[command(flatten)]
     pub place: Place,
 }

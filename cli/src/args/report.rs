@@ -6,12 +6,14 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use joblock::host::parse_duration;
 
-use super::{Job, Limits, Place};
+use super::{Job, Limits, Matching, Place, Since};
 
 #[derive(Args)]
 pub struct Status {
     #[command(flatten)]
     pub jobs: Jobs,
+    #[command(flatten)]
+    pub matching: Matching,
     /// List only the jobs that want attention
     #[arg(long)]
     pub alerts: bool,
@@ -46,8 +48,16 @@ pub struct Metrics {
 
 #[derive(Args)]
 pub struct History {
+    /// The jobs' names; all the store's jobs if none is given
+    #[arg(value_name = "NAME")]
+    pub names: Vec<String>,
     #[command(flatten)]
-    pub job: Job,
+    pub matching: Matching,
+    #[command(flatten)]
+    pub place: Place,
+    /// Go back only this far: a duration like 12h, or a time like 22:00 or 2026-01-31
+    #[arg(long, value_name = "WHEN", value_parser = Since::parse, allow_hyphen_values = true)]
+    pub since: Option<Since>,
     /// Show only failures and crashes
     #[arg(long)]
     pub failed: bool,
@@ -57,6 +67,23 @@ pub struct History {
     /// Print one JSON object a line
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// The jobs' names; all the store's jobs if none is given
+    #[arg(value_name = "NAME")]
+    pub names: Vec<String>,
+    #[command(flatten)]
+    pub matching: Matching,
+    #[command(flatten)]
+    pub place: Place,
+    /// Begin the timeline here: a duration like 12h, or a time like 22:00 or 2026-01-31
+    #[arg(long, value_name = "WHEN", value_parser = Since::parse, allow_hyphen_values = true, default_value = "24h")]
+    pub since: Since,
+    /// Replace this file atomically, and print nothing
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
 }
 
 #[derive(Args)]

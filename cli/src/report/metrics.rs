@@ -1,13 +1,12 @@
 //! `joblock metrics`: Prometheus's text format.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::Path;
+use std::io::{self, IsTerminal, Write};
 
 use joblock::host::printable;
 use joblock::{Alert, State, Status, Timestamp};
 
-use super::{Survey, print};
+use super::{Survey, file, print};
 use crate::args::Metrics;
 use crate::exit::Exit;
 
@@ -67,8 +66,7 @@ pub fn metrics(wanted: &Metrics) -> Exit {
     let labels: Vec<_> = labels.iter().map(|(key, value)| label(key, value)).collect();
     let write = |out: &mut dyn Write| write(out, &survey, &labels);
     match &wanted.output {
-        Some(path) => replace(path, write)
-            .map_err(|cause| format!("cannot write {}: {cause}", path.display()))?,
+        Some(path) => file::replace(path, write)?,
         None => print(write)?,
     }
     // This runs every minute, and cron mails what it prints.
@@ -139,20 +137,4 @@ fn label(key: &str, value: &str) -> String {
 
 fn unix_time(time: Timestamp) -> f64 {
     time.as_millisecond() as f64 / 1e3
-}
-
-/// Writes beside the file, under a name that the collector ignores, and renames over it.
-fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let directory = std::path::absolute(path)?.with_file_name("");
-    let file = tempfile::Builder::new().prefix(".joblock-").tempfile_in(directory)?;
-    // The collector runs as a user of its own.
-    #[cfg(unix)]
-    file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
-    let mut out = BufWriter::new(file);
-    write(&mut out)?;
-    out.into_inner().map_err(io::IntoInnerError::into_error)?.persist(path)?;
-    Ok(())
 }

@@ -1,9 +1,13 @@
 //! The commands that look at jobs. None of them takes a lock or writes to the store.
 
 mod check;
+mod condition;
+mod file;
 mod history;
 mod log;
 mod metrics;
+mod page;
+mod past;
 mod status;
 mod survey;
 mod table;
@@ -16,6 +20,7 @@ pub use self::check::{check, unknown};
 pub use self::history::history;
 pub use self::log::log;
 pub use self::metrics::metrics;
+pub use self::page::report;
 pub use self::status::{held_back, pause_terms, status};
 pub use self::survey::Survey;
 

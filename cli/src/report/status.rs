@@ -4,28 +4,30 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use joblock::host::{self, age, printable};
-use joblock::{State, Status};
+use joblock::{Alert, State, Status, Timestamp};
 
+use super::condition::{doubt, wants_attention, words};
 use super::table::{self, Column, ERROR_LENGTH, Row};
 use super::{Survey, count, excerpt, print};
 use crate::args;
 use crate::exit::Exit;
 
-const COLUMNS: [Column; 10] = [
+const COLUMNS: [Column; 11] = [
     Column::new("NAME"),
     Column::new("STATE").styled(),
-    Column::new("HOLDER"),
-    Column::new("STARTED"),
-    Column::new("DURATION"),
-    Column::new("LAST SUCCESS"),
-    Column::new("FAILING SINCE").optional(),
-    Column::new("SKIPPED").optional(),
-    Column::new("HOST").optional(),
-    Column::new("ERROR").without_dashes(),
+    Column::new("HOLDER").expendable(8),
+    Column::new("STARTED").expendable(1),
+    Column::new("DURATION").expendable(5),
+    Column::new("LAST SUCCESS").expendable(3),
+    Column::new("FAILING SINCE").optional().expendable(6),
+    Column::new("NEXT").optional().expendable(2),
+    Column::new("SKIPPED").optional().expendable(7),
+    Column::new("HOST").optional().expendable(4),
+    Column::new("DETAIL").without_dashes(),
 ];
 
 pub fn status(wanted: &args::Status) -> Exit {
-    let survey = Survey::of(&wanted.jobs)?;
+    let survey = Survey::of(&wanted.jobs)?.narrowed(&wanted.matching);
     let jobs: Vec<_> =
         survey.rows.iter().filter(|job| !wanted.alerts || wants_attention(job)).collect();
     print(|out| {
@@ -34,10 +36,10 @@ pub fn status(wanted: &args::Status) -> Exit {
                 writeln!(out, "{}", job.to_json())?;
             }
         } else if !(wanted.alerts && jobs.is_empty()) {
-            table::write(out, &COLUMNS, &jobs.iter().copied().map(row).collect::<Vec<_>>())?;
+            write_table(out, &jobs)?;
             write_pauses(out, &jobs)?;
             for job in jobs.iter().filter(|job| job.held_back > 0) {
-                writeln!(out, "{}", printable(&format!("{}: {}", job.name, held_back(job))))?;
+                table::write_note(out, &printable(&format!("{}: {}", job.name, held_back(job))))?;
             }
             if !jobs.is_empty() {
                 writeln!(out, "\nstore: {}", printable(&survey.store))?;
@@ -53,39 +55,44 @@ pub fn status(wanted: &args::Status) -> Exit {
     Ok(survey.conclude())
 }
 
-fn wants_attention(job: &Status) -> bool {
-    !job.alerts.is_empty() || job.record_is_missing() || job.cannot_start()
+fn write_table(out: &mut dyn Write, jobs: &[&Status]) -> io::Result<()> {
+    let mut jobs = jobs.to_vec();
+    jobs.sort_by_key(|job| !wants_attention(job));
+    table::write(out, &COLUMNS, &jobs.into_iter().map(row).collect::<Vec<_>>())
 }
 
 fn row(job: &Status) -> Row<{ COLUMNS.len() }> {
     let ago = |time| format!("{} ago", age(job.age(time)));
-    let error = match &job.error {
-        _ if job.record_is_missing() => Some("its record has gone".into()),
-        error => error.as_deref().map(|error| excerpt(error, ERROR_LENGTH)),
-    };
+    let wait =
+        |time: Timestamp| format!("in {}", age(time.duration_since(job.now()).unsigned_abs()));
+    let words = words(job);
     let cells = [
         Some(printable(&job.name).into_owned()),
-        Some(state(job)),
+        Some(words[0].into()),
         holder(job),
         job.started.map(ago),
         job.duration().map(age),
         job.last_success.map(ago),
         job.failing_since.map(ago),
+        job.next_due.map(wait),
         table::unless_zero(job.skipped),
         job.host.as_deref().map(|host| printable(host).into_owned()),
-        error,
+        Some(detail(job, &words[1..])),
     ];
     Row { cells, style: table::style(job.status, wants_attention(job)) }
 }
 
-fn state(job: &Status) -> String {
-    let state = job.status.as_str();
-    let mut words = vec![state];
-    words.extend(job.alerts.iter().map(|alert| alert.as_str()).filter(|&alert| alert != state));
-    if job.is_paused() {
-        words.push("paused");
+/// What the one word for the job's state leaves out.
+fn detail(job: &Status, other_words: &[&str]) -> String {
+    let mut parts = Vec::new();
+    if !other_words.is_empty() {
+        parts.push(format!("also {}", other_words.join(", ")));
     }
-    words.join(",")
+    if let Some(tick) = job.missed_since.filter(|_| job.alerts.contains(&Alert::Missed)) {
+        parts.push(format!("was due {} ago", age(job.age(tick))));
+    }
+    parts.extend(doubt(job).or(job.error.as_deref()).map(|text| excerpt(text, ERROR_LENGTH)));
+    parts.join("; ")
 }
 
 fn holder(job: &Status) -> Option<String> {
@@ -112,7 +119,7 @@ fn write_pauses(out: &mut dyn Write, jobs: &[&Status]) -> io::Result<()> {
     }
     for (terms, mut names) in pauses {
         names.dedup();
-        writeln!(out, "{}", printable(&format!("{}: {terms}", names.join(", "))))?;
+        table::write_note(out, &printable(&format!("{}: {terms}", names.join(", "))))?;
     }
     Ok(())
 }

@@ -1,8 +1,9 @@
 //! Reading the jobs that a command was asked about.
 
-use joblock::{Error, Options, State, Status, host};
+use glob::Pattern;
+use joblock::{Error, Options, State, Status, Timestamp, host};
 
-use crate::args::Jobs;
+use crate::args::{Jobs, Matching};
 use crate::exit::OWN_ERROR;
 use crate::output::messages::say;
 
@@ -24,6 +25,9 @@ pub struct Survey {
     options: Options,
     /// The names that were asked for; none for the whole store.
     names: Vec<String>,
+    patterns: Vec<Pattern>,
+    /// By the store's clock, if a job has told it.
+    now: Timestamp,
 }
 
 impl Survey {
@@ -33,6 +37,7 @@ impl Survey {
 
     pub fn take(names: &[String], options: &Options) -> joblock::Result<Self> {
         let found = host::survey(&names.iter().map(String::as_str).collect::<Vec<_>>(), options)?;
+        let now = found.jobs.iter().flatten().map(Status::now).max();
         Ok(Self {
             store: found.store,
             store_exists: found.exists,
@@ -44,6 +49,8 @@ impl Survey {
             own_wrappers: found.own_wrappers,
             options: options.clone(),
             names: names.to_vec(),
+            patterns: Vec::new(),
+            now: now.unwrap_or_else(Timestamp::now),
         })
     }
 
@@ -54,6 +61,38 @@ impl Survey {
         if self.names.is_empty() || !self.names.iter().all(|name| is_own(name)) {
             self.rows.retain(|row| !is_own(row.job_name()));
         }
+    }
+
+    /// Only the jobs that match, each with all its slots. With no pattern, all of them.
+    pub fn narrowed(mut self, matching: &Matching) -> Self {
+        self.patterns.clone_from(&matching.patterns);
+        if !self.patterns.is_empty() {
+            self.rows.retain(|row| self.patterns.iter().any(|it| it.matches(row.job_name())));
+        }
+        self
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub fn patterns(&self) -> Vec<&str> {
+        self.patterns.iter().map(Pattern::as_str).collect()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// Each job that was found, once.
+    pub fn job_names(&self) -> Vec<String> {
+        let mut names: Vec<_> = self.rows.iter().map(|row| row.job_name().to_owned()).collect();
+        names.dedup();
+        names
     }
 
     /// The names that were asked for, but have no record in any slot, and no alert to come.
@@ -73,6 +112,11 @@ impl Survey {
         let store = &self.store;
         if !self.store_exists {
             return vec![format!("the store {store} does not exist")];
+        }
+        if !self.patterns.is_empty() {
+            let is_idle = |it: &&Pattern| !self.rows.iter().any(|row| it.matches(row.job_name()));
+            let absence = |pattern| format!("no job in {store} matches \"{pattern}\"");
+            return self.patterns.iter().filter(is_idle).map(absence).collect();
         }
         if self.rows.is_empty() && self.unreadable.is_empty() {
             return vec![format!("there are no jobs in {store}")];

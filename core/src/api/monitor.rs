@@ -149,16 +149,23 @@ pub fn history(name: &str, options: &Options) -> Result<Vec<PastRun>> {
 pub(super) fn history_in(store: &dyn Store, name: &str, options: &Options) -> Result<Vec<PastRun>> {
     let mut session = store.open()?;
     let slots = slots::of(&mut *session, name, options)?;
-    let has_slots = slots.len() > 1;
-    let mut runs = Vec::new();
-    for (slot, look) in slots {
-        let slot = has_slots.then_some(slot);
-        runs.extend(runs_of(&mut *session, &look?)?.into_iter().map(|run| PastRun { slot, ..run }));
-    }
-    if has_slots {
-        runs.sort_by_key(|run| std::cmp::Reverse(run.started));
-    }
+    let mut runs = runs_of_job(&mut *session, slots)?;
+    runs.retain(|run| run.status != State::Running);
     Ok(runs)
+}
+
+/// Gives `each` the place in `names` and the [`history`] of one job after another, on one visit to
+/// the store. The runs that are still going on are there too.
+pub fn visit_histories(
+    names: &[&str],
+    options: &Options,
+    each: &mut dyn FnMut(usize, Result<Vec<PastRun>>),
+) -> Result<()> {
+    let mut session = store(&[], options)?.open()?;
+    for (index, slots) in slots::of_each(&mut *session, names, options)?.into_iter().enumerate() {
+        each(index, runs_of_job(&mut *session, slots));
+    }
+    Ok(())
 }
 
 /// The latest output that is kept of the job, or that of the run with this number. For a wrapper's
@@ -226,6 +233,27 @@ fn is_listed(look: &Look) -> bool {
         || notes.pause.as_ref().is_some_and(|pause| pause.is_on(look.now))
         || notes.error_among(&[NoteKind::Pause, NoteKind::Declaration]).is_some()
         || notes.tally.as_ref().is_some_and(|tally| tally.held_back_after(None) > 0)
+}
+
+/// Newest first, with those that are going on.
+fn runs_of_job(session: &mut dyn Session, slots: slots::Slots) -> Result<Vec<PastRun>> {
+    let has_slots = slots.len() > 1;
+    let mut runs = Vec::new();
+    for (slot, look) in slots {
+        let (slot, look) = (has_slots.then_some(slot), look?);
+        let own = present_run(&look).into_iter().chain(runs_of(session, &look)?);
+        runs.extend(own.map(|run| PastRun { slot, ..run }));
+    }
+    if has_slots {
+        runs.sort_by_key(|run| std::cmp::Reverse(run.started));
+    }
+    Ok(runs)
+}
+
+fn present_run(look: &Look) -> Option<PastRun> {
+    let record = look.content.record().filter(|record| record.status == State::Running)?;
+    let is_held = matches!(look.holder, Holder::Recorded | Holder::Unseen);
+    is_held.then(|| PastRun::of(record, look.notes.skipped_by(record)))
 }
 
 /// A crash gets into the history only when the next run starts, so the record counts too.

@@ -10,7 +10,8 @@ use super::fields::{self, Field, Fields};
 use super::json;
 use crate::{Record, State};
 
-const FEWEST_RUNS: usize = 100;
+/// So many of a job's latest runs are kept, whatever their age.
+pub const FEWEST_KEPT_RUNS: usize = 100;
 const MOST_RUNS: usize = 3000;
 const RECENT: SignedDuration = SignedDuration::from_hours(48);
 const OLDER_FAILURES: usize = 20;
@@ -135,7 +136,7 @@ pub fn which_are_kept(runs: &[PastRun]) -> Vec<bool> {
             return false;
         }
         let is_recent = seen.len() <= MOST_RUNS && run.is_within(RECENT, &runs[0]);
-        if is_recent || seen.len() <= FEWEST_RUNS {
+        if is_recent || seen.len() <= FEWEST_KEPT_RUNS {
             return true;
         }
         if run.status == State::Complete {

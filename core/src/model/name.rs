@@ -44,6 +44,14 @@ pub fn as_slot(name: &str) -> Option<(&str, u32)> {
     (of_slot(job, slot) == name).then_some((job, slot))
 }
 
+/// The job whose lock goes by `name`, if its record says that it is this `slot`.
+pub fn job_of(name: &str, slot: Option<u32>) -> &str {
+    match as_slot(name) {
+        Some((job, own)) if slot == Some(own) => job,
+        _ => name,
+    }
+}
+
 /// The name of the job's lock file.
 pub fn file_name(name: &str) -> String {
     let hazardous_start = name.starts_with('.') || is_dos_device(name);

@@ -117,8 +117,9 @@ impl Notes {
     }
 
     /// The job's pause or the store's, whichever ends later, unless that is over.
-    pub fn pause_at(&self, now: Timestamp) -> Option<&Paused> {
-        let pauses = self.pause_of_all.iter().chain(&self.pause);
+    pub fn pause_at(&self, job: &str, now: Timestamp) -> Option<&Paused> {
+        let of_all = self.pause_of_all.iter().filter(|pause| !pause.spares(job));
+        let pauses = of_all.chain(&self.pause);
         let longest = pauses.max_by_key(|pause| pause.until.unwrap_or(Timestamp::MAX));
         longest.filter(|pause| pause.is_on(now))
     }
@@ -292,6 +293,9 @@ pub struct Paused {
     /// By the store's clock. `None` is no end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
+    /// The jobs that a pause of every job leaves out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<String>,
 }
 
 /// A pause of every job.
@@ -307,6 +311,10 @@ impl Note for AllPaused {
 }
 
 impl Paused {
+    fn spares(&self, job: &str) -> bool {
+        self.except.iter().any(|name| name == job)
+    }
+
     pub fn is_on(&self, now: Timestamp) -> bool {
         self.until.is_none_or(|end| now < end)
     }

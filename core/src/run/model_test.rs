@@ -200,7 +200,14 @@ impl World {
     }
 
     fn pause(&mut self, is_paused: bool) {
-        let pause = |_, _| is_paused.then(|| Paused { by: "me".into(), reason: None, until: None });
+        let pause = |_, _| {
+            is_paused.then(|| Paused {
+                by: "me".into(),
+                reason: None,
+                until: None,
+                except: Vec::new(),
+            })
+        };
         self.store.open().unwrap().change_note("job", pause).unwrap();
         self.model.is_paused = is_paused;
     }

@@ -145,7 +145,7 @@ impl Starter<'_> {
         if self.job.options.ignores_pause {
             return Ok(false);
         }
-        if notes.pause_at(now).is_some() {
+        if notes.pause_at(self.job.name(), now).is_some() {
             return Ok(true);
         }
         if let Some(error) = notes.error_among(&NoteKind::PAUSES) {
@@ -157,7 +157,7 @@ impl Starter<'_> {
     /// The pauses could be read a moment ago, so an error now is not worth losing the run for.
     fn has_been_paused(&mut self) -> Result<bool> {
         let (now, notes) = self.hold.confirm(&NoteKind::PAUSES)?;
-        Ok(notes.pause_at(now).is_some() && !self.job.options.ignores_pause)
+        Ok(notes.pause_at(self.job.name(), now).is_some() && !self.job.options.ignores_pause)
     }
 
     fn is_too_soon(&self, notes: &Notes, latest: &Record, now: jiff::Timestamp) -> Result<bool> {

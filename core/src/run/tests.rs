@@ -81,7 +81,8 @@ impl World {
 
     fn pause(&self, length: Duration) {
         let until = Some(self.clock.now() + length);
-        let pause = |_, _| Some(Paused { by: "me".into(), reason: None, until });
+        let pause =
+            |_, _| Some(Paused { by: "me".into(), reason: None, until, except: Vec::new() });
         self.store.open().unwrap().change_note("job", pause).unwrap();
     }
 

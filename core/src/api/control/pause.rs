@@ -9,13 +9,15 @@ use jiff::Timestamp;
 
 use crate::api::{monitor, slots};
 use crate::model::clock::to_the_millisecond;
-use crate::model::name;
 use crate::model::notes::{AllPaused, Note, Paused};
+use crate::model::{json, name};
 use crate::store::Session;
 use crate::warning::warn;
 use crate::{Error, Options, Result, State, Status, sys, text};
 
 const LONGEST_REASON: usize = 500;
+/// As JSON. They share a note, and its few thousand bytes, with the reason.
+const LONGEST_EXCEPTIONS: usize = 2000;
 
 /// How long a pause lasts, and why.
 #[derive(Debug, Clone)]
@@ -23,11 +25,12 @@ const LONGEST_REASON: usize = 500;
 pub struct Pause {
     duration: Duration,
     reason: Option<String>,
+    except: Vec<String>,
 }
 
 impl Default for Pause {
     fn default() -> Self {
-        Self { duration: Duration::from_secs(3600), reason: None }
+        Self { duration: Duration::from_secs(3600), reason: None, except: Vec::new() }
     }
 }
 
@@ -49,6 +52,12 @@ impl Pause {
         self
     }
 
+    /// Has [`pause_all`] leave this job out. Call it once for each such job.
+    pub fn except(mut self, name: impl Into<String>) -> Self {
+        self.except.push(name.into());
+        self
+    }
+
     /// Checks it, and answers what to store if it starts at a given time.
     fn checked(&self) -> Result<impl Fn(Timestamp) -> Paused> {
         let reason = self.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
@@ -60,10 +69,18 @@ impl Pause {
         if self.duration.is_zero() {
             return Err(Error::invalid("a pause must last longer than zero; infinity has no end"));
         }
+        let length = json::bytes_of(&self.except).len();
+        if length > LONGEST_EXCEPTIONS {
+            return Err(Error::invalid(format_args!(
+                "too many exceptions: their names take {length} bytes, \
+                 and the limit is {LONGEST_EXCEPTIONS}; pause the other jobs by name"
+            )));
+        }
         Ok(move |now: Timestamp| Paused {
             by: sys::operator(),
             reason: reason.map(text::mask_passwords),
             until: now.checked_add(self.duration).ok().map(to_the_millisecond),
+            except: self.except.clone(),
         })
     }
 }
@@ -83,6 +100,9 @@ impl Pause {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn pause(name: &str, pause: &Pause, options: &Options) -> Result<Vec<Status>> {
+    if !pause.except.is_empty() {
+        return Err(Error::invalid("only a pause of every job can have exceptions"));
+    }
     let starting = pause.checked()?;
     let mut session = monitor::store(&[name], options)?.open()?;
     check_is_not_a_slot(&mut *session, name)?;
@@ -94,9 +114,15 @@ pub fn pause(name: &str, pause: &Pause, options: &Options) -> Result<Vec<Status>
 /// ends it early.
 pub fn pause_all(pause: &Pause, options: &Options) -> Result<Vec<Status>> {
     let starting = pause.checked()?;
-    let mut session = monitor::store(&[], options)?.open()?;
+    let spared: Vec<_> = pause.except.iter().map(String::as_str).collect();
+    let mut session = monitor::store(&spared, options)?.open()?;
+    for name in &spared {
+        check_is_not_a_slot(&mut *session, name)?;
+    }
     session.change_note("", |_, now| Some(AllPaused(starting(now))))?;
-    holders(&mut *session, options)
+    let mut holders = holders(&mut *session, options)?;
+    holders.retain(|holder| !spared.contains(&holder.job_name()));
+    Ok(holders)
 }
 
 /// Every run in the store that can be seen, also those that keep no record.
@@ -129,7 +155,7 @@ fn check_is_not_a_slot(session: &mut dyn Session, name: &str) -> Result<()> {
     let mut looks = session.look(&[name, job])?.into_iter().flatten();
     if looks.any(|look| slots::is_recorded_as_slot(&look) || look.notes.tells_of_slots()) {
         return Err(Error::invalid(format_args!(
-            "\"{name}\" is a slot of \"{job}\", and only a whole job can be paused: pause \"{job}\""
+            "\"{name}\" is a slot of \"{job}\", and a pause is about whole jobs: name \"{job}\""
         )));
     }
     Ok(())

@@ -216,7 +216,12 @@ impl Estate {
 
     fn set_pause(&mut self, is_paused: bool) {
         self.is_paused = is_paused;
-        let pause = is_paused.then(|| Paused { by: "deploy".into(), reason: None, until: None });
+        let pause = is_paused.then(|| Paused {
+            by: "deploy".into(),
+            reason: None,
+            until: None,
+            except: Vec::new(),
+        });
         self.store.open().unwrap().change_note("job", |_, _| pause.clone()).unwrap();
     }
 

@@ -19,6 +19,7 @@ use super::fields::{self, Field, Fields};
 use super::json;
 use super::limits::Limits;
 use super::look::{Holder, Look};
+use super::name;
 use super::notes::{NoteKind, Notes};
 use crate::{Error, Options, Record, Result, State};
 
@@ -98,12 +99,16 @@ impl Status {
         if record.name.is_empty() {
             record.name.clone_from(&name);
         }
+        // A listing knows a very long name only as its file has it, cut short.
+        let is_cut = record.name != name && name::of_file(&name::file_name(&record.name)) == name;
+        let name = if is_cut { record.name.clone() } else { name };
         let limits = Limits::given_in(options).over(notes.limits.unwrap_or_default());
         // A run that passes checkpoints is a daemon, and an infinite limit switches the default off.
         let has_default = limits.stalled_after.is_none() && record.last_success <= record.started;
         let default_stall =
             notes.default_stall_of(&record).filter(|_| has_default).and_then(|it| it.after);
-        let (pause, tally) = (notes.pause_at(now), notes.tally.as_ref());
+        let job = name::job_of(&name, record.slot);
+        let (pause, tally) = (notes.pause_at(job, now), notes.tally.as_ref());
         let needed_to_start = [NoteKind::Pause, NoteKind::PauseOfAll, NoteKind::Period];
         let mut status = Self {
             path,

@@ -12,10 +12,7 @@ impl Status {
     /// The job that this is a slot of, or else its own name.
     #[doc(hidden)]
     pub fn job_name(&self) -> &str {
-        match name::as_slot(&self.lock_name) {
-            Some((job, slot)) if self.slot == Some(slot) => job,
-            _ => &self.lock_name,
-        }
+        name::job_of(&self.lock_name, self.slot)
     }
 
     /// For a slot whose holder keeps no record to say so.
