@@ -1,4 +1,4 @@
-# make demo      four languages race for one job, and Node too after `make node`
+# make demo      four languages race for one job, Node too after `make node`; then a report
 # make build     the command, C library, PHP extension and wheel, in dist/
 # make node      the npm tarball, in dist/; from then on `make build` keeps it fresh
 # make install   all of those but the wheel, under PREFIX: see scripts/install.mk
@@ -73,6 +73,7 @@ $(VENV)/ready: tests/requirements.txt
 demo: build
 	$(CC) $(C_FLAGS) examples/demo/racer.c -Ldist/lib -ljoblock -Wl,-rpath,$(CURDIR)/dist/lib -o build/racer
 	@PATH="$(CURDIR)/dist/bin:$(VENV)/bin:$$PATH" examples/demo/race.sh build/racer dist/php/joblock.so $(TARBALL)
+	@PATH="$(CURDIR)/dist/bin:$$PATH" examples/demo/report.sh "$(CURDIR)/build/report.html"
 
 # The essentials, on a directory, and so with no server.
 check: PROFILE = dev
@@ -90,7 +91,7 @@ test-tools:
 	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
 	$(NEED) faketime galera-4 iproute2 mariadb-server nftables openssl pgbouncer pgpool2 postgresql
 	$(NEED) composer php-laravel-framework php-symfony-dotenv php-symfony-framework-bundle php-symfony-lock php-symfony-yaml phpunit
-	$(NEED) binutils busybox-static cron python3-dev systemd tzdata
+	$(NEED) binutils busybox-static chromium cron python3-dev systemd tzdata
 
 torture: $(NODE_TOOLS) build test-tools
 	$(VENV)/bin/pytest --long -s tests/torture
