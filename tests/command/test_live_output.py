@@ -28,6 +28,14 @@ def test_a_running_and_then_a_crashed_runs_output(wrap, store):
     assert (log(store), log(store, "--run=2")) == ("new\n", "first\nsecond\n")
 
 
+def test_an_older_runs_output_is_labelled(wrap, store):
+    assert wrap("sh", "-c", "echo old; exit 1", options=["--keep-output"]).wait() == 1
+    assert joblock("log", "job", "--store", store).stderr == ""
+    assert SHELL.runs("job", store=store)
+    result = joblock("log", "job", "--store", store)
+    assert (result.stdout, "this is the output of run 1" in result.stderr) == ("old\n", True)
+
+
 def test_the_ending_replaces_what_was_saved(wrap, store):
     wrapper = wrap("sh", "-c", "echo held back >&2; exec cat", options=["--quiet-success"])
     until(lambda: log(store) == "held back\n")

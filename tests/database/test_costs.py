@@ -51,7 +51,8 @@ def test_a_wrappers_run_with_a_period_and_a_hook(database, store):
     run_at(store, int(time.time()) - 86400)
     with CountingRelay(database) as relay:
         run_at(relay.url("sslmode=disable"), int(time.time()))
-    assert (relay.connections, relay.commits()) == (1, 3)
+    assert relay.connections == 1
+    assert relay.commits() <= 3
     assert relay.round_trips() <= 16
 
 

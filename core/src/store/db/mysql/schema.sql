@@ -18,17 +18,6 @@ CREATE TABLE IF NOT EXISTS joblock_runs (
     lock_session  BIGINT NOT NULL
 ) ENGINE = InnoDB, CHARACTER SET = utf8mb4;
 
--- MySQL has no ADD COLUMN IF NOT EXISTS.
-SET @joblock_upgrade = IF(
-    EXISTS(SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE()
-        AND table_name = 'joblock_runs' AND column_name = 'slot'),
-    'DO 0',
-    'ALTER TABLE joblock_runs
-        ADD slot BIGINT, ADD job_pid BIGINT, ADD failing_since DATETIME(3), ADD last_failure DATETIME(3),
-        ADD stops_within DOUBLE, ADD pid_space VARCHAR(255)');
-PREPARE joblock_upgrade FROM @joblock_upgrade;
-EXECUTE joblock_upgrade;
-
 CREATE TABLE IF NOT EXISTS joblock_state (
     name VARBINARY(512) NOT NULL,
     part VARBINARY(16) NOT NULL,
@@ -57,3 +46,15 @@ CREATE TABLE IF NOT EXISTS joblock_log (
     output  MEDIUMBLOB NOT NULL,
     PRIMARY KEY (name, started, run)
 ) ENGINE = InnoDB;
+
+-- This comes last, so that an upgrade which was cut short is made again by the next start.
+-- MySQL has no ADD COLUMN IF NOT EXISTS.
+SET @joblock_upgrade = IF(
+    EXISTS(SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE()
+        AND table_name = 'joblock_runs' AND column_name = 'slot'),
+    'DO 0',
+    'ALTER TABLE joblock_runs
+        ADD slot BIGINT, ADD job_pid BIGINT, ADD failing_since DATETIME(3), ADD last_failure DATETIME(3),
+        ADD stops_within DOUBLE, ADD pid_space VARCHAR(255)');
+PREPARE joblock_upgrade FROM @joblock_upgrade;
+EXECUTE joblock_upgrade;

@@ -18,14 +18,6 @@ CREATE TABLE IF NOT EXISTS joblock_runs (
     lock_session  bigint NOT NULL
 );
 
-ALTER TABLE joblock_runs
-    ADD COLUMN IF NOT EXISTS slot          bigint,
-    ADD COLUMN IF NOT EXISTS job_pid       bigint,
-    ADD COLUMN IF NOT EXISTS failing_since timestamptz,
-    ADD COLUMN IF NOT EXISTS last_failure  timestamptz,
-    ADD COLUMN IF NOT EXISTS stops_within  double precision,
-    ADD COLUMN IF NOT EXISTS pid_space     text;
-
 CREATE TABLE IF NOT EXISTS joblock_state (
     name text NOT NULL,
     part text NOT NULL,
@@ -54,3 +46,12 @@ CREATE TABLE IF NOT EXISTS joblock_log (
     output  bytea NOT NULL,
     PRIMARY KEY (name, started, run)
 );
+
+-- This comes last, so that an upgrade which was cut short is made again by the next start.
+ALTER TABLE joblock_runs
+    ADD COLUMN IF NOT EXISTS slot          bigint,
+    ADD COLUMN IF NOT EXISTS job_pid       bigint,
+    ADD COLUMN IF NOT EXISTS failing_since timestamptz,
+    ADD COLUMN IF NOT EXISTS last_failure  timestamptz,
+    ADD COLUMN IF NOT EXISTS stops_within  double precision,
+    ADD COLUMN IF NOT EXISTS pid_space     text;
