@@ -38,8 +38,6 @@ thread_safety=$([ "$threads" = nts ] || echo --enable-zts)
 quietly ./configure --prefix="$prefix" CFLAGS=-O0 ${thread_safety:+"$thread_safety"} \
     --disable-all --disable-cgi --disable-phpdbg --disable-zend-signals --without-pcre-jit \
     --enable-embed=shared --enable-opcache --disable-opcache-jit --enable-pcntl --enable-posix
-# Otherwise each file is compiled twice, once for a static library that nothing uses.
-sed -i 's/^build_old_libs=yes/build_old_libs=no/' libtool
 quietly make -j "$(nproc)"
 quietly make install
 touch "$prefix/ready"

@@ -50,7 +50,9 @@ final class Cli implements Jobs
     /** @param list<string> $arguments */
     public function process(array $arguments): Process
     {
-        return new Process([$this->requireBinary(), ...$arguments], env: $this->environment());
+        // A crontab's flags are for the jobs, and not for what is done on their behalf.
+        $environment = $this->environment() + ['JOBLOCK_OPTIONS' => false];
+        return new Process([$this->requireBinary(), ...$arguments], env: $environment);
     }
 
     /**

@@ -41,9 +41,6 @@ final class Closures implements Runner
     public function isRefused(Task $task): bool
     {
         Extension::requireFor("The scheduled closure or job \"{$task->event->description}\"");
-        if ($task->isNameless()) {
-            throw new RuntimeException('A closure with joblock() needs a name().');
-        }
         if ($unknown = $task->namesOfOtherOptions()) {
             throw new RuntimeException(
                 "A closure or job runs inside the scheduler, and has no option $unknown[0]. "

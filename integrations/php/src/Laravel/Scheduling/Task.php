@@ -62,7 +62,7 @@ final class Task
 
     public function isNameless(): bool
     {
-        return $this->isClosure() && str_ends_with($this->name, ':');
+        return $this->isClosure() && !$this->event->description;
     }
 
     public function isRecorded(): bool

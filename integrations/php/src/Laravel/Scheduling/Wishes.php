@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Joblock\Laravel\Scheduling;
 
+use Illuminate\Console\Scheduling\CallbackEvent;
 use Illuminate\Console\Scheduling\Event;
 use InvalidArgumentException;
 use RuntimeException;
@@ -32,7 +33,14 @@ final class Wishes
         }
         $options = array_filter($options, fn (mixed $value): bool => $value !== null);
         $this->options[$event] = $options + ($this->options[$event] ?? []);
+        if ($event instanceof CallbackEvent) {
+            $event->description ??= $options['name'] ?? null;
+        }
         $event->before(function () use ($event): void {
+            // Laravel asks no mutex about such a closure.
+            if ($event instanceof CallbackEvent && !$event->description) {
+                throw new RuntimeException('A closure with joblock() needs a name().');
+            }
             if (!$event->mutex instanceof OverlapMutex || !$event->withoutOverlapping) {
                 throw new RuntimeException('An event with joblock() cannot run unlocked: set JOBLOCK_STORE in .env.');
             }
