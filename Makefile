@@ -91,7 +91,7 @@ test-tools:
 	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
 	$(NEED) faketime galera-4 iproute2 mariadb-server nftables openssl pgbouncer pgpool2 postgresql
 	$(NEED) composer php-laravel-framework php-symfony-dotenv php-symfony-framework-bundle php-symfony-lock php-symfony-yaml phpunit
-	$(NEED) binutils busybox-static chromium cron python3-dev systemd tzdata
+	$(NEED) binutils busybox-static chromium cron curl python3-dev systemd tzdata
 
 torture: $(NODE_TOOLS) build test-tools
 	$(VENV)/bin/pytest --long -s tests/torture

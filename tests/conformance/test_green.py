@@ -80,3 +80,15 @@ def test_a_retry_of_a_failed_period_says_so(directory):
     ]
     first, retry = joblock(*line), joblock(*line)
     assert (first.returncode, retry.returncode, "that run failed" in retry.stderr) == (1, 0, True)
+
+
+@pytest.mark.parametrize("names", [[], ["job"]])
+@pytest.mark.parametrize(
+    "stamp", ['{"status":"error"}', '{"status":"failed","error":"no "x" here"}']
+)
+def test_a_stamp_that_cannot_be_read_is_not_passed_over(directory, stamp, names):
+    assert C.runs("other", store=directory)
+    (directory / "job.lock").write_text(stamp)
+    assert "cannot read" in joblock("status", *names, "--store", directory).stderr
+    check = joblock("check", *names, "--store", directory)
+    assert (check.returncode, "cannot read" in check.stdout) == (3, True)

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.clock import at
 from harness.files import plant
+from harness.fronts import joblock
 from harness.process import Process, free_port, run, until
 
 
@@ -35,8 +37,19 @@ def test_the_values(ask, directory):
         'joblock_alert{name="job",alert="crashed"}': 0,
         'joblock_alert{name="job",alert="stalled"}': 0,
         'joblock_alert{name="job",alert="overdue"}': 0,
+        'joblock_alert{name="job",alert="missed"}': 0,
         "joblock_unreadable_records": 0,
     }
+
+
+def test_a_schedule_gives_the_next_tick_and_the_missed_ones(directory):
+    joblock(
+        "declare", "job", "--store", directory, "--schedule", "@daily", env=at("2026-03-01T12:00")
+    )
+    found = samples(joblock("metrics", "--store", directory, env=at("2026-03-04T12:00")).stdout)
+    assert found['joblock_next_due_timestamp_seconds{name="job"}'] == 1772668800
+    assert found['joblock_missed_ticks{name="job"}'] == 3
+    assert found['joblock_alert{name="job",alert="missed"}'] == 1
 
 
 @pytest.mark.slow

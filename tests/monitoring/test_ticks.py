@@ -31,7 +31,7 @@ def next_tick(line, zone, now):
     is_fixed = not any(field.startswith("*") for field in line.split()[:2])
     for tick in ticks:
         tick = tick.astimezone(timezone.utc)
-        # Where a day has no midnight, cronsim takes 01:00 for it even in a line such as "* 0 * * 0".
+        # Where a day has no midnight, cronsim takes 01:00 for it even in "* 0 * * 0".
         is_shown = tick.astimezone(zone).hour in ticks.hours
         # In an hour that is repeated, it may begin with a tick that is past.
         if tick > now and (is_fixed or is_shown):

@@ -16,7 +16,7 @@ struct Family {
     value: fn(&Status) -> Option<f64>,
 }
 
-const FAMILIES: [Family; 8] = [
+const FAMILIES: [Family; 10] = [
     Family {
         name: "joblock_running",
         help: "1 while the job's lock is held.",
@@ -56,6 +56,16 @@ const FAMILIES: [Family; 8] = [
         name: "joblock_paused",
         help: "1 while the job is paused.",
         value: |job| Some(job.is_paused().into()),
+    },
+    Family {
+        name: "joblock_next_due_timestamp_seconds",
+        help: "When the job's schedule next has it start.",
+        value: |job| job.next_due.map(unix_time),
+    },
+    Family {
+        name: "joblock_missed_ticks",
+        help: "Ticks of its schedule that were missed since the last start, up to 100.",
+        value: |job| job.next_due.map(|_| job.gap().map_or(0, |gap| gap.ticks).into()),
     },
 ];
 
@@ -98,10 +108,11 @@ fn write(out: &mut dyn Write, survey: &Survey, common: &[String]) -> io::Result<
         }
     }
 
-    let gone =
-        survey.rows.iter().filter(|job| job.record_is_missing() || job.cannot_start()).count();
-    let of_the_store = survey.faults.len() + usize::from(!survey.store_exists);
-    let unreadable = survey.unreadable.len() + gone + of_the_store;
+    let is_unchecked =
+        |job: &&Status| job.record_is_missing() || job.cannot_start() || job.blind_spot().is_some();
+    let of_store = survey.faults.len() + usize::from(!survey.store_exists);
+    let unreadable =
+        survey.unreadable.len() + survey.rows.iter().filter(is_unchecked).count() + of_store;
     let labels =
         if common.is_empty() { String::new() } else { format!("{{{}}}", common.join(",")) };
     introduce(out, "joblock_unreadable_records", "Records that cannot be read or written.")?;

@@ -37,7 +37,7 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
 }
 
 /// A user's text on one line, cut to `limit` characters.
-fn excerpt(text: &str, limit: usize) -> String {
+pub fn excerpt(text: &str, limit: usize) -> String {
     let text = host::printable(text.trim());
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]),

@@ -30,6 +30,10 @@ pub fn status(wanted: &args::Status) -> Exit {
     let survey = Survey::of(&wanted.jobs)?.narrowed(&wanted.matching);
     let jobs: Vec<_> =
         survey.rows.iter().filter(|job| !wanted.alerts || wants_attention(job)).collect();
+    // They come first, since they may be why a job reads "never".
+    for warning in survey.warnings.iter().chain(&survey.faults) {
+        host::warn(warning);
+    }
     print(|out| {
         if wanted.json {
             for job in &jobs {
@@ -49,9 +53,6 @@ pub fn status(wanted: &args::Status) -> Exit {
     })?;
     survey.say_absences();
     survey.say_notices();
-    for warning in survey.warnings.iter().chain(&survey.faults) {
-        host::warn(warning);
-    }
     Ok(survey.conclude())
 }
 

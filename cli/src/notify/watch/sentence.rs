@@ -3,6 +3,8 @@
 use joblock::host::{Change, Entry, Notice, Watcher, Zone, age, format_time, printable};
 use joblock::{Alert, State, Status, Timestamp};
 
+use crate::report::excerpt;
+
 const NAME_LENGTH: usize = 120;
 /// With four bytes to a character, this still fits a line of mail.
 const ERROR_LENGTH: usize = 240;
@@ -106,7 +108,7 @@ fn what_is_wrong(alert: Alert, entry: &Entry, status: &Status) -> String {
         }
         (Alert::Stalled, _) => {
             let pid = status.pid.map(|pid| format!(" as pid {pid}")).unwrap_or_default();
-            format!("is stalled: it started{on_host}{pid} {since}, and no other run can start")
+            format!("is stalled: it started{on_host}{pid} {since}, and still has the lock")
         }
         (Alert::Overdue, _) => {
             let limit = age(status.overdue_after.unwrap_or_default());
@@ -183,14 +185,5 @@ fn quoted(word: &str) -> String {
     match word.chars().all(is_plain) {
         true => word.into(),
         false => format!("'{}'", printable(word).replace('\'', r"'\''")),
-    }
-}
-
-/// A user's text on one line, cut to `limit` characters.
-fn excerpt(text: &str, limit: usize) -> String {
-    let text = printable(text.trim());
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into_owned(),
     }
 }

@@ -4,14 +4,16 @@ use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use super::bytes::Head;
 use super::look::{self, Sighting};
 use super::place::Place;
 use super::{logs, notes};
 use crate::model::content::Content;
 use crate::model::look::Look;
-use crate::model::name;
 use crate::model::notes::NoteKind;
+use crate::model::{json, name};
 use crate::store::Visitor;
+use crate::sys::Dir;
 use crate::{Error, Result};
 
 const LISTED_FOR: [NoteKind; 3] = [NoteKind::Pause, NoteKind::Tally, NoteKind::Declaration];
@@ -29,8 +31,14 @@ pub fn all(directory: &Path, each: Visitor) -> Result<()> {
         let place = Place::new(directory, file_name.clone());
         let has_note = |kind| others.contains(&notes::file(&dir, &place, kind).name);
         match Sighting::take(&dir, &place) {
-            Ok(Sighting { content: Content::Blank | Content::Foreign, probe, .. })
-                if !probe.is_mark() && !LISTED_FOR.into_iter().any(has_note) => {}
+            Ok(Sighting {
+                content: content @ (Content::Blank | Content::Foreign), probe, ..
+            }) if !probe.is_mark() && !LISTED_FOR.into_iter().any(has_note) => {
+                if content == Content::Foreign && is_meant_as_a_stamp(&dir, &place) {
+                    let cause = "it has a \"status\", but is not a record or a known stamp";
+                    each(Err(Error::store("read", place.path.display(), cause)));
+                }
+            }
             Ok(sighting) => sighted.push((place, sighting)),
             // No name maps to a dot file, so one that cannot be read is another program's.
             Err(_) if file_name.as_encoded_bytes().starts_with(b".") => {}
@@ -48,6 +56,16 @@ pub fn all(directory: &Path, each: Visitor) -> Result<()> {
         each(Err(Error::store("see every job in", directory.display(), trouble)));
     }
     Ok(())
+}
+
+/// Whether a file that cannot be understood is a script's word on its run, and not another program's
+/// data. To leave it out could hide a failure.
+fn is_meant_as_a_stamp(dir: &Dir, place: &Place) -> bool {
+    let opened = dir.open_to_read(&place.file_name, place.target);
+    opened.and_then(|(file, _)| Head::read(&file)).is_ok_and(|head| {
+        let text = String::from_utf8_lossy(json::trim(&head.bytes));
+        head.whole && text.starts_with('{') && text.contains("\"status\"")
+    })
 }
 
 /// The lock files that are there or that a side file belongs to, and the names of all other files.
