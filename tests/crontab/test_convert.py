@@ -108,12 +108,20 @@ def test_schedules_as_people_write_them(crontab, path):
     assert (result.stderr, crontab("check", result.stdout).stdout) == ("", "")
 
 
-def test_a_test_that_says_no_is_not_a_failure(crontab, path, directory):
-    text = crontab("convert", f"{path}@daily test -x /missing && false\n").stdout
-    line = re.search("@daily (.*)", text)[1]
-    environment = {"JOBLOCK_STORE": directory, "PATH": path[5:-1]}
-    assert run(["sh", "-c", line], env=environment).returncode == 0
-    assert run(["sh", "-c", line.replace("/missing", "/bin/sh")], env=environment).returncode == 1
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        ("test -x /missing && false", 0),
+        ("cd / && [ -x missing ] && false", 0),
+        ("test -x /bin/sh && false", 1),
+        ("cd /missing && test -x missing && true", 2),
+        ("true && test -s /missing && true", 1),
+    ],
+)
+def test_a_test_that_says_no_before_the_work_is_no_failure(crontab, path, directory, command, code):
+    line = re.search("@daily (.*)", crontab("convert", f"{path}@daily {command}\n").stdout)[1]
+    environment = {"JOBLOCK_STORE": directory, "PATH": path[5:-1], "SHELL": "/bin/sh"}
+    assert run(["sh", "-c", line], env=environment).returncode == code
 
 
 def test_hosts_gives_each_line_its_own_period(crontab, path):

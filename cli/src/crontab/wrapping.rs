@@ -22,13 +22,7 @@ pub fn arguments(entry: &Entry, tokens: &[Token], steps: &[Step], through: Optio
     let last = tokens.iter().rfind(|token| token.kind != Kind::Comment).filter(|_| is_certain);
     let end = last.map_or(entry.written.len(), |token| end_of(token, &entry.written));
     let (line, comment) = entry.written.split_at(end);
-    let line = match end_of_guard(tokens) {
-        Some(and) => {
-            let after = end_of(and, line);
-            format!("{}|| exit 0;{}", &line[..after - and.text.len()], &line[after..])
-        }
-        None => line.into(),
-    };
+    let line = with_quiet_guard(line, tokens).unwrap_or(line.into());
     let is_plain = line.contains('\'') && !line.contains(['"', '$', '`', '\\', '!']);
     let line = if is_plain { format!("\"{line}\"") } else { quoted(&line) };
     let shell = through.map(|shell| format!("-- {} ", word_for(shell))).unwrap_or_default();
@@ -59,20 +53,36 @@ fn is_one_program(tokens: &[Token], first: &Step) -> bool {
     tokens.iter().all(is_plain) && is_program && !is_of_the_shell && !may_be_a_function
 }
 
-/// The last `&&` of the tests in `test -x FILE && WORK`. When they say no, the line exits 1 though
-/// nothing has failed, and that would be an alert at every tick.
-fn end_of_guard<'a, 't>(tokens: &'a [Token<'t>]) -> Option<&'a Token<'t>> {
-    let is_test = |command: &&[Token]| {
+/// When the tests in `test -x FILE && WORK` say no, the line exits 1 though nothing has failed, and
+/// that would be an alert at every tick. A test that follows some work may be its proof, and stays.
+fn with_quiet_guard(line: &str, tokens: &[Token]) -> Option<String> {
+    let (moves, rest) = split_after(tokens, |command| command[0].text == "cd");
+    let (guard, work) = split_after(rest, |command| {
         let is_lookup = matches!(command, [a, b, ..] if (a.text, b.text) == ("command", "-v"));
-        (is_lookup || ["[", "[[", "test", "which"].contains(&command[0].text))
-            && command.last().is_some_and(|token| token.text == "&&")
-    };
+        is_lookup || ["[", "[[", "test", "which"].contains(&command[0].text)
+    });
+    let count = |word| guard.iter().filter(|token| token.text == word).count();
+    if count("[[") != count("]]") || !is_one_chain(work) {
+        return None;
+    }
+    let (first, and) = (guard.first()?, guard.last()?);
+    let (start, end) = (end_of(first, line) - first.text.len(), end_of(and, line));
+    let (before, tests, after) = (&line[..start], &line[start..end - and.text.len()], &line[end..]);
+    if moves.is_empty() {
+        return Some(format!("{tests}|| exit 0;{after}"));
+    }
+    Some(format!("{before}{{ {tests}|| exit 0; }} &&{after}"))
+}
+
+/// Splits off the first commands, for as long as each is of this kind and has `&&` after it.
+fn split_after<'a, 't>(
+    tokens: &'a [Token<'t>],
+    is_of_kind: impl Fn(&[Token]) -> bool,
+) -> (&'a [Token<'t>], &'a [Token<'t>]) {
+    let goes_on = |command: &[Token]| command.last().is_some_and(|token| token.text == "&&");
     let commands = tokens.split_inclusive(|token| token.kind == Kind::Separator);
-    let length: usize = commands.take_while(is_test).map(<[Token]>::len).sum();
-    let (guard, work) = tokens.split_at(length);
-    let is_whole = guard.iter().filter(|it| it.text == "[[").count()
-        == guard.iter().filter(|it| it.text == "]]").count();
-    guard.last().filter(|_| is_whole && is_one_chain(work))
+    let first = commands.take_while(|command| is_of_kind(command) && goes_on(command));
+    tokens.split_at(first.map(<[Token]>::len).sum())
 }
 
 /// Whether a failure before these tokens skips them all: nothing follows an outer `||` or `;`.
