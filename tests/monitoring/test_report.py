@@ -208,5 +208,6 @@ def test_each_of_many_jobs_takes_under_five_kilobytes(directory):
     estate.fill(directory, 325)
     page = Page(directory)
     assert page.verdict.endswith(" of 325 jobs need attention")
+    assert words(page.section("trouble")).startswith("13 crashed 13 failed 13 missed ")
     assert len(page.rows("timeline")) == 1 + 325
     assert len(page.html.encode()) < 325 * 5000

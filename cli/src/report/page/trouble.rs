@@ -6,7 +6,7 @@ use joblock::host::{gist, printable};
 use joblock::{Alert, Error, State, Status, Timestamp};
 use maud::{Markup, html};
 
-use super::parts::{folded, icon, number, text};
+use super::parts::{folded, icon, number, text, thousands};
 use super::window::{Window, brief};
 use crate::report::Survey;
 use crate::report::condition::{WORST_FIRST, doubt};
@@ -17,8 +17,8 @@ const PAUSED_NAMES_SHOWN: usize = 8;
 
 #[derive(Default)]
 pub struct Trouble {
-    /// Each with the rank of its worst finding.
-    rows: Vec<(usize, Markup)>,
+    /// By the rank and the word of each job's worst finding.
+    rows: BTreeMap<(usize, &'static str), Vec<Markup>>,
     /// What keeps the store, or a part of it, from being checked.
     faults: Vec<String>,
     notices: Vec<String>,
@@ -38,7 +38,8 @@ impl Trouble {
     pub fn add(&mut self, job: &Past, window: &Window) {
         let findings = findings(job);
         if let Some(worst) = findings.first() {
-            self.rows.push((worst.rank, row(job.name, &findings, window)));
+            let alike = self.rows.entry((worst.rank, worst.word)).or_default();
+            alike.push(row(job.name, &findings, window));
         }
         if job.slots[0].is_paused() {
             self.pauses.entry(pause_terms(job.slots[0], window)).or_default().push(job.name.into());
@@ -55,22 +56,30 @@ impl Trouble {
     }
 
     pub fn jobs(&self) -> usize {
-        self.rows.len()
+        self.rows.values().map(Vec::len).sum()
     }
 
     pub fn has_faults(&self) -> bool {
         !self.faults.is_empty()
     }
 
-    pub fn render(mut self) -> Markup {
-        self.rows.sort_by_key(|(rank, _)| *rank);
-        let rows: Vec<_> = self.rows.into_iter().map(|(_, row)| row).collect();
+    pub fn render(self) -> Markup {
+        let kinds: Vec<_> = self.rows.iter().map(|((_, word), rows)| (*word, rows.len())).collect();
+        let rows: Vec<_> = self.rows.into_values().flatten().collect();
         let faults = self.faults.iter().map(|fault| remark("unknown", fault));
         let notices = self.notices.iter().map(|notice| remark("never", notice));
         let pauses = self.pauses.iter().map(|(terms, names)| pause(terms, names));
         let remarks: Vec<_> = faults.chain(notices).chain(pauses).collect();
         html! {
             section #trouble aria-label="Trouble" {
+                // The rows that are in sight may all be of one kind.
+                @if rows.len() > SHOWN {
+                    ul.kinds {
+                        @for (word, jobs) in kinds {
+                            li.(word) { (icon(word)) (thousands(jobs)) " " (word) }
+                        }
+                    }
+                }
                 @if !rows.is_empty() {
                     div.panel.alarm { (folded(&rows, SHOWN, "jobs in trouble", table)) }
                 }
