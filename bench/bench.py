@@ -15,7 +15,8 @@ from measuring import BUILT, Result
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        *(command.run, command.memory, command.output, command.status, command.watch),
+        *(command.run, command.memory, command.output),
+        *(command.status, command.report, command.watch),
         *(libraries.python, libraries.php, libraries.node, libraries.c, libraries.importing),
         *(libraries.handoff, libraries.waiters, databases.postgres, databases.mariadb),
     )
