@@ -65,15 +65,18 @@ def test_nothing_grows(language, directory, long):
     }[language]
     process = Process(line, env={"JOBLOCK_STORE": directory}, cwd=stage.stage())
 
+    # Each of Node's runs goes to another thread and back, twice.
+    size = 2_000 if language == "node" else 10_000
+
     def after(batches):
         for _ in range(batches):
-            assert process.ask(10_000) == "done", process.errors
+            assert process.ask(size) == "done", process.errors
         kilobytes = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * 4
         return len(os.listdir(f"/proc/{process.pid}/fd")), kilobytes
 
     batches = 100 if long else 2
     warm, later = after(1), after(batches)
-    print(f"\n{language}: descriptors and KiB {warm}, then {later} after {batches * 10_000:,}")
+    print(f"\n{language}: descriptors and KiB {warm}, then {later} after {batches * size:,}")
     assert later[0] == warm[0]
     # V8 goes on compiling, and does not hand all that it has collected back to the system.
     assert later[1] - warm[1] < (4096 if language == "node" else 256)
