@@ -58,9 +58,9 @@ node: $(NODE_TOOLS)
 	scripts/build.sh $(PROFILE) $@
 
 # Debian 12's own Node is too old, so it is not installed for you.
-$(NODE_TOOLS): bindings-node/package.json
+$(NODE_TOOLS): bindings-node/package-lock.json
 	@command -v npm >/dev/null || { echo "This step needs Node 20.19 or later, and npm" >&2; exit 1; }
-	cd bindings-node && npm install --engine-strict --ignore-scripts --no-audit --no-fund
+	cd bindings-node && npm ci --engine-strict --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(VENV)/ready: tests/requirements.txt
