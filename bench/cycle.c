@@ -11,9 +11,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BATCH = 500, RECORD_LENGTH = 209 };
+enum { BATCH = 500, RECORD_LENGTH = 209, LINE_LENGTH = 153, LONGEST_HISTORY = 1 << 19 };
 static const char *store;
-static char path[4096], pause_of_job[4096], pause_of_all[4096], stop[4096];
+static char path[4096], text[4096];
 static joblock_options *options;
 
 static int work(void *unused) { return unused != NULL; }
@@ -33,41 +33,67 @@ static void mark(int directory, int command, short type, off_t length) {
     if (fcntl(directory, command, &range) != 0) abort();
 }
 
-static void look_for(const char *side_file) {
+static void look_for(int directory, const char *side_file) {
     struct statx found;
-    if (statx(AT_FDCWD, side_file, AT_SYMLINK_NOFOLLOW, STATX_ALL, &found) == 0) abort();
+    if (statx(directory, side_file, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &found) == 0) abort();
 }
 
-static void rewrite(int file) {
-    static char record[4096];
-    if (pread(file, record, sizeof record, 0) < 0 || pwrite(file, record, RECORD_LENGTH, 0) < 0) abort();
+static int open_in(int directory, const char *name) {
+    return openat(directory, name, O_RDWR | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW | O_NOATIME | O_CLOEXEC);
+}
+
+static void read_at(int file, size_t length, off_t offset) {
+    if (pread(file, text, length, offset) < 0) abort();
+}
+
+static void write_at(int file, size_t length, off_t offset) {
+    if (pwrite(file, text, length, offset) < 0) abort();
+}
+
+static void add_to_history(int directory) {
+    int history = open_in(directory, "bare.lock.history");
+    look(history, "", AT_EMPTY_PATH);
+    off_t end = lseek(history, 0, SEEK_END);
+    read_at(history, 11, 0);
+    read_at(history, 1, end > 0 ? end - 1 : 0);
+    write_at(history, LINE_LENGTH, end);
+    if (end > LONGEST_HISTORY && ftruncate(history, 0) != 0) abort();
+    close(history);
 }
 
 /* What strace shows of with_joblock, with nothing in between. */
 static void bare(int is_recorded) {
     int directory = open(store, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     look(directory, "", AT_EMPTY_PATH);
-    int file = openat(directory, "bare.lock", O_RDWR | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW | O_NOATIME | O_CLOEXEC);
+    look(directory, "bare.lock", AT_SYMLINK_NOFOLLOW);
+    int file = open_in(directory, "bare.lock");
     look(file, "", AT_EMPTY_PATH);
     if (flock(file, LOCK_EX | LOCK_NB) != 0) abort();
     look(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
     mark(directory, F_OFD_SETLK, F_RDLCK, 1);
     mark(directory, F_OFD_GETLK, F_WRLCK, 3);
-    look_for(pause_of_job);
-    look_for(pause_of_all);
-    if (is_recorded) {
-        getpid();
-        rewrite(file);
-        mark(directory, F_OFD_SETLK, F_RDLCK, 2);
-    }
+    read_at(file, sizeof text, 0);
+    look_for(directory, "bare.lock.pause");
+    look_for(directory, "joblock.pause");
     getpid();
+    if (is_recorded) {
+        look_for(directory, "bare.lock.schedule");
+        write_at(file, RECORD_LENGTH, 0);
+        mark(directory, F_OFD_SETLK, F_RDLCK, 2);
+        getpid();
+    }
 
     getpid();
-    if (is_recorded) look_for(stop);
     look(directory, "", AT_EMPTY_PATH);
     look(file, "", AT_EMPTY_PATH);
-    look(directory, "bare.lock", AT_SYMLINK_NOFOLLOW);
-    if (is_recorded) rewrite(file);
+    look(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
+    if (is_recorded) {
+        look_for(directory, "bare.lock.tally");
+        look_for(directory, "bare.lock.stop");
+        add_to_history(directory);
+        read_at(file, sizeof text, 0);
+        write_at(file, RECORD_LENGTH, 0);
+    }
     mark(directory, F_OFD_SETLK, F_UNLCK, 3);
     flock(file, LOCK_UN);
     close(directory);
@@ -85,10 +111,9 @@ int main(int argc, char **argv) {
     store = argv[1];
     options = joblock_options_new();
     joblock_options_set_store(options, store);
+    snprintf(path, sizeof path, "%s/bare.lock.history", store);
+    close(creat(path, 0644));
     snprintf(path, sizeof path, "%s/bare.lock", store);
-    snprintf(pause_of_job, sizeof pause_of_job, "%s/bare.lock.pause", store);
-    snprintf(pause_of_all, sizeof pause_of_all, "%s/joblock.pause", store);
-    snprintf(stop, sizeof stop, "%s/bare.lock.stop", store);
     close(creat(path, 0644));
 
     for (char line[32]; fgets(line, sizeof line, stdin); fflush(stdout)) {
