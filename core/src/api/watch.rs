@@ -70,9 +70,6 @@ impl Watcher {
 
     /// The channel with this address, or `None` if another pass has it for all of `patience`.
     pub fn channel(&self, address: &str, patience: Duration) -> Result<Option<Channel>> {
-        if !self.store.exists() {
-            return Err(Error::store("read", self.place(), "there is no such directory"));
-        }
         // An address may be a secret, and a database has 16 bytes for this.
         let only = self.options.path.as_ref().map(|_| self.place()).unwrap_or_default();
         let digest = Sha256::digest([address, &only].join("\0"));

@@ -1,17 +1,19 @@
 //! Ledgers, a side file each: `job.lock.told` for a job's hooks, and `joblock.told...` for a channel.
 
 use std::fs::{File, TryLockError};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::look;
-use super::place::Place;
+use super::place::{Place, Places};
 use super::side::{self, SideFile};
 use crate::store::{HOOKS_LEDGER, Ledger};
 use crate::sys::{self, Dir};
 use crate::{Error, Result};
 
 pub struct FileLedger {
+    places: Arc<Places>,
     /// The job's lock file, or the place that stands for the store.
     owner: Place,
     part: String,
@@ -19,12 +21,12 @@ pub struct FileLedger {
 }
 
 impl FileLedger {
-    pub fn new(owner: Place, part: &str) -> Result<Self> {
+    pub fn new(places: Arc<Places>, owner: Place, part: &str) -> Result<Self> {
         if !owner.is_lock_file() {
             let cause = "it is only locked: use a path that ends in .lock";
             return Err(Error::store("note what was told of", owner.path.display(), cause));
         }
-        Ok(Self { owner, part: part.into(), file: None })
+        Ok(Self { places, owner, part: part.into(), file: None })
     }
 
     /// It may hold an error's text.
@@ -39,12 +41,21 @@ impl FileLedger {
         let file = match self.file.take() {
             Some(file) => file,
             None => {
-                let dir = Dir::open(self.owner.directory())
-                    .map_err(|cause| self.error("note", &cause))?;
+                let dir = self.open_directory()?;
                 self.side(&dir).write(|file| file.writable()?.try_clone())?
             }
         };
         Ok(self.file.insert(file))
+    }
+
+    /// A new machine has no default store yet. One that was named may be mistyped or not mounted.
+    fn open_directory(&self) -> Result<Dir> {
+        if self.places.default.is_some() {
+            return self.places.open_or_create();
+        }
+        let directory = self.owner.directory();
+        let missing = || Error::store("read", directory.display(), "there is no such directory");
+        look::open(directory)?.ok_or_else(missing)
     }
 
     fn error(&self, action: &str, cause: &std::io::Error) -> Error {

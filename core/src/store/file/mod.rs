@@ -99,7 +99,7 @@ impl Store for FileStore {
     fn ledger(&self, job: Option<&str>, part: &str) -> Result<Box<dyn Ledger>> {
         let of_store = || Place::new(&self.0.directory, name::SUFFIX.into());
         let owner = job.map_or_else(of_store, |name| self.0.of(name));
-        Ok(Box::new(FileLedger::new(owner, part)?))
+        Ok(Box::new(FileLedger::new(self.0.clone(), owner, part)?))
     }
 }
 
