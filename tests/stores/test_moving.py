@@ -6,6 +6,7 @@ import os
 import pytest
 
 from harness import stage
+from harness.clock import at
 from harness.fronts import FRONTS, SHELL, C
 from harness.host import ACCOUNTS
 from harness.process import Process, run
@@ -42,6 +43,35 @@ def test_a_job_follows_a_user_who_joins_the_system_store(host):
     host.shell(f"install -d -m 0770 -g alice {SYSTEM}")
     assert_has_it_all(host, "alice")
     assert (host.path(SYSTEM) / "job.lock").exists() and not os.listdir(host.path(ALICES))
+
+
+def test_a_job_that_was_only_declared_is_still_expected(host):
+    host.joblock("declare", "job", "--schedule=* * * * *", user="alice")
+    assert C.runs("other", prefix=host.prefix())
+    host.shell(f"chgrp -R alice {SYSTEM}")
+    result = host.joblock("check", user="alice", env=at("2100-01-01"))
+    assert (result.returncode, "job missed" in result.stdout) == (2, True)
+    assert C.runs("job", prefix=host.prefix("alice"))
+    assert C.status("job", prefix=host.prefix("alice"))["next_due"]
+    assert not os.listdir(host.path(ALICES))
+
+
+def test_hooks_remember_what_they_were_told(host):
+    def told(program):
+        hooks = ["--on-alert=echo alert", "--on-recovery=echo recovery"]
+        result = host.joblock("run", "job", *hooks, "--", program, user="alice")
+        return result.stdout + result.stderr
+
+    assert told("false") == "alert\n"
+    host.shell(f"install -d -m 0770 -g alice {SYSTEM}")
+    assert told("true") == "recovery\n"
+    assert not os.listdir(host.path(ALICES))
+
+
+def test_watch_tells_of_jobs_that_have_yet_to_move(host):
+    host.joblock("run", "job", "--store=/tmp", *FAILING)
+    assert "exit code 3" in host.joblock("watch").stdout
+    assert host.joblock("watch").stdout == ""
 
 
 @pytest.mark.parametrize(("first", "second"), [("root", "web"), ("web", "root")])
@@ -98,6 +128,14 @@ def test_a_job_that_is_held_there_is_busy_seen_and_awaited(host):
     waiter = C.start("job", prefix=root, wait=60)
     assert host.joblock("stop", "job").returncode == 0
     assert waiter.entered() and C.status("job", prefix=root)["run"] == 2
+
+
+def test_what_is_declared_of_a_job_that_hangs_there_counts(host):
+    SHELL.hold("job", prefix=host.prefix(), store="/tmp")
+    declared = ["--overdue-after=1h", "--schedule=* * * * *"]
+    assert host.joblock("run", "job", *declared, "--", "echo", "ran").stdout == ""
+    assert C.status("job", prefix=host.prefix())["next_due"]
+    assert "overdue=1" in host.joblock("check", env=at("2100-01-01")).stdout
 
 
 def test_flock_there_is_a_holder_unless_it_is_on_the_same_line(host):

@@ -17,6 +17,9 @@ use crate::model::notes::NoteKind;
 use crate::sys::{self, Dir, Presence, Target};
 use crate::{Error, Result};
 
+/// The notes that make a job of a name that has never run.
+const BEFORE_A_RUN: [NoteKind; 2] = [NoteKind::Pause, NoteKind::Declaration];
+
 /// A job's place in a former store. Its files need not be there.
 pub struct OldJob<'a> {
     former: &'a Former,
@@ -65,17 +68,25 @@ impl<'a> OldJob<'a> {
             .map(|(bytes, _)| bytes))
     }
 
-    /// A look at it, if it is a job: it has a record, a pause, or joblock holds its lock.
+    fn has_note(&self, kind: NoteKind) -> bool {
+        self.has(&notes::file(&self.dir, &self.lock, kind).name)
+    }
+
+    /// A look at it, if it is a job: it has a record, a pause or a declaration, or joblock holds
+    /// its lock.
     fn look(&self, name: &str) -> Option<Result<Look>> {
-        let has_lock_file = self.has(&self.lock.file_name);
-        let has_pause = self.has(&notes::file(&self.dir, &self.lock, NoteKind::Pause).name);
-        if !has_lock_file && (!has_pause || self.lock.path.symlink_metadata().is_ok()) {
+        let is_callers = match self.lock.path.symlink_metadata() {
+            Err(_) => BEFORE_A_RUN.into_iter().any(|kind| self.has_note(kind)),
+            lock_file => self.trusts(lock_file),
+        };
+        if !is_callers {
             return None;
         }
         let sighting = Sighting::take(&self.dir, &self.lock).ok()?;
         let notes = notes::load_all(&self.dir, &self.lock, |file| self.has(&file.name));
         let is_paused = notes.pause.as_ref().is_some_and(|it| it.is_on(Timestamp::now()));
-        if !is_joblocks(&sighting.content) && !sighting.probe.is_mark() && !is_paused {
+        let is_expected = is_paused || notes.declaration.is_some();
+        if !is_joblocks(&sighting.content) && !sighting.probe.is_mark() && !is_expected {
             return None;
         }
         let look = sighting.settle(name, &self.lock, &self.dir, &mut None);
@@ -110,7 +121,7 @@ pub fn find<'a>(places: &'a Places, name: &str) -> Option<OldJob<'a>> {
 pub fn look(places: &Places, name: &str) -> Option<Result<Look>> {
     let (formers, new) = (&places.default.as_ref()?.formers, places.of(name));
     let (_, look) = find_among(formers, &new, name)?;
-    Some(look.map(|look| with_pauses_of(&new, look)))
+    Some(look.map(|look| with_notes_of(&new, look)))
 }
 
 /// What to show of a job, given what the store itself shows.
@@ -130,7 +141,7 @@ pub fn all(places: &Places) -> Vec<Result<Look>> {
     let mut seen = HashSet::new();
     let jobs = formers.flat_map(|former| jobs_in(former, places));
     let jobs = jobs.filter(|(new, _)| seen.insert(new.file_name.clone()));
-    jobs.map(|(new, look)| Ok(with_pauses_of(&new, look?))).collect()
+    jobs.map(|(new, look)| Ok(with_notes_of(&new, look?))).collect()
 }
 
 /// A sentence for each other directory that has jobs of the caller's.
@@ -218,19 +229,19 @@ fn jobs_in(former: &Former, places: &Places) -> Vec<(Place, Result<Look>)> {
     lock_files.into_iter().filter_map(job).collect()
 }
 
-/// A job that has never run may have only a pause.
 fn lock_file_of(file_name: &OsStr) -> Option<OsString> {
     let file_name = file_name.to_str()?;
-    let lock_file = file_name.strip_suffix(".pause").unwrap_or(file_name);
+    let without_note = |kind: NoteKind| file_name.strip_suffix(kind.as_str())?.strip_suffix('.');
+    let lock_file = BEFORE_A_RUN.into_iter().find_map(without_note).unwrap_or(file_name);
     lock_file.ends_with(name::SUFFIX).then(|| lock_file.into())
 }
 
-/// Pauses move ahead of a job that is held. The period is left out, so that no run is refused on
-/// sight of it: the job would stay where a reboot loses it.
-fn with_pauses_of(new: &Place, mut look: Look) -> Look {
+/// Pauses and what is declared go ahead of a job that is held. The period is left out, so that no
+/// run is refused on sight of it: the job would stay where a reboot loses it.
+fn with_notes_of(new: &Place, mut look: Look) -> Look {
     look.notes.period = None;
     let Ok(dir) = Dir::open(new.directory()) else { return look };
-    for kind in NoteKind::PAUSES {
+    for kind in NoteKind::PAUSES.into_iter().chain([NoteKind::Limits, NoteKind::Declaration]) {
         let file = notes::file(&dir, new, kind);
         if !matches!(file.presence(), Presence::Absent) {
             notes::load(&mut look.notes, kind, &file);

@@ -14,7 +14,7 @@ use super::former::{self, OldJob, is_joblocks, is_unused};
 use super::look::Sighting;
 use super::place::{Former, Place, Places};
 use super::side::SideFile;
-use super::{logs, notes};
+use super::{ledger, logs, notes};
 use crate::Result;
 use crate::model::notes::{NoteKind, Notes};
 use crate::model::{format1, json, name};
@@ -255,7 +255,8 @@ fn copy(
 fn side_files<'a>(dir: &'a Dir, lock: &'a Place) -> impl Iterator<Item = SideFile<'a>> {
     let kinds = NoteKind::ALL.into_iter().filter(|kind| !is_moved_apart(dir, lock, *kind));
     let notes = kinds.map(|kind| notes::file(dir, lock, kind));
-    notes.chain(logs::files(dir, lock)).chain([SideFile::new(dir, lock, format1::DETAILS)])
+    let others = [ledger::of_hooks(dir, lock), SideFile::new(dir, lock, format1::DETAILS)];
+    notes.chain(logs::files(dir, lock)).chain(others)
 }
 
 /// A pause, or any note that is the whole store's.
