@@ -78,7 +78,7 @@ def test_install_run_and_purge(inside):
 
     packages = "joblock libjoblock0 libjoblock-dev php-joblock"
     inside(f"apt-get remove -y {packages}; test -e /var/lib/joblock/job.lock")
-    inside("apt-get purge -y joblock php-joblock")
+    inside("apt-get purge -y joblock php-joblock; rm -r /var/lib/joblock")
     # Debian's PHP keeps its own notes of every module that it has had.
     assert inside("find /etc /usr /var -name '*joblock*' ! -path '/var/lib/php/*'") == ""
     assert inside("php -r 'echo 1;' 2>&1") == "1"
