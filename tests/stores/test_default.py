@@ -14,15 +14,15 @@ from harness.process import run
 
 pytestmark = pytest.mark.root
 SYSTEM, ALICES = "/var/lib/joblock", "/home/alice/.local/state/joblock"
+FIRST_USERS = [("root", SYSTEM, 0o770), ("alice", ALICES, 0o700)]
+SECRETIVE = ["--keep-output", "--", "sh", "-c", "echo why >&2; exit 3"]
 
 
 def mode(path):
     return path.stat().st_mode & 0o7777
 
 
-@pytest.mark.parametrize(
-    ("user", "store", "rights"), [("root", SYSTEM, 0o770), ("alice", ALICES, 0o700)]
-)
+@pytest.mark.parametrize(("user", "store", "rights"), FIRST_USERS)
 def test_a_first_run_needs_no_set_up(front, host, user, store, rights):
     misleading = dict.fromkeys(["HOME", "TMPDIR", "XDG_STATE_HOME"], "/tmp")
     result = front.attempt("job", prefix=host.prefix(user), spawn={"env": misleading, "umask": 0})
@@ -48,6 +48,15 @@ def test_a_look_creates_nothing(host):
     assert not host.path(SYSTEM).exists()
 
 
+@pytest.mark.parametrize(("user", "store", "rights"), FIRST_USERS)
+def test_a_watch_before_the_first_run_has_nothing_to_tell(host, user, store, rights):
+    result = host.joblock("watch", user=user)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+    assert mode(host.path(store)) == rights
+    host.joblock("run", "job", "--", "false", user=user)
+    assert "exit code 1" in host.joblock("watch", user=user).stdout
+
+
 def test_a_service_gets_an_error_in_every_language(front, host):
     result = front.attempt("job", prefix=host.prefix("web"), fail_open=1)
     assert_error(result, "web has no default store", SYSTEM)
@@ -70,6 +79,39 @@ def test_the_errors_command_cures_it(host, user, before):
     C.hold("job", prefix=host.prefix())
     assert not C.runs("job", prefix=host.prefix(user))
     assert mode(host.path(SYSTEM)) == 0o770
+
+
+@pytest.mark.parametrize("user", ["web", 54321])
+def test_the_cure_admits_to_the_errors_and_output_that_are_there(host, user):
+    host.joblock("run", "job", *SECRETIVE)
+    host.shell(cure_in(C.attempt("job", prefix=host.prefix(user)).stderr))
+    assert C.status("job", prefix=host.prefix(user))["error"] == "exit code 3: why"
+    assert host.joblock("log", "job", user=user).stdout == "why\n"
+
+
+@pytest.mark.parametrize("rights", ["0700", "0755"])
+@pytest.mark.parametrize("group", ["root", "mailer", "web"])
+def test_a_store_that_is_closed_to_its_group_is_cured_too(host, group, rights):
+    host.shell(f"install -d -m {rights} -o mailer -g {group} {SYSTEM}")
+    host.joblock("run", "job", *SECRETIVE, user="mailer")
+    host.shell(cure_in(C.attempt("new", prefix=host.prefix("web")).stderr))
+    assert host.joblock("log", "job", user="web").stdout == "why\n"
+    for user in ("web", "mailer"):
+        assert C.attempt("job", prefix=host.prefix(user)).stderr == ""
+    assert record(host.path(SYSTEM))["run"] == 3
+
+
+def test_the_debian_package_shares_the_store_and_a_purge_frees_no_lock(host):
+    def script(name, action):
+        host.shell(f"set -- {action}\n" + (stage.ROOT / "packaging/debian" / name).read_text())
+
+    host.joblock("run", "job", *SECRETIVE)
+    script("joblock.postinst", "configure")
+    host.shell("usermod -aG joblock web")
+    assert host.joblock("log", "job", user="web").stdout == "why\n"
+    C.hold("job", prefix=host.prefix("web"))
+    script("joblock.postrm", "purge")
+    assert not C.runs("job", prefix=host.prefix())
 
 
 def test_curing_a_second_service_does_not_put_the_first_out(host):

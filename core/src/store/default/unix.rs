@@ -3,6 +3,7 @@
 //! It depends on the account alone. Cron, a web server and a login shell disagree about `HOME`,
 //! `TMPDIR` and `XDG_STATE_HOME`, and a service may have a `/tmp` of its own.
 
+use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -86,14 +87,22 @@ fn without_sudo() -> Vec<Former> {
 fn cure(cause: &io::Error) -> Option<String> {
     match cause.kind() {
         ErrorKind::ReadOnlyFilesystem => Some(admission()),
-        ErrorKind::PermissionDenied => {
-            let group = Path::new(SYSTEM_STORE).metadata().ok()?.gid();
-            let has_joined = Account::of(sys::own_uid())?.is_in(group) && !sys::has_group(group);
-            has_joined
-                .then(|| "Log in again or restart the service, to get the store's group".into())
-        }
+        ErrorKind::PermissionDenied => cure_for_a_member(),
         _ => None,
     }
+}
+
+/// For one who is in the group of the system's store, and is refused there all the same.
+fn cure_for_a_member() -> Option<String> {
+    let store = Path::new(SYSTEM_STORE).metadata().ok()?;
+    if !Account::of(sys::own_uid())?.is_in(store.gid()) {
+        return None;
+    }
+    if !admits_its_group(&store) {
+        return Some(format!("Have root run this once: `{}`", command_to_admit_the_group()));
+    }
+    let cure = "Log in again or restart the service, to get the store's group";
+    (!sys::has_group(store.gid())).then(|| cure.into())
 }
 
 /// How this account gets a store.
@@ -112,25 +121,38 @@ fn admission() -> String {
     }
 }
 
-/// It admits nobody else, and puts nobody out.
+/// It admits nobody else, and puts nobody out. The files that are there change hands too, or the
+/// newcomer could read none of their errors and output.
 fn command_that_admits() -> Option<String> {
     let uid = sys::own_uid();
-    let store = Path::new(SYSTEM_STORE).metadata();
-    let (owner, group) = store.map_or((0, 0), |store| (store.uid(), store.gid()));
     let is_plain = |name: &String| name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
     let name = Account::of(uid).map(|account| account.name).filter(is_plain);
     let name_of_group = |gid| Group::of(gid).map(|group| group.name).filter(is_plain);
     let own_group = Account::of(uid).and_then(|account| name_of_group(account.gid));
-    let install = |flag, who: &str| format!("install -d -m 0770 {flag} {who} {SYSTEM_STORE}");
+    let has_own_group = name.is_some() && own_group == name;
+    let user = name.clone().unwrap_or(uid.to_string());
 
-    match (&name, name_of_group(group)) {
-        (Some(name), _) if group == 0 && own_group.as_ref() == Some(name) => {
-            Some(install("-g", name))
-        }
-        (Some(name), Some(group_name)) if group != 0 => Some(command_to_join(name, &group_name)),
-        _ if owner == 0 => Some(install("-o", &name.clone().unwrap_or(uid.to_string()))),
-        _ => None,
+    let Ok(store) = Path::new(SYSTEM_STORE).metadata() else {
+        let flag = if has_own_group { "-g" } else { "-o" };
+        return Some(format!("install -d -m 0770 {flag} {user} {SYSTEM_STORE}"));
+    };
+    let joining = match (store.gid(), name_of_group(store.gid())) {
+        (0, _) if has_own_group => format!("chgrp -R {user} {SYSTEM_STORE}"),
+        (1.., Some(group)) if name.is_some() => command_to_join(&user, &group),
+        _ => return (store.uid() == 0).then(|| format!("chown -R {user} {SYSTEM_STORE}")),
+    };
+    if admits_its_group(&store) {
+        return Some(joining);
     }
+    Some(format!("{joining} && {}", command_to_admit_the_group()))
+}
+
+fn admits_its_group(store: &Metadata) -> bool {
+    store.mode() & 0o070 == 0o070
+}
+
+fn command_to_admit_the_group() -> String {
+    format!("chmod -R g+rwX {SYSTEM_STORE}")
 }
 
 fn command_to_join(user: &str, group: &str) -> String {
