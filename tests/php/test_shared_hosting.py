@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 from harness import stage
+from harness.host import Host
 from harness.process import Process, run
-from harness.system import as_user
 
 pytestmark = [
     pytest.mark.root,
@@ -17,7 +17,7 @@ pytestmark = [
 ]
 
 GUIDE = (stage.ROOT / "docs/guides/shared-hosting.md").read_text()
-ACCOUNT = 41003
+HOME, PROVIDED = "/home/alice", "/var/lib/provider"
 RESTRICTIONS = """
 open_basedir = {home}/payouts.php:{home}/data
 disable_functions = exec, proc_open, dl, system, passthru, shell_exec, popen, pcntl_exec, putenv
@@ -35,38 +35,40 @@ def blocks(language):
 
 
 def follow_the_guide(archive, scratch):
-    home, host = scratch / "home", scratch / "host"
-    (home / "data").mkdir(parents=True)
-    host.mkdir()
-    (host / "restrictions.ini").write_text(RESTRICTIONS.format(home=home))
-    (host / "sendmail").write_text('#!/bin/sh\ncat >> "$HOME/mail"\n')
-    (host / "sendmail").chmod(0o755)
+    host = Host(scratch / "host")
+    home, provided = host.path(HOME), host.path(PROVIDED)
+    (home / "data").mkdir()
+    provided.mkdir()
+    (provided / "restrictions.ini").write_text(RESTRICTIONS.format(home=HOME))
+    (provided / "sendmail").write_text('#!/bin/sh\ncat >> "$HOME/mail"\n')
+    (provided / "sendmail").chmod(0o755)
     shutil.copy(archive, home)
     (home / "payouts.php").write_text(blocks("php")[0].replace("// ... the work ...", WORK))
-    os.chown(home, ACCOUNT, ACCOUNT)
-    variables = {"HOME": home, "PATH": f"{host}:/usr/bin:/bin", "PHP_INI_SCAN_DIR": host}
-    how = {**as_user(ACCOUNT), "cwd": home, "env": variables}
+    variables = {"HOME": HOME, "PATH": f"{PROVIDED}:/usr/bin:/bin", "PHP_INI_SCAN_DIR": PROVIDED}
+    shell = [*host.prefix("alice"), "env", f"--chdir={HOME}", "sh", "-ec"]
 
     def succeed(line):
-        result = run(["sh", "-ec", line], **how)
+        result = run([*shell, line], env=variables)
         assert result.returncode == 0, result
         return result.stdout
 
     unpack, look = blocks("sh")
     job, watch = (line.split(maxsplit=5)[5] for line in blocks("text")[0].splitlines())
     succeed(unpack)
+    assert succeed(watch) == "" and not (home / "mail").exists()
 
     (home / "data/hold").touch()
-    first = Process(["sh", "-c", job], **how)
+    first = Process([*shell, job], env=variables)
     assert first.hear() == "paid", first.errors
     assert succeed(job) == ""
+    assert succeed("php -d extension=joblock/joblock.so payouts.php") == ""
     (home / "data/hold").unlink()
     assert first.wait() == 0
     assert re.search("payouts +complete", succeed(look))
     assert succeed(watch) == "" and not (home / "mail").exists()
 
     (home / "data/fail").touch()
-    assert run(["sh", "-c", job], **how).returncode == 255
+    assert run([*shell, job], env=variables).returncode == 255
     succeed(watch)
     mail = (home / "mail").read_text()
     assert "you@example.com" in mail and "the bank is closed" in mail
