@@ -49,8 +49,9 @@ def test_a_job_that_was_only_declared_is_still_expected(host):
     host.joblock("declare", "job", "--schedule=* * * * *", user="alice")
     assert C.runs("other", prefix=host.prefix())
     host.shell(f"chgrp -R alice {SYSTEM}")
-    result = host.joblock("check", user="alice", env=at("2100-01-01"))
-    assert (result.returncode, "job missed" in result.stdout) == (2, True)
+    later = [f"{name}={value}" for name, value in at("2100-01-01").items()]
+    result = run([*host.prefix("alice"), "env", *later, stage.command(), "check"])
+    assert (result.returncode, "job missed" in result.stdout) == (2, True), result
     assert C.runs("job", prefix=host.prefix("alice"))
     assert C.status("job", prefix=host.prefix("alice"))["next_due"]
     assert not os.listdir(host.path(ALICES))

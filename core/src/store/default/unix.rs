@@ -99,7 +99,8 @@ fn cure_for_a_member() -> Option<String> {
         return None;
     }
     if !admits_its_group(&store) {
-        return Some(format!("Have root run this once: `{}`", command_to_admit_the_group()));
+        let command = command_to_open_to(&store.gid().to_string());
+        return Some(format!("Have root run this once: `{command}`"));
     }
     let cure = "Log in again or restart the service, to get the store's group";
     (!sys::has_group(store.gid())).then(|| cure.into())
@@ -136,23 +137,24 @@ fn command_that_admits() -> Option<String> {
         let flag = if has_own_group { "-g" } else { "-o" };
         return Some(format!("install -d -m 0770 {flag} {user} {SYSTEM_STORE}"));
     };
-    let joining = match (store.gid(), name_of_group(store.gid())) {
-        (0, _) if has_own_group => format!("chgrp -R {user} {SYSTEM_STORE}"),
-        (1.., Some(group)) if name.is_some() => command_to_join(&user, &group),
-        _ => return (store.uid() == 0).then(|| format!("chown -R {user} {SYSTEM_STORE}")),
-    };
-    if admits_its_group(&store) {
-        return Some(joining);
+    let is_open = admits_its_group(&store);
+    match (store.gid(), name_of_group(store.gid())) {
+        (0, _) if has_own_group && is_open => Some(format!("chgrp -R {user} {SYSTEM_STORE}")),
+        (0, _) if has_own_group => Some(command_to_open_to(&user)),
+        (1.., Some(group)) if name.is_some() && is_open => Some(command_to_join(&user, &group)),
+        (1.., Some(group)) if name.is_some() => {
+            Some(format!("{} && {}", command_to_join(&user, &group), command_to_open_to(&group)))
+        }
+        _ => (store.uid() == 0).then(|| format!("chown -R {user} {SYSTEM_STORE}")),
     }
-    Some(format!("{joining} && {}", command_to_admit_the_group()))
 }
 
 fn admits_its_group(store: &Metadata) -> bool {
     store.mode() & 0o070 == 0o070
 }
 
-fn command_to_admit_the_group() -> String {
-    format!("chmod -R g+rwX {SYSTEM_STORE}")
+fn command_to_open_to(group: &str) -> String {
+    format!("chgrp -R {group} {SYSTEM_STORE} && chmod -R g+rwX {SYSTEM_STORE}")
 }
 
 fn command_to_join(user: &str, group: &str) -> String {
