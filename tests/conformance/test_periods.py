@@ -251,7 +251,8 @@ def test_a_period_that_cannot_be_synced_starts_no_work(directory, scratch):
     trace = Trace(scratch / "trace", directory / "job.lock.period", "inject=fdatasync:error=EIO")
     result = C.attempt("job", prefix=trace.prefix, **minutely(directory, MINUTE))
     assert_error(result, "must be recorded", "Input/output error")
-    assert (record(directory)["status"], record(directory)["run"]) == ("complete", 1)
+    assert "must be recorded" in C.status("job", store=directory)["error"]
+    assert C.runs("job", **minutely(directory, MINUTE))
 
 
 def test_a_file_that_is_only_locked_has_no_period(directory):

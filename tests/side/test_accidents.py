@@ -32,10 +32,9 @@ def test_a_full_disk(directory):
         assert (holder.finish("exit 4"), holder.errors) == (4, "")
         assert endings(directory) == [(2, "failed")]
 
-        before = record(directory)
         refused = C.attempt("job", store=directory, **PERIOD)
         assert (refused.ran, refused.returncode) == (False, ERROR)
-        assert "No space left" in refused.stderr and record(directory) == before
+        assert "No space left" in refused.stderr and endings(directory) == [(3, "failed")]
         assert "No space left" in joblock("pause", "job", "--store", directory).stderr
 
         (directory / "ballast").unlink()
@@ -72,7 +71,8 @@ def test_a_torn_pause_fails_closed_until_it_is_resumed(directory, file, cure):
     os.truncate(directory / file, 20)
     for options in ({}, {"record": 0}, {"shared": 1}, {"slots": 2}):
         assert_error(C.attempt("job", store=directory, **options), "joblock resume", file)
-    assert joblock("check", "job", "--store", directory).returncode == 3
+    check = joblock("check", "job", "--store", directory)
+    assert (check.returncode, "failed 2 times" in check.stdout) == (2, True)
     assert joblock("resume", cure, "--store", directory).returncode == 0
     assert C.runs("job", store=directory)
 

@@ -229,11 +229,13 @@ fn only_a_zone_with_other_edges_is_an_error() {
 fn one_bad_clock_does_not_stop_the_job_for_years() {
     let world = World::new();
     world.elsewhere("2026-01-02T09:00Z", "UTC").succeed(hourly());
-    assert_eq!(world.refusal(hourly()), Refusal::TooSoon);
+    assert!(world.error(hourly()).contains("ahead of this host's clock"));
+    assert_eq!(world.status().status, State::Failed);
     world.elsewhere("2036-01-01T10:10Z", "UTC").succeed(hourly());
     world.succeed(hourly());
     // A host whose own clock is behind is no reason to ignore anything.
-    assert_eq!(world.elsewhere("2016-01-01T10:10Z", "UTC").refusal(hourly()), Refusal::TooSoon);
+    let behind = world.elsewhere("2016-01-01T10:10Z", "UTC");
+    assert!(behind.error(hourly()).contains("ahead of this host's clock"));
 }
 
 #[test]
