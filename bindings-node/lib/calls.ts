@@ -39,7 +39,9 @@ function plain(name: string, value: unknown): Plain {
   if (typeof value === 'bigint') return String(value);
   if (types.isDate(value) && !Number.isNaN(value.getTime())) return value.toISOString();
   if (Array.isArray(value) && value.every((item) => typeof item === 'string')) return value;
-  throw new InvalidArgumentError(`invalid ${name}: this call takes no such ${typeof value}`);
+  // Not the value itself: a URL may hold a password.
+  const kind = Object.prototype.toString.call(value).slice('[object '.length, -1);
+  throw new InvalidArgumentError(`invalid ${name}: this call takes no such ${kind}`);
 }
 
 /** The answer's value, once its warnings are emitted and its problem is thrown. */

@@ -33,6 +33,9 @@ export async function withLock<T, B = undefined>(
   work: (run: Run) => T | PromiseLike<T>,
   options: WithLockOptions<B> = {},
 ): Promise<T | NoInfer<B>> {
+  if (typeof options === 'function') {
+    throw new InvalidArgumentError('the options come last: withLock(name, work, options)');
+  }
   checkOptions(options);
   const { onBusy, ...others } = options;
   if (typeof work !== 'function' || typeof (onBusy ?? work) !== 'function') {
@@ -57,7 +60,7 @@ async function perform<T>(run: HeldRun, work: (run: Run) => T | PromiseLike<T>):
   try {
     // A thenable such as a query builder starts when it is awaited, so that is inside too.
     value = await inside(run, async () => await work(run));
-    await finish(value);
+    await inside(run, () => finish(value));
   } catch (thrown) {
     underWay.delete(run);
     await run.end(failureOf(thrown));

@@ -9,17 +9,17 @@ export interface Run {
   /** Aborts when the lock is lost, or `joblock stop` asks. In both cases the run will fail. */
   readonly signal: AbortSignal;
   /** Whether the lock is still ours. */
-  held(): boolean;
+  readonly held: () => boolean;
   /** Whether `joblock stop` has asked this run to stop. Once it says so, the run will fail. */
-  stopRequested(): boolean;
+  readonly stopRequested: () => boolean;
   /** The record's `run`, in a database a fencing token, unless the run is not recorded. */
-  runNumber(): number | undefined;
+  readonly runNumber: () => number | undefined;
   /** Which of the job's `slots` this run has, from 1. */
-  slot(): number;
+  readonly slot: () => number;
   /** Makes the run end as failed. A daemon's failure shows at once, until its next checkpoint. */
-  fail(reason: unknown): Promise<void>;
+  readonly fail: (reason: unknown) => Promise<void>;
   /** Records a success and goes on, for a run that never ends. */
-  checkpoint(): Promise<void>;
+  readonly checkpoint: () => Promise<void>;
 }
 
 /** @internal */
@@ -48,29 +48,19 @@ export class HeldRun implements Run {
     return this.#controller.signal;
   }
 
-  held(): boolean {
-    return this.isUnderWay() && this.#native.held();
-  }
+  // Bound, for `({ signal, checkpoint }) =>` and `.catch(run.fail)`.
+  readonly held = () => this.isUnderWay() && this.#native.held();
+  readonly stopRequested = () => this.isUnderWay() && this.#native.stopRequested();
+  readonly runNumber = () => this.#native.runNumber() ?? undefined;
+  readonly slot = () => this.#native.slot();
 
-  stopRequested(): boolean {
-    return this.isUnderWay() && this.#native.stopRequested();
-  }
-
-  runNumber(): number | undefined {
-    return this.#native.runNumber() ?? undefined;
-  }
-
-  slot(): number {
-    return this.#native.slot();
-  }
-
-  async fail(reason: unknown): Promise<void> {
+  readonly fail = async (reason: unknown) => {
     if (!this.#hasEnded) await checked(this.#native.fail(failureOf(reason)));
-  }
+  };
 
-  async checkpoint(): Promise<void> {
+  readonly checkpoint = async () => {
     if (!this.#hasEnded) await checked(this.#native.checkpoint());
-  }
+  };
 
   isUnderWay(): boolean {
     return !this.#hasEnded && this.#native.isUnderWay();

@@ -5,7 +5,9 @@ from harness.process import Process
 
 PRELUDE = """
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import * as joblock from 'joblock';

@@ -44,6 +44,8 @@ def test_import_and_require_give_one_module(node):
         ("withLock('job', say, { onBusy: 1 })", "functions"),
         ("withLock('job', say, '1h')", "an object"),
         ("withLock('job', Promise.resolve())", "functions"),
+        ("withLock('job', { wait: 1 }, say)", "options come last"),
+        ("withLock('job', say, { store: new URL('file:///locks') })", "invalid store.* URL$"),
         ("withLock(7, say)", "a string"),
         ("withLock('job\\0x', say)", "control"),
         ("singleInstance('job', { onBusy: say })", "onBusy"),
@@ -108,6 +110,18 @@ def test_current_is_the_callers_run_and_never_a_strangers(node):
             assert.deepEqual([run.held(), await later], [false, undefined]);
         }
         assert.equal((await status('job')).status, 'complete');
+    """)
+
+
+def test_a_runs_functions_work_on_their_own(node):
+    node("""
+        await withLock('job', async (run) => {
+            const { held, stopRequested, runNumber, slot, checkpoint, fail } = run;
+            assert.deepEqual([held(), stopRequested(), runNumber(), slot()], [true, false, 1, 1]);
+            await checkpoint();
+            await Promise.reject('no').catch(fail);
+        });
+        assert.equal((await status('job')).error, 'no');
     """)
 
 

@@ -12,6 +12,8 @@ OTHER_WORK = "cut off by an exit that was not the work's own"
 IN_A_HANDLER = "cut short by an exit in a signal handler"
 NEVER_SETTLED = "the work's promise never settled, and Node had nothing left to do"
 THROW_SOON = "setTimeout(() => { throw new RangeError('boom'); })"
+REJECT = "Promise.reject(Error('boom'))"
+ON_REJECTION = "process.on('unhandledRejection', () => process.exit());"
 
 
 def ending(store, name="job"):
@@ -38,6 +40,15 @@ def ending(store, name="job"):
             0,
             "RangeError: boom",
         ),
+        (f"{ON_REJECTION} await withLock('job', () => sleep(9e4, {REJECT}))", 0, "boom"),
+        (f"await withLock('job', () => {{ {ON_REJECTION} {REJECT}; return never(); }})", 0, "boom"),
+        (f"await singleInstance('job'); {ON_REJECTION} {REJECT}", 0, "boom"),
+        (
+            "process.on('uncaughtException', () => sleep(1100).then(() => process.exit(0)));"
+            f"withLock('job', () => sleep(9e4, {THROW_SOON}))",
+            0,
+            "RangeError: boom",
+        ),
         ("await new Promise((go) => withLock('job', () => never(go()))); process.exit()", 0, "cut"),
         ("withLock('job', (run) => { run.fail('no'); process.exit(0); })", 0, "no"),
         (
@@ -55,6 +66,12 @@ def ending(store, name="job"):
             "No: x",
         ),
         ("await withLock('job', async function* () {})", 1, "generator"),
+        ("await withLock('job', () => [1, { then: (_, no) => no('query') }])", 1, "query"),
+        ("await withLock('job', () => spawn('no-such-program'))", 1, "ENOENT"),
+        ("await withLock('job', () => [spawn('true'), spawn('false')])", 1, "false ended with 1"),
+        ("await withLock('job', () => new Worker('process.exit(3)', { eval: true }))", 1, "with 3"),
+        ("await withLock('job', () => new Worker('boom', { eval: true }))", 1, "ReferenceError"),
+        ("await withLock('job', () => Readable.from('x').pipe(process.stdout))", 1, "pipeline"),
     ],
 )
 def test_a_failure(start, directory, source, code, error):
@@ -105,9 +122,64 @@ def test_a_rejection_goes_on_unchanged_and_its_stack_is_kept(node, directory):
     assert "main.mjs" in log and "Caused by: TypeError: bad host" in log and "s3cret" not in log
 
 
+@pytest.mark.parametrize(
+    "handle",
+    [
+        "process.on(event, say).off(event, say)",
+        "process.on(event, say).on(event, say).removeAllListeners(event)",
+        f"await once(process, event, {{}}, {REJECT})",
+    ],
+    ids=["off", "all-off", "once"],
+)
+def test_a_rejection_still_ends_a_process_that_has_no_handler_left(start, handle):
+    source = f"""
+        await singleInstance('job');
+        const event = 'unhandledRejection';
+        {handle};
+        Promise.reject(Error('fatal'));
+    """
+    result = start(source).result()
+    assert result.returncode == 1 and "fatal" in result.stderr
+
+
+def test_work_that_outlives_a_handled_rejection_is_complete(node, directory):
+    node(f"""
+        process.on('unhandledRejection', () => {{}});
+        await withLock('job', async () => {{ {REJECT}; await sleep(1); }});
+    """)
+    assert ending(directory) == ("complete", None)
+
+
+def test_the_lock_lasts_until_an_aborted_child_has_ended(node):
+    node("""
+        const controller = new AbortController();
+        const script = 'trap "" TERM; echo ready; read line';
+        const child = spawn('sh', ['-c', script], { signal: controller.signal });
+        await once(child.stdout, 'data');
+        const call = withLock('job', () => (setImmediate(() => controller.abort()), child));
+        await once(child, 'error');
+        assert.equal(await withLock('job', assert.fail, { wait: 0.3 }), undefined);
+        child.stdin.end('\\n');
+        await assert.rejects(call, { name: 'AbortError' });
+    """)
+
+
+def test_finished_work_and_open_resources_are_only_results(node, directory):
+    node("""
+        const { pipeline } = await import('node:stream/promises');
+        const file = (await import('node:fs')).createWriteStream('copy');
+        await withLock('job', async () => {
+            await pipeline(Readable.from('x'), file);
+            const worker = new Worker('', { eval: true });
+            await once(worker, 'exit');
+            return [file, worker, process, null, new Worker('', { eval: true })];
+        });
+    """)
+    assert ending(directory) == ("complete", None)
+
+
 def test_the_lock_lasts_for_what_the_work_hands_back(node, directory):
     node("""
-        const { spawn } = await import('node:child_process');
         let wasHeld;
         const slow = (run) => sleep(50).then(() => (wasHeld = run.held()));
         const two = (run) => [Promise.reject(Error('no')), slow(run)];
