@@ -26,6 +26,10 @@ quietly() {
 
 # shellcheck disable=SC2016 # apt expands this
 mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
+if [ -z "$mirror" ]; then
+    echo "PHP's source comes from Debian, and apt knows no mirror of it: run apt-get update" >&2
+    exit 1
+fi
 echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $release main" >sources.list
 mkdir -p lists/partial cache source
 private_apt update
