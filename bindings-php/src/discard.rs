@@ -13,12 +13,13 @@ unsafe extern "C" {
     fn zend_get_opcode_name(opcode: u8) -> *const c_char;
 }
 
-/// Instructions that only test a value, or free it.
-const DISCARDING: [&str; 15] = [
+/// Instructions that only test a value, call one of its methods, or free it.
+const DISCARDING: [&str; 16] = [
     "ZEND_BOOL",
     "ZEND_BOOL_NOT",
     "ZEND_BOOL_XOR",
     "ZEND_FREE",
+    "ZEND_INIT_METHOD_CALL",
     "ZEND_INSTANCEOF",
     "ZEND_IS_EQUAL",
     "ZEND_IS_IDENTICAL",
@@ -31,6 +32,8 @@ const DISCARDING: [&str; 15] = [
     "ZEND_JMPZ_EX",
     "ZEND_TYPE_CHECK",
 ];
+/// Functions that only test their argument. In a namespace, even `is_null` is a real call.
+const TESTS: [&str; 5] = ["abort_unless", "assert", "boolval", "is_null", "is_object"];
 /// The two kinds of operand that hold an intermediate value.
 const TEMPORARY: u8 = 2 | 4;
 
@@ -76,12 +79,22 @@ unsafe fn fate_of_result(frame: &ExecuteData) -> Fate {
                 || (next.op2_type & TEMPORARY != 0 && next.op2.var == value);
             match name_of(next.opcode) {
                 _ if !is_used => position += 1,
-                "ZEND_VERIFY_RETURN_TYPE" => position += 1,
+                "ZEND_VERIFY_RETURN_TYPE" | "ZEND_JMP_NULL" => position += 1,
                 "ZEND_RETURN" => return Fate::Returned,
                 // `??` and `?:` pass an object on, and jump over their other side.
                 "ZEND_COALESCE" | "ZEND_JMP_SET" => {
                     value = next.result.var;
                     position += next.op2.jmp_offset as usize / step;
+                }
+                // So does a side of `? :`. The first is followed by a jump over the second.
+                "ZEND_QM_ASSIGN" => {
+                    value = next.result.var;
+                    position += 1;
+                    let jump = code.get(position).filter(|it| name_of(it.opcode) == "ZEND_JMP");
+                    position += jump.map_or(0, |jump| jump.op1.jmp_offset as usize / step);
+                }
+                name if name.starts_with("ZEND_SEND_") && is_about_to_test(frame) => {
+                    return Fate::Discarded;
                 }
                 name if DISCARDING.contains(&name) => return Fate::Discarded,
                 _ => return Fate::Kept,
@@ -89,6 +102,14 @@ unsafe fn fate_of_result(frame: &ExecuteData) -> Fate {
         }
         Fate::Kept
     }
+}
+
+/// Whether the call whose arguments the frame is gathering is one of [`TESTS`].
+fn is_about_to_test(frame: &ExecuteData) -> bool {
+    // SAFETY: a live frame points at the call that it is preparing, or at NULL.
+    let call = unsafe { frame.call.as_ref() };
+    let name = call.and_then(stack::name_of).and_then(|name| name.as_str().ok());
+    name.is_some_and(|name| TESTS.contains(&name))
 }
 
 fn is_a_call(name: &str) -> bool {

@@ -23,8 +23,10 @@ use crate::{attempt, discard, fibers};
 #[php(name = "Joblock\\Lock", flags = ClassFlags::Final, modifier = declare_constructors)]
 pub struct Lock {
     handle: Handle,
-    /// Nothing for a `Lock::current`, which cannot release, and for an object that is never stored.
+    /// Nothing for a `Lock::current`, which cannot release.
     acquired: Option<Rc<Acquired>>,
+    /// A lock that ended with an object that is never stored would leave the work unlocked.
+    lasts_the_request: bool,
 }
 
 fn declare_constructors(class: ClassBuilder) -> ClassBuilder {
@@ -39,15 +41,14 @@ fn acquire(arguments: Arguments) -> PhpResult<Zval> {
     let scope = Scope::task(fibers::this_one(), false);
     let lock = attempt::take(arguments.name, &arguments.options, scope)?;
     let Some(lock) = lock else { return Ok(Zval::null()) };
-    let (handle, acquired) = (lock.handle(), Acquired::new(lock));
-    // A lock that ended with such an object would leave the work unlocked. It lasts the request.
-    let acquired = if discard::result_is_discarded() { None } else { Some(acquired) };
-    Ok(Lock { handle, acquired }.into_zval(false)?)
+    let (handle, acquired) = (lock.handle(), Some(Acquired::new(lock)));
+    let lasts_the_request = discard::result_is_discarded();
+    Ok(Lock { handle, acquired, lasts_the_request }.into_zval(false)?)
 }
 
 fn current(arguments: Arguments) -> PhpResult<Zval> {
     let handle = host::current_in(arguments.name, &fibers::lineage());
-    let lock = handle.map(|handle| Lock { handle, acquired: None });
+    let lock = handle.map(|handle| Lock { handle, acquired: None, lasts_the_request: false });
     Ok(lock.into_zval(false)?)
 }
 
@@ -94,7 +95,7 @@ impl Lock {
 /// An object that goes out of scope may be doing so because of an exception or an `exit`.
 impl Drop for Lock {
     fn drop(&mut self) {
-        if let Some(acquired) = &self.acquired {
+        if let Some(acquired) = self.acquired.as_ref().filter(|_| !self.lasts_the_request) {
             acquired.abort();
         }
     }

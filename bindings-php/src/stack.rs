@@ -58,7 +58,7 @@ pub fn is_user_code(frame: &ExecuteData) -> bool {
 }
 
 /// A script has none.
-fn name_of(frame: &ExecuteData) -> Option<&ZendStr> {
+pub fn name_of(frame: &ExecuteData) -> Option<&ZendStr> {
     // SAFETY: every kind of function has the common fields.
     unsafe { frame.function()?.common.function_name.as_ref() }
 }
