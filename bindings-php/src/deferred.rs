@@ -3,7 +3,15 @@
 use ext_php_rs::types::Zval;
 use ext_php_rs::zend::ClassEntry;
 
+/// An array is what `array_map` makes of a function that returns a promise.
 pub fn is_unfinished_work(value: &Zval) -> bool {
+    match value.dereference().array() {
+        Some(members) => members.values().any(is_unfinished_object),
+        None => is_unfinished_object(value),
+    }
+}
+
+fn is_unfinished_object(value: &Zval) -> bool {
     let Some(object) = value.dereference().object() else { return false };
     let is_a = |name: &str| is_or_extends(object.get_class_entry(), name);
     let ask = |method| object.try_call_method(method, Vec::new()).unwrap_or_else(|_| Zval::null());

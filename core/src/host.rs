@@ -47,8 +47,8 @@ pub use crate::text::{
 pub use crate::warning::{collect_warnings, warn, warn_if_terminal};
 
 /// Why it is an error for work to return a coroutine or a generator.
-pub const DEFERRED_WORK: &str =
-    "the work returned a coroutine or generator, which would run after the lock is released";
+pub const DEFERRED_WORK: &str = "the work returned something unfinished, such as a generator, a future or a promise, \
+    which would run after the lock is released: finish it inside the work";
 
 /// Refuses options that could never start a run, without looking for the store.
 pub fn check_options(options: &crate::Options) -> crate::Result<()> {

@@ -235,7 +235,8 @@ def test_an_ending_is_seen_in_any_engine(php, directory, settings, ending):
 
 
 @any_engine
-def test_a_lock_that_is_never_stored_lasts_the_request(php, settings):
+@pytest.mark.parametrize("namespace", ["", "namespace App;"], ids=["global", "namespaced"])
+def test_a_lock_that_is_never_stored_lasts_the_request(php, settings, namespace):
     never_stored = [
         "@;",
         "if (!@) exit;",
@@ -246,15 +247,27 @@ def test_a_lock_that_is_never_stored_lasts_the_request(php, settings):
         "$won = null !== @;",
         "$won = (bool) @;",
         "if (is_null(@) || $argc > 9) exit;",
-        "(fn (): ?Joblock\\Lock => @)() or exit;",
+        "(fn (): ?\\Joblock\\Lock => @)() or exit;",
+        "is_object(@) or exit;",
+        "if (!@?->held()) exit;",
+        "$number = @->runNumber();",
+        "if (!($argc < 9 ? @ : strlen($argv[0]) > 1)) exit;",
+        "if (!($argc > 9 ? true : @)) exit;",
     ]
-    stored = ["$l = @; $l = null;", "$l = @ ?? exit; unset($l);", "if ($l = @) unset($l);"]
+    stored = [
+        "$l = @; $l = null;",
+        "$l = @ ?? exit; unset($l);",
+        "if ($l = @) unset($l);",
+        "$l = $argc < 9 ? @ : !strlen($argv[0]); unset($l);",
+        "is_null((fn ($l) => 1)(@));",
+        "@?->release();",
+    ]
     lines = [
-        use.replace("@", f"Joblock\\Lock::acquire('job{number}')")
-        + f" echo Joblock\\status('job{number}')['status'], ' ';"
+        use.replace("@", f"\\Joblock\\Lock::acquire('job{number}')")
+        + f" echo \\Joblock\\status('job{number}')['status'], ' ';"
         for number, use in enumerate(never_stored + stored)
     ]
-    states = php("\n".join(lines), settings=settings).stdout.split()
+    states = php("\n".join([namespace, *lines]), settings=settings).stdout.split()
     assert states == ["running"] * len(never_stored) + ["complete"] * len(stored)
 
 
@@ -279,6 +292,8 @@ PROMISES = """
         ("finished()", False),
         ("new Promise('pending')", True),
         ("new Promise('fulfilled')", False),
+        ("[1, new Promise('pending')]", True),
+        ("[1, new Promise('fulfilled')]", False),
     ],
 )
 def test_work_that_is_handed_back_unfinished_is_refused(php, directory, value, is_pending):

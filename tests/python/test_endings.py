@@ -8,6 +8,7 @@ import sys
 import threading
 import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,11 @@ DEFERRED = {
     "contextmanager": contextlib.contextmanager(lambda: (yield)),
     "asynccontextmanager": contextlib.asynccontextmanager(async_generator),
     "context-class": Transaction,
+    "map": lambda: map(pytest.fail, ["ran"]),
+    "list-of-futures": lambda: [1, Future()],
+    "dict-of-futures": lambda: {Future(): "user"},
+    "dict-of-coroutines": lambda: {"user": coroutine()},
+    "tuple-of-coroutines": lambda: (coroutine(), coroutine()),
 }
 
 
@@ -52,6 +58,29 @@ def test_work_that_would_run_after_the_release(work):
         with pytest.raises(joblock.InvalidArgument, match="after the lock is released"):
             joblock.exclusive("job")(lambda: work())()
     assert (joblock.status("job").status, caught) == ("failed", [])
+
+
+def test_a_thread_or_a_pools_task_that_is_still_at_work_is_not_complete():
+    go = threading.Event()
+    thread = threading.Thread(target=go.wait, daemon=True)
+    thread.start()
+    with ThreadPool(1) as pool:
+        result = pool.apply_async(lambda: go.wait() and {}["rate"])
+        for unfinished in thread, result:
+            with pytest.raises(joblock.InvalidArgument):
+                joblock.with_lock("job", lambda: [unfinished])  # noqa: B023
+        go.set()
+        thread.join()
+        result.wait()
+    assert joblock.with_lock("job", lambda: thread) is thread
+    assert joblock.status("job").status == "complete"
+    assert joblock.with_lock("job", lambda: result) is result
+    assert joblock.status("job").error == "KeyError: 'rate'"
+
+
+def test_a_list_of_results_is_not_taken_for_work():
+    joblock.with_lock("job", lambda: [Query(), Transaction(), {"rows": 3}])
+    assert joblock.status("job").status == "complete"
 
 
 def exited():
@@ -91,8 +120,9 @@ def test_a_future_that_is_done_gives_the_run_its_ending(job, error):
     with ThreadPoolExecutor() as pool:
         future = pool.submit(job)
         until(future.done)
-    assert joblock.with_lock("job", lambda: future) is future
-    assert joblock.status("job").error == error
+    for value in future, [future]:
+        assert joblock.with_lock("job", lambda: value) is value  # noqa: B023
+        assert joblock.status("job").error == error
 
 
 SIGNALLED = "cut short by an exit in a signal handler"
