@@ -29,6 +29,7 @@ use ext_php_rs::{info_table_end, info_table_row, info_table_start};
 #[php(startup = start)]
 pub fn module(mut module: ModuleBuilder) -> ModuleBuilder {
     joblock::set_warning_handler(engine::log);
+    joblock::host::spell_options_with(spelling::name);
     for function in functions::all() {
         module = module.function(function);
     }

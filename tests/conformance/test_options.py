@@ -7,7 +7,9 @@ import pytest
 
 from harness import stage
 from harness.checks import assert_error
-from harness.fronts import SHELL, C
+from harness.fronts import PHP, SHELL, C
+from harness.process import run
+from harness.scenes import wrapper
 
 TABLE = (stage.ROOT / "core/src/model/options/table.rs").read_text()
 OPTIONS = re.findall(r"^    (\w+)\(.* -> ", TABLE, re.MULTILINE)
@@ -38,7 +40,7 @@ def test_a_front_end_has_each_option_in_the_cores_table(front, directory):
     for option, (options, sign) in SIGNS.items():
         errors = front.attempt(option, **{"store": directory, **options}).stderr
         records = [file.read_text() for file in directory.glob(f"{option}.lock")]
-        # Node spells an option in camel case, and the command as its flag.
+        # PHP and Node spell an option in camel case, and the command as its flag.
         errors = re.sub(r"(?<=[a-z])[A-Z]", lambda initial: f"_{initial[0].lower()}", errors)
         errors = re.sub(r"--([\w-]+)", lambda flag: flag[1].replace("-", "_"), errors)
         assert sign in "".join([errors, *records]), option
@@ -52,11 +54,23 @@ def test_a_front_end_has_each_option_in_the_cores_table(front, directory):
         ({"once_per": 60, "at": 4_000_000_000}, "--at is 2096"),
         ({"once_per": 60, "slots": 2}, "--once-per cannot be used with --slots"),
         ({"once_per": 60, "path": "once_per"}, "--once-per needs a record"),
+        ({"key": "7"}, "--key names a lock"),
     ],
     ids=str,
 )
 def test_the_command_names_its_own_flags(directory, options, cause):
     assert_error(SHELL.attempt("job", store=directory, spawn={"cwd": directory}, **options), cause)
+
+
+def test_php_names_its_own_arguments(directory):
+    assert_error(PHP.attempt("job", store=directory, retry_failed=1), "retryFailed needs oncePer")
+
+
+def test_the_cure_for_a_failed_period_is_a_flag(directory):
+    period = {"store": directory, "once_per": 60, "at": 1_700_000_000}
+    C.hold("job", **period).finish("fail no route")
+    line = [*wrapper(**period), "true"]
+    assert run(line).stderr.endswith("in the same period, use --retry-failed\n")
 
 
 @pytest.mark.parametrize(

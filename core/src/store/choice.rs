@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{FileStore, Store, default, host_file};
+use crate::model::options::spelling::spelled;
 use crate::{Error, Options, Result, sys};
 
 /// Each database, and the other names that frameworks have for it.
@@ -24,15 +25,17 @@ pub fn choose(options: &Options) -> Result<Arc<dyn Store>> {
         check_spelling("store", text)?;
         if let Some(scheme) = scheme_of(text)? {
             return match options.path {
-                Some(_) => Err(Error::invalid(
-                    "path names a file, so it cannot be used with a database store",
-                )),
+                Some(_) => Err(Error::invalid(spelled(
+                    "[path] names a file, so it cannot be used with a database store",
+                ))),
                 None => database(scheme, text, options),
             };
         }
     }
     if options.key.is_some() {
-        return Err(Error::invalid("key names a lock in a database, but the store is a directory"));
+        return Err(Error::invalid(spelled(
+            "[key] names a lock in a database, but the store is a directory",
+        )));
     }
     Ok(Arc::new(match (&options.path, store) {
         (Some(path), _) => {

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Refusal, Status};
+use crate::model::options::spelling::spelled;
 use crate::text::{age, format_time, printable};
 
 impl Status {
@@ -11,11 +12,10 @@ impl Status {
     pub fn busy_message(&self) -> String {
         let reason = match self.refusal {
             Some(Refusal::Paused) => self.pause_message(),
-            Some(Refusal::TooSoon) if self.follows_failed_period() => {
+            Some(Refusal::TooSoon) if self.follows_failed_period() => spelled(
                 "has already had its run in this period, and that run failed: \
-                 to try again in the same period, use retry_failed (--retry-failed)"
-                    .into()
-            }
+                 to try again in the same period, use [retry_failed]",
+            ),
             Some(Refusal::TooSoon) => format!(
                 "has already had its run in this period{}",
                 self.started
