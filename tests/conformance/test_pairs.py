@@ -178,6 +178,13 @@ def test_forget(store, options):
     assert C.runs("job", store=store, **options)
 
 
+@pytest.mark.parametrize(
+    ("period", "code"), [({}, 1), ({"once_per": 120}, 1), (PERIOD, 0)], ids=str
+)
+def test_held_with_a_period_needs_a_wrapper_that_keeps_it(store, period, code):
+    assert run([*wrapper(store, **period), *held(store, "--once-per=1m")]).returncode == code
+
+
 def test_held_under_a_loan(store):
     assert run([*wrapper(store, lend=1), *held(store)]).returncode == 0
     assert run([*wrapper(store, lend=1), *wrapper(store), *held(store)]).returncode == 0

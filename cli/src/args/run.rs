@@ -113,6 +113,9 @@ pub struct Held {
     pub name: String,
     #[command(flatten)]
     pub place: Place,
+    /// Accept only a wrapper that was given this --once-per
+    #[arg(long, value_name = "PERIOD")]
+    pub once_per: Option<String>,
     /// Accept a wrapper that has the lock shared
     #[arg(long)]
     pub shared: bool,

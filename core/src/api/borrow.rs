@@ -102,9 +102,8 @@ impl Lender {
         let (Some(period), Some(wanted)) = (&options.once_per, WantedPeriod::of(options)?) else {
             return Ok(());
         };
-        let period = period.spelling();
         match &token.period {
-            Some((theirs, at)) if *theirs == period => {
+            Some((_, at)) if token.keeps(period) => {
                 if options.at.is_none() || wanted.includes(*at) {
                     return Ok(());
                 }
@@ -113,13 +112,13 @@ impl Lender {
                 ))
             }
             _ => Err(self.cannot_borrow(format_args!(
-                "it does not keep this period: give that `joblock run` --once-per '{period}'"
+                "it does not keep this period: give that `joblock run` --once-per '{}'",
+                period.spelling()
             ))),
         }
     }
 
     fn store_declaration(&mut self) -> Result<()> {
-        let limits = Limits::given_in(&self.job.options);
         if self.token.run.is_none() {
             return Ok(());
         }
@@ -127,11 +126,8 @@ impl Lender {
         if given != GivenSchedule::default() {
             declaration::store(self.job.name(), &given, None, &mut *self.session)?;
         }
-        if limits.is_empty() {
-            return Ok(());
-        }
-        let add = |noted: Option<Limits>, _| Some(limits.over(noted.unwrap_or_default()));
-        self.session.change_note(&self.name, add)
+        let limits = Limits::given_in(&self.job.options);
+        declaration::store_limits(&self.name, limits, &mut *self.session)
     }
 
     /// The request that the wrapper's run should stop.

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::period::Period;
+
 /// A wrapper's run. It can outlive that run, in a daemon that the job left behind, so it proves
 /// nothing by itself.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -34,6 +36,11 @@ pub struct Token {
 impl Token {
     /// The variable that has the tokens of the wrappers above a process, as a JSON list.
     pub const VARIABLE: &str = "JOBLOCK_HELD";
+
+    /// Whether the wrapper has this `once_per`.
+    pub fn keeps(&self, period: &Period) -> bool {
+        self.period.as_ref().is_some_and(|(own, _)| *own == period.spelling())
+    }
 
     /// Those of the wrappers above this process, the outermost first.
     pub fn inherited() -> Vec<Self> {

@@ -15,7 +15,7 @@ use crate::{Record, Result};
 /// Stores the job's limits and schedule, and that it exists, without its lock.
 pub fn declare(job: &Job, given: &GivenSchedule, session: &mut dyn Session) -> Result<()> {
     // In a directory, a job is listed once it has a declaration. So that comes last.
-    store_limits(job, session)?;
+    store_limits(job.name(), Limits::given_in(&job.options), session)?;
     store(job.name(), given, None, session)
 }
 
@@ -31,7 +31,7 @@ pub fn after_refusal(
     let recorded = record.map(Record::limits).unwrap_or_default();
     let stored = notes.limits.unwrap_or_default().over(recorded);
     if limits.over(stored) != stored {
-        store_limits(job, session)?;
+        store_limits(job.name(), limits, session)?;
     }
     let is_unlisted = record.is_none() && notes.declaration.is_none();
     if is_news(given, notes, look.now) || (is_unlisted && !limits.is_empty()) {
@@ -106,12 +106,11 @@ pub fn store(
     })
 }
 
-fn store_limits(job: &Job, session: &mut dyn Session) -> Result<()> {
-    let limits = Limits::given_in(&job.options);
+/// Notes the limits of the lock `name`, over any that are noted already.
+pub fn store_limits(name: &str, limits: Limits, session: &mut dyn Session) -> Result<()> {
     if limits.is_empty() {
         return Ok(());
     }
-    session.change_note(job.name(), |noted: Option<Limits>, _| {
-        Some(limits.over(noted.unwrap_or_default()))
-    })
+    session
+        .change_note(name, |noted: Option<Limits>, _| Some(limits.over(noted.unwrap_or_default())))
 }

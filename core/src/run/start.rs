@@ -1,8 +1,8 @@
 //! Under the lock: whether the run starts, and the record of its start.
 
-use super::cut_off::Sightings;
 use std::time::Duration;
 
+use super::cut_off::Sightings;
 use super::declaration;
 use super::job::Job;
 use super::state::{Purpose, Recorded};
@@ -99,7 +99,9 @@ impl Starter<'_> {
         // A record has no way to say that the default for `stalled` is switched off.
         let ends_default = is_recorded && limits.stalled_after == Some(Duration::MAX);
         if notes.limits.is_some() || ends_default {
-            self.replace_noted(limits).unwrap_or_else(warn);
+            // Limits in a note count over the record's, so this run's have to go there too.
+            let name = self.job.name_of_slot(self.slot);
+            declaration::store_limits(name, limits, self.session).unwrap_or_else(warn);
         }
         if is_recorded {
             declaration::after_start(
@@ -219,14 +221,6 @@ impl Starter<'_> {
         }
         self.session.change_note(self.job.name(), |tally: Option<Tally>, _| {
             Some(tally.unwrap_or_default().with_slots())
-        })
-    }
-
-    /// Limits in a note count over the record's, so this run's have to go there too.
-    fn replace_noted(&mut self, limits: Limits) -> Result<()> {
-        let name = self.job.name_of_slot(self.slot);
-        self.session.change_note(name, |noted: Option<Limits>, _| {
-            Some(limits.over(noted.unwrap_or_default()))
         })
     }
 
