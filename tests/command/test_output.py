@@ -221,15 +221,46 @@ def test_a_reader_that_stops_delays_no_limit(wrap, store):
     assert record(store)["error"].endswith("time limit of 1s: why")
 
 
-@pytest.mark.slow
-def test_a_slow_reader_loses_nothing_and_keeps_no_lock(wrap, store):
-    # One pipeful is on its way to us, and the rest waits in the wrapper.
-    wrapper = wrap("head", "-c100000", "/dev/zero", options=KEEP)
-    until(lambda: SHELL.status("job", store=store)["status"] == "complete")
-    assert SHELL.runs("job", store=store, wait=10)
+def waiting_for_its_reader(wrap, store, *options):
+    """Its job has exited with 0. One pipeful is on its way to us, and the wrapper has the rest."""
+    wrapper = wrap("head", "-c100000", "/dev/zero", options=[*KEEP, *options])
+    job = until(lambda: SHELL.status("job", store=store).get("job_pid"))
+    until(lambda: not is_alive(job))
     with pytest.raises(subprocess.TimeoutExpired):
-        wrapper.popen.wait(3)
+        wrapper.popen.wait(0.5)
+    return wrapper
+
+
+def test_a_run_is_complete_only_when_a_slow_reader_has_all_its_output(wrap, store):
+    wrapper = waiting_for_its_reader(wrap, store)
+    assert record(store)["status"] == "running"
     assert (len(wrapper.popen.stdout.readall()), wrapper.wait()) == (100000, 0)
+    assert record(store)["status"] == "complete"
+
+
+def test_a_reader_that_leaves_after_the_job_has_exited_fails_the_run(wrap, store):
+    wrapper = waiting_for_its_reader(wrap, store)
+    wrapper.popen.stdout.close()
+    assert wrapper.wait() == 125
+    assert "cannot write the job's output: Broken pipe" in record(store)["error"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("end", "code", "error"),
+    [
+        (lambda wrapper, store: None, 124, "time limit"),
+        (lambda wrapper, store: wrapper.popen.terminate(), 143, "signal 15"),
+        (lambda wrapper, store: joblock("stop", "job", "--store", store), 124, "stopped by"),
+    ],
+    ids=["limit", "signal", "stop"],
+)
+def test_the_wait_for_a_reader_can_be_ended(wrap, store, end, code, error):
+    limit = 4 if error == "time limit" else 60
+    wrapper = waiting_for_its_reader(wrap, store, f"--time-limit={limit}")
+    end(wrapper, store)
+    assert wrapper.wait() == code
+    assert error in record(store)["error"]
 
 
 def test_a_stream_that_does_not_block_loses_nothing(wrap):

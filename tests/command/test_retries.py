@@ -80,6 +80,33 @@ def test_each_try_can_borrow_the_lock(start, store, scratch):
     assert SHELL.status("job", store=store)["status"] == "complete"
 
 
+@pytest.mark.parametrize("flags", [[], ["--keep-output"]], ids=["plain", "kept"])
+@pytest.mark.parametrize(
+    ("redirection", "first", "code"),
+    [
+        (">out", "echo half", 3),
+        (">out", ":", 0),
+        (">>out", "echo x", 0),
+        (">out 2>&1", "echo x", 0),
+    ],
+)
+def test_no_try_is_added_to_half_a_dump(store, scratch, flags, redirection, first, code):
+    words = [stage.command(), "run", "job", "--store", store, "--retries=1", "--retry-delay=0"]
+    job = ["sh", "-c", f"{first}; {FLAKY}", 2]
+    line = ["sh", "-c", f'exec "$@" {redirection}', "-", *words, *flags, "--", *job]
+    result = Process(line, cwd=scratch).result()
+    assert (result.returncode, tries(scratch)) == (code, 1 if code else 2)
+    assert ("not trying again" in result.stderr) == bool(code)
+
+
+def test_a_borrower_that_has_done_its_periods_work_does_not_do_it_again(start, store, scratch):
+    period = "--once-per 1d --at 1700000000"
+    pay = f"{stage.command()} run job --store '{store}' {period} -- echo paid"
+    wrapper = start("--retries", 3, "--lend", *period.split(), line=f"{pay}; sh -c '{FLAKY}' 2")
+    result = wrapper.result()
+    assert (result.returncode, result.stdout.count("paid"), tries(scratch)) == (0, 1, 2)
+
+
 def test_per_host_gives_each_host_a_job_of_its_own(start, store):
     C.hold("job", store=store)
     result = start("--per-host", line='echo "$JOBLOCK_NAME"').result()

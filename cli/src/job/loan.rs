@@ -69,6 +69,16 @@ impl Loan {
         self.closing.is_some()
     }
 
+    /// Lends again, for the job's next try. An earlier borrower's failure must not count then. But
+    /// a period whose work has succeeded stays used, or that work would be done twice.
+    pub fn reopen(&mut self) -> io::Result<()> {
+        match self.failure() {
+            Some(_) => *self = Self::new()?,
+            None => self.closing = None,
+        }
+        Ok(())
+    }
+
     pub fn wait_for_return(&mut self) {
         while !self.try_close() {
             std::thread::sleep(POLLING_TIME);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use joblock::Lock;
 
-use super::state::{Action, Arrival, Ending, Limits, News, Order, State};
+use super::state::{Action, Ending, Limits, News, Order, State};
 use super::watch::Watch;
 
 /// A job's processes, as the platform has them.
@@ -18,25 +18,24 @@ pub trait Supervised {
     fn finish(&mut self);
 }
 
-/// Waits between two tries of a job. It is an error if there must be no other try, with the run's
-/// ending unless the cause is a signal.
+/// Waits while the run goes on and its job does not. The error is what has cut the wait short.
 pub fn rest(
     processes: &mut impl Supervised,
     mut watch: Watch,
     delay: Duration,
-) -> Result<(), Option<Ending>> {
+) -> Result<(), Ending> {
     let start = Instant::now();
     loop {
         let mut news = processes.wait(delay.saturating_sub(start.elapsed()).min(watch.tick()));
         watch.add_news(&mut news, false);
         if news.lock_is_lost {
-            return Err(Some(Ending::LockLost));
+            return Err(Ending::LockLost);
         }
         if let Some(stop) = news.stop {
-            return Err(Some(Ending::Stopped { by: stop.by }));
+            return Err(Ending::Stopped { by: stop.by });
         }
-        if news.signals.iter().any(Arrival::asks_to_stop) {
-            return Err(None);
+        if let Some(arrival) = news.signals.iter().find(|arrival| arrival.asks_to_stop()) {
+            return Err(Ending::Signalled(arrival.signal));
         }
         if start.elapsed() >= delay {
             return Ok(());

@@ -36,8 +36,6 @@ pub struct Kept {
     /// The end of both streams, as they came.
     pub tail: Vec<u8>,
     pub last_error_line: Option<String>,
-    /// Why some of it could not be written. The job may never have seen this error.
-    pub write_error: Option<io::Error>,
 }
 
 pub struct Capture {
@@ -68,6 +66,9 @@ struct State {
     tail: Tail,
     /// Whether `tail` has changed since [`LiveOutput`] last gave it.
     has_news: bool,
+    /// Whether anything has been read from the job's standard output.
+    #[cfg(unix)]
+    has_read_output: bool,
     error_tail: Tail,
     /// Set if standard error is held back.
     spool: Option<Spool>,
@@ -105,6 +106,8 @@ impl Capture {
             last_output: [None, None],
             tail: Tail::new(KEPT),
             has_news: false,
+            #[cfg(unix)]
+            has_read_output: false,
             error_tail: Tail::new(KEPT_FOR_THE_CAUSE),
             spool,
             write_error: None,
@@ -124,6 +127,15 @@ impl Capture {
 
     pub fn live(&self) -> LiveOutput {
         LiveOutput { shared: self.shared.clone(), next_save: Instant::now() + FIRST_SAVE }
+    }
+
+    /// Whether the job has written to its standard output, even if that is still on its way.
+    #[cfg(unix)]
+    pub fn has_had_output(&self) -> bool {
+        let state = self.shared.state();
+        let pipe = state.pipes[Stream::Output as usize].as_deref();
+        let unread = pipe.and_then(|pipe| rustix::io::ioctl_fionread(pipe).ok());
+        state.has_read_output || unread.is_some_and(|count| count > 0)
     }
 
     /// Takes in all that the job has written, without waiting for it to be passed on.
@@ -146,12 +158,19 @@ impl Capture {
         }
         state.pipes = [None, None];
         self.alarm = None;
-        Kept {
-            tail: state.tail.bytes().to_vec(),
-            last_error_line: cause::in_errors(state.error_tail.bytes(), self.is_one_stream)
-                .or_else(|| cause::in_output(state.tail.bytes())),
-            write_error: state.write_error.take(),
-        }
+        let tail = state.tail.bytes().to_vec();
+        let last_error_line = cause::find(state.error_tail.bytes(), &tail, self.is_one_stream);
+        Kept { tail, last_error_line }
+    }
+
+    /// Whether all that the job wrote has been passed on, or has failed to be.
+    pub fn is_written_within(&self, time: Duration) -> bool {
+        self.shared.wait_for_threads(time).threads == 0
+    }
+
+    /// Why some output could not be written. The job may never have seen this error.
+    pub fn take_write_error(&self) -> Option<io::Error> {
+        self.shared.state().write_error.take()
     }
 
     /// Starts to print what was held back if the run has `failed`, and otherwise drops it.
@@ -173,7 +192,7 @@ impl Capture {
         let start = Instant::now();
         loop {
             let before = stream::progress();
-            if self.shared.wait_for_threads(STALL_TIME).threads == 0 {
+            if self.is_written_within(STALL_TIME) {
                 return true;
             }
             if stream::progress() == before && start.elapsed() >= patience {
@@ -286,6 +305,10 @@ impl State {
         };
         self.tail.push(&buffer[..count]);
         self.has_news = true;
+        #[cfg(unix)]
+        {
+            self.has_read_output |= stream == Stream::Output;
+        }
         if stream == Stream::Errors {
             self.error_tail.push(&buffer[..count]);
             if let Some(spool) = &mut self.spool {

@@ -47,9 +47,19 @@ const SIGNS: &[&str] = &[
 ];
 const WARNING: &str = r"(?i)\b(warning|deprecated|notice)\b";
 
+/// The cause, from standard error and from `both` streams as they came. A fatal error that ends the
+/// output counts over whatever standard error said before it.
+pub fn find(errors: &[u8], both: &[u8], is_one_stream: bool) -> Option<String> {
+    let fatal = in_output(both);
+    if fatal.is_some() && fatal == in_errors(both, true) {
+        return fatal;
+    }
+    in_errors(errors, is_one_stream).or(fatal)
+}
+
 /// The cause in what was printed on standard error. If that `is_mixed` with standard output, its
 /// last line may be mere progress.
-pub fn in_errors(errors: &[u8], is_mixed: bool) -> Option<String> {
+fn in_errors(errors: &[u8], is_mixed: bool) -> Option<String> {
     let (trailer, heading, member) = (any(TRAILERS), any(HEADINGS), any(&[MEMBER_OF_A_GROUP]));
     let (sign, warning) = (any(SIGNS), any(&[WARNING]));
     let lines = lines(errors);
@@ -75,7 +85,7 @@ pub fn in_errors(errors: &[u8], is_mixed: bool) -> Option<String> {
 }
 
 /// Standard output is somebody's data, so only an unmistakable line is taken from it.
-pub fn in_output(output: &[u8]) -> Option<String> {
+fn in_output(output: &[u8]) -> Option<String> {
     let fatal = any(&[FATAL_ERROR]);
     lines(output).iter().rfind(|line| fatal.is_match(line)).map(|line| tidy(line))
 }
@@ -133,6 +143,14 @@ mod tests {
     fn standard_output_gives_only_a_fatal_error() {
         assert_eq!(in_output(b"1,error,cannot\n"), None);
         assert_eq!(in_output(b"1\nFatal error: no\n#0 {main}").unwrap(), "Fatal error: no");
+    }
+
+    #[test]
+    fn a_fatal_error_on_standard_output_counts_unless_another_error_follows() {
+        let fatal = "Fatal error: no\nStack trace:\n#0 {main}\n";
+        let cause = |errors: &str, both: String| find(errors.as_bytes(), both.as_bytes(), false);
+        assert_eq!(cause("starting\n", format!("starting\n{fatal}")).unwrap(), "Fatal error: no");
+        assert_eq!(cause("cannot stat\n", format!("{fatal}cannot stat\n")).unwrap(), "cannot stat");
     }
 
     #[test]

@@ -13,6 +13,8 @@ mod takeover;
 use std::time::Duration;
 
 pub use self::capture::{Capture, Kept};
+#[cfg(unix)]
+pub use self::stream::position_in_data_file;
 
 /// The most that is read or written at once.
 const CHUNK: usize = 64 * 1024;

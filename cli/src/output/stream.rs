@@ -77,6 +77,20 @@ pub fn are_one_file() -> bool {
     is_a_copy != FALSE || (output.is_terminal() && errors.is_terminal())
 }
 
+/// How far standard output has got, if `>` has sent it to a file of its own. Unlike a log that is
+/// appended to, such a file is meant to hold one whole output.
+#[cfg(unix)]
+pub fn position_in_data_file() -> Option<u64> {
+    use std::io::Seek;
+
+    use rustix::fs::{OFlags, fcntl_getfl};
+
+    let mut file = Stream::Output.file();
+    let is_appended_to = fcntl_getfl(&*file).ok()?.contains(OFlags::APPEND);
+    let is_data = file.metadata().ok()?.is_file() && !is_appended_to && !are_one_file();
+    file.stream_position().ok().filter(|_| is_data)
+}
+
 /// A number that changes whenever either stream takes something.
 pub fn progress() -> usize {
     WRITTEN.load(Relaxed)

@@ -123,10 +123,10 @@ pub fn run_locked(
         notifier: &mut notifier,
         start,
     };
-    let ending = tries.make();
+    let (ending, kept) = tries.make();
 
-    let kept = capture.as_mut().map(Capture::stop).unwrap_or_default();
-    let mut verdict = Verdict::new(run, &ending, kept.write_error.as_ref());
+    let write_error = capture.as_ref().and_then(Capture::take_write_error);
+    let mut verdict = Verdict::new(run, &ending, write_error.as_ref());
     let mut summary = verdict.error.clone().unwrap_or_else(|| "failed".into());
     record(&lock, &mut verdict, &kept, loan.as_ref());
     let (status, released) = lock.finish_and_look();
@@ -154,7 +154,7 @@ pub fn run_locked(
     });
 
     if let Some(capture) = capture {
-        // The job would have waited for a slow reader, for as long as it was allowed to run.
+        // A job that failed would have waited for a slow reader too, for as long as it could run.
         if !is_written && matches!(ending, Ok(Ending::Exited(_))) {
             capture.flush(run.time_limit.unwrap_or(Duration::MAX).saturating_sub(start.elapsed()));
         }

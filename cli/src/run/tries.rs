@@ -13,19 +13,20 @@ use crate::args::Run;
 use crate::job::{self, Ending, Job, Limits, Loan, Processes, StartError, Watch};
 use crate::notify::Notifier;
 use crate::output::messages::say;
-use crate::output::{Capture, messages};
+use crate::output::{Capture, Kept, messages};
 
 /// How long the job's start waits for a warning to be printed ahead of its output.
 const WARNING_TIME: Duration = Duration::from_millis(100);
 /// How long a job whose directory store has gone is given between TERM and KILL.
 const STORELESS_TIME: Duration = Duration::from_secs(1);
+/// How often a wait for the output's reader looks for a signal, a stop or the time limit.
+const READER_TICK: Duration = Duration::from_millis(100);
 
 /// What all the tries of a run share.
 pub struct Tries<'a> {
     pub run: &'a Run,
     pub job: &'a WrappedJob,
     pub lock: &'a Arc<Lock>,
-    /// Each try has its own, so that an earlier borrower's failure does not count.
     pub loan: &'a mut Option<Loan>,
     pub processes: &'a mut Processes,
     pub capture: &'a mut Option<Capture>,
@@ -34,8 +35,45 @@ pub struct Tries<'a> {
 }
 
 impl Tries<'_> {
+    /// Answers how the run ended, and what is kept of its output.
+    pub fn make(mut self) -> (Result<Ending, StartError>, Kept) {
+        let mut ending = self.try_until_done();
+        let kept = self.capture.as_mut().map(Capture::stop).unwrap_or_default();
+        let is_a_success = Verdict::new(self.run, &ending, None).error.is_none();
+        if is_a_success && let Err(cause) = self.wait_for_the_reader(&kept) {
+            ending = Ok(cause);
+        }
+        (ending, kept)
+    }
+
+    /// Without our pipe in between, the job itself would still be waiting to write. So its run is
+    /// not complete until the last of its output has been taken.
+    fn wait_for_the_reader(&mut self, kept: &Kept) -> Result<(), Ending> {
+        if self.is_output_written() {
+            return Ok(());
+        }
+        self.lock.save_output(&kept.tail);
+        while !self.is_output_written() {
+            if self.time_left() == Some(Duration::ZERO) {
+                return Err(Ending::TimedOut);
+            }
+            self.rest(Duration::ZERO)?;
+        }
+        Ok(())
+    }
+
+    fn is_output_written(&self) -> bool {
+        self.capture.as_ref().is_none_or(|capture| capture.is_written_within(READER_TICK))
+    }
+
+    fn rest(&mut self, delay: Duration) -> Result<(), Ending> {
+        job::rest(self.processes, Watch::new(self.lock, None), delay)
+    }
+
     /// Answers how the last try ended.
-    pub fn make(mut self) -> Result<Ending, StartError> {
+    fn try_until_done(&mut self) -> Result<Ending, StartError> {
+        #[cfg(unix)]
+        let first_position = crate::output::position_in_data_file();
         let (mut streams, mut retries) = (self.start_capture()?, 0);
         loop {
             let is_last = retries == self.run.retries;
@@ -47,16 +85,26 @@ impl Tries<'_> {
             let ending = ending?;
             let failure = if is_last { None } else { self.failure_to_retry(&ending) };
             let Some(failure) = failure else { return Ok(ending) };
+            #[cfg(unix)]
+            if first_position.is_some_and(|first| self.has_written_data_since(first)) {
+                say(
+                    "not trying again: the failed try has written to the file that standard output \
+                    goes to. Put the redirection inside -c, or use >> for a log",
+                );
+                return Ok(ending);
+            }
             // Cron mails whatever is printed, and the run may yet succeed.
             if io::stderr().is_terminal() {
                 say(format_args!("{failure}: trying again in {}", age(self.run.retry_delay)));
             }
-            if let Err(cause) =
-                job::rest(self.processes, Watch::new(self.lock, None), self.run.retry_delay)
-            {
-                return Ok(cause.unwrap_or(ending));
+            match self.rest(self.run.retry_delay) {
+                Ok(()) => {}
+                Err(Ending::Signalled(_)) => return Ok(ending),
+                Err(cause) => return Ok(cause),
             }
-            *self.loan = self.run.lend.then(Loan::new).transpose()?;
+            if let Some(loan) = self.loan {
+                loan.reopen()?;
+            }
             retries += 1;
         }
     }
@@ -116,6 +164,15 @@ impl Tries<'_> {
         }
         let borrowers = || Some(self.loan.as_ref()?.failure()?.error);
         Verdict::new(self.run, &Ok(ending.clone()), None).error.or_else(borrowers)
+    }
+
+    /// A dump with half of a failed try at its start is broken, however the next try ends.
+    #[cfg(unix)]
+    fn has_written_data_since(&self, position: u64) -> bool {
+        match self.capture.as_ref() {
+            Some(capture) => capture.has_had_output(),
+            None => crate::output::position_in_data_file() != Some(position),
+        }
     }
 
     fn time_left(&self) -> Option<Duration> {
