@@ -38,7 +38,7 @@ pub fn history(wanted: &History) -> Exit {
     let is_of_one_job = wanted.names.len() == 1;
 
     let (mut entries, mut summary, mut has_any) = (Vec::new(), None, false);
-    let unreadable = past::visit(&survey, |job| {
+    let unreadable = past::visit(&survey, since, |job| {
         let mut events = events_of(&job);
         has_any |= !events.is_empty();
         events.retain(|event| event.is_since(since) && (event.is_failure() || !wanted.failed));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use joblock::host::{self, Gap};
-use joblock::{Error, PastRun, State, Status};
+use joblock::{Error, PastRun, State, Status, Timestamp};
 
 use super::Survey;
 
@@ -29,12 +29,17 @@ impl Past<'_> {
 }
 
 /// Visits the jobs one at a time, since all their runs together may be millions. Answers why some
-/// histories could not be read; those jobs are visited with no runs.
-pub fn visit(survey: &Survey, mut each: impl FnMut(Past)) -> joblock::Result<Vec<Error>> {
+/// histories could not be read; those jobs are visited with no runs. Runs from long before `since`
+/// may be left out.
+pub fn visit(
+    survey: &Survey,
+    since: Option<Timestamp>,
+    mut each: impl FnMut(Past),
+) -> joblock::Result<Vec<Error>> {
     let jobs: Vec<_> = slots_by_job(survey).into_iter().collect();
     let names: Vec<_> = jobs.iter().map(|(name, _)| *name).collect();
     let mut unreadable = Vec::new();
-    host::visit_histories(&names, survey.options(), &mut |index, runs| {
+    host::visit_histories(&names, since, survey.options(), &mut |index, runs| {
         let (name, slots) = &jobs[index];
         let runs = runs.unwrap_or_else(|error| {
             unreadable.push(error);

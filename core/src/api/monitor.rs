@@ -12,7 +12,7 @@ use crate::model::notes::NoteKind;
 use crate::model::status::slots::{representative, unite};
 use crate::store::{self, Session, Store};
 use crate::warning::warn;
-use crate::{Options, PastRun, Result, State, Status};
+use crate::{Options, PastRun, Result, State, Status, Timestamp};
 
 /// How alike two names must be, from 0 to 1, for one to be a likely slip for the other.
 const LIKENESS: f64 = 0.6;
@@ -36,6 +36,11 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// What its `store` would be, without connecting to that.
+    pub fn store_for(options: &Options) -> Result<String> {
+        Ok(store(&[], options)?.place())
+    }
+
     fn of(store: &dyn Store, jobs: Vec<Result<Status>>) -> Self {
         let of_jobs = jobs.iter().flatten().flat_map(|status| status.warnings.iter().cloned());
         let warnings: BTreeSet<_> = store.warnings().into_iter().chain(of_jobs).collect();
@@ -149,21 +154,23 @@ pub fn history(name: &str, options: &Options) -> Result<Vec<PastRun>> {
 pub(super) fn history_in(store: &dyn Store, name: &str, options: &Options) -> Result<Vec<PastRun>> {
     let mut session = store.open()?;
     let slots = slots::of(&mut *session, name, options)?;
-    let mut runs = runs_of_job(&mut *session, slots)?;
+    let mut runs = runs_of_job(&mut *session, slots, None)?;
     runs.retain(|run| run.status != State::Running);
     Ok(runs)
 }
 
 /// Gives `each` the place in `names` and the [`history`] of one job after another, on one visit to
-/// the store. The runs that are still going on are there too.
+/// the store. The runs that are still going on are there too. Runs from long before `since` may be
+/// left out.
 pub fn visit_histories(
     names: &[&str],
+    since: Option<Timestamp>,
     options: &Options,
     each: &mut dyn FnMut(usize, Result<Vec<PastRun>>),
 ) -> Result<()> {
     let mut session = store(&[], options)?.open()?;
     for (index, slots) in slots::of_each(&mut *session, names, options)?.into_iter().enumerate() {
-        each(index, runs_of_job(&mut *session, slots));
+        each(index, runs_of_job(&mut *session, slots, since));
     }
     Ok(())
 }
@@ -180,7 +187,7 @@ pub fn output_of_run(name: &str, run: Option<u64>, options: &Options) -> Result<
     let mut found = Vec::new();
     for (_, look) in slots::of(&mut *session, name, options)? {
         let look = look?;
-        let (runs, outputs) = (runs_of(&mut *session, &look)?, session.outputs(&look.name)?);
+        let (runs, outputs) = (runs_of(&mut *session, &look, None)?, session.outputs(&look.name)?);
         let output_of = |id| outputs.iter().find(|output| output.of == id);
         let mut kept = history::with_kept_output(&runs, |id| Some(output_of(id)?.bytes.len()));
         // A run that is going on is in no history yet.
@@ -236,12 +243,16 @@ fn is_listed(look: &Look) -> bool {
 }
 
 /// Newest first, with those that are going on.
-fn runs_of_job(session: &mut dyn Session, slots: slots::Slots) -> Result<Vec<PastRun>> {
+fn runs_of_job(
+    session: &mut dyn Session,
+    slots: slots::Slots,
+    since: Option<Timestamp>,
+) -> Result<Vec<PastRun>> {
     let has_slots = slots.len() > 1;
     let mut runs = Vec::new();
     for (slot, look) in slots {
         let (slot, look) = (has_slots.then_some(slot), look?);
-        let own = present_run(&look).into_iter().chain(runs_of(session, &look)?);
+        let own = present_run(&look).into_iter().chain(runs_of(session, &look, since)?);
         runs.extend(own.map(|run| PastRun { slot, ..run }));
     }
     if has_slots {
@@ -257,8 +268,12 @@ fn present_run(look: &Look) -> Option<PastRun> {
 }
 
 /// A crash gets into the history only when the next run starts, so the record counts too.
-fn runs_of(session: &mut dyn Session, look: &Look) -> Result<Vec<PastRun>> {
-    let mut runs = session.history(&look.name)?;
+fn runs_of(
+    session: &mut dyn Session,
+    look: &Look,
+    since: Option<Timestamp>,
+) -> Result<Vec<PastRun>> {
+    let mut runs = session.history_since(&look.name, since)?;
     let Some(mut latest) = look.content.record().cloned() else { return Ok(history::kept(runs)) };
     // A holder that is not known may be the record's, just after it has written it.
     if matches!(look.holder, Holder::Nobody | Holder::Unrecorded) {

@@ -154,6 +154,18 @@ pub fn kept(runs: Vec<PastRun>) -> Vec<PastRun> {
     runs.into_iter().zip(verdicts).filter_map(|(run, is_kept)| is_kept.then_some(run)).collect()
 }
 
+/// Of a job's runs, newest first, those since that time and enough older ones to say what is usual.
+pub fn back_to(since: Option<Timestamp>, runs: impl Iterator<Item = PastRun>) -> Vec<PastRun> {
+    let mut older_successes = 0;
+    let is_wanted = |run: &PastRun| {
+        if run.status == State::Complete && since.is_some() && run.finished < since {
+            older_successes += 1;
+        }
+        older_successes <= FEWEST_KEPT_RUNS
+    };
+    runs.take_while(is_wanted).collect()
+}
+
 /// The runs whose output is kept: the latest, and recent failures as far as there is room.
 pub fn with_kept_output(runs: &[PastRun], size_of: impl Fn(RunId) -> Option<usize>) -> Vec<RunId> {
     let (mut kept, mut total) = (Vec::new(), 0);
@@ -213,6 +225,14 @@ mod tests {
             let expected = all[..unbroken].iter().chain(older_failures.take(20));
             assert!(kept(all.clone()).iter().eq(expected), "{minutes_apart}");
         }
+    }
+
+    #[test]
+    fn a_reader_stops_a_hundred_successes_before_its_time() {
+        let ended = |run: PastRun| PastRun { finished: run.started, ..run };
+        let all: Vec<_> = runs(1000, 1).into_iter().map(ended).collect();
+        assert_eq!(back_to(all[499].started, all.iter().cloned()), all[..612]);
+        assert_eq!(back_to(None, all.iter().cloned()), all);
     }
 
     #[test]

@@ -65,5 +65,6 @@ pub fn of_output((run, started): RunId, output: &[u8]) -> Vec<u8> {
 
 fn read<T: DeserializeOwned>(log: &[u8]) -> impl Iterator<Item = (T, &[u8])> {
     let lines = log.rsplit(|&byte| byte == b'\n');
-    lines.filter_map(|line| Some((serde_json::from_slice(line).ok()?, line)))
+    // `from_slice` would check each key and value for UTF-8 apart, which is slower.
+    lines.filter_map(|line| Some((serde_json::from_str(str::from_utf8(line).ok()?).ok()?, line)))
 }

@@ -130,6 +130,11 @@ pub trait Session: Send + Sync {
     /// The job's past runs, newest first. Some may be due to be dropped.
     fn history(&mut self, name: &str) -> Result<Vec<PastRun>>;
 
+    /// The same, but a store may stop where [`back_to`](crate::model::history::back_to) does.
+    fn history_since(&mut self, name: &str, _since: Option<Timestamp>) -> Result<Vec<PastRun>> {
+        self.history(name)
+    }
+
     /// What those runs printed.
     fn outputs(&mut self, name: &str) -> Result<Vec<Output>>;
 

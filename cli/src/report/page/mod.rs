@@ -52,7 +52,7 @@ pub fn report(wanted: &Report) -> Exit {
     let window = Window::new(wanted.since.at(now)?, now, zone);
 
     let mut page = Page::new(&survey, &window);
-    let unreadable = past::visit(&survey, |job| page.add(&job))?;
+    let unreadable = past::visit(&survey, Some(window.from), |job| page.add(&job))?;
     page.trouble.add_faults(&survey, &unreadable);
     let text = page.render().into_string();
     match &wanted.output {

@@ -16,7 +16,7 @@ use crate::model::json::{self, SIGNATURE};
 use crate::model::lines;
 use crate::store::Ending;
 use crate::sys::{self, Dir};
-use crate::{PastRun, Result};
+use crate::{PastRun, Result, Timestamp};
 
 pub const PARTS: [&str; 3] = ["history", "output", errors::PART];
 /// The output and the errors are also pruned each time that their length passes a multiple of this.
@@ -27,10 +27,10 @@ pub fn files<'a>(dir: &'a Dir, lock: &'a Place) -> [SideFile<'a>; 3] {
     [history, output.private(), errors.private()]
 }
 
-pub fn history(dir: &Dir, lock: &Place) -> Result<Vec<PastRun>> {
+pub fn history(dir: &Dir, lock: &Place, since: Option<Timestamp>) -> Result<Vec<PastRun>> {
     let [history, ..] = files(dir, lock);
     let log = history.read(side::read_whole)?;
-    let mut runs: Vec<_> = lines::runs(&log).map(|(run, _)| run).collect();
+    let mut runs = history::back_to(since, lines::runs(&log).map(|(run, _)| run));
     errors::restore_all(dir, lock, &mut runs);
     Ok(runs)
 }

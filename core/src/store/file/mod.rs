@@ -32,7 +32,7 @@ use crate::model::look::Look;
 use crate::model::name;
 use crate::model::notes::NoteKind;
 use crate::sys::Dir;
-use crate::{Error, PastRun, Result};
+use crate::{Error, PastRun, Result, Timestamp};
 
 /// On Windows the winner has monitors to outwait first, and a virus scanner may look at what it
 /// writes.
@@ -110,7 +110,11 @@ struct FileSession {
 }
 
 impl FileSession {
-    fn read_log<T>(&self, name: &str, read: fn(&Dir, &Place) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    fn read_log<T>(
+        &self,
+        name: &str,
+        read: impl Fn(&Dir, &Place) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
         if let Some(old) = former::find(&self.places, name) {
             return read(&old.dir, &old.lock);
         }
@@ -163,7 +167,11 @@ impl Session for FileSession {
     }
 
     fn history(&mut self, name: &str) -> Result<Vec<PastRun>> {
-        self.read_log(name, logs::history)
+        self.history_since(name, None)
+    }
+
+    fn history_since(&mut self, name: &str, since: Option<Timestamp>) -> Result<Vec<PastRun>> {
+        self.read_log(name, |dir, lock| logs::history(dir, lock, since))
     }
 
     fn outputs(&mut self, name: &str) -> Result<Vec<Output>> {
