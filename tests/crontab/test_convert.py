@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import stage
+from harness.host import Host
 from harness.process import run
 
 WATCH = "*/5 * * * * joblock watch --crontab\n"
@@ -122,6 +123,44 @@ def test_a_test_that_says_no_before_the_work_is_no_failure(crontab, path, direct
     line = re.search("@daily (.*)", crontab("convert", f"{path}@daily {command}\n").stdout)[1]
     environment = {"JOBLOCK_STORE": directory, "PATH": path[5:-1], "SHELL": "/bin/sh"}
     assert run(["sh", "-c", line], env=environment).returncode == code
+
+
+@pytest.mark.parametrize(
+    "guard",
+    ["[ -d {0}/bin ]", "test -x {0}/bin/tool -a -f {0}/bin/tool", "cd {0} && [ -e bin/tool ]"]
+    + ["command -v tool >/dev/null", "which tool", "[ -w {0}/bin ] && [ 1 = 2 ]"],
+)
+def test_it_is_a_failure_if_what_was_there_has_gone(crontab, scratch, directory, guard):
+    (scratch / "bin").mkdir()
+    (scratch / "bin/tool").touch(0o755)
+    path = f"{scratch}/bin:{stage.command().parent}:/usr/bin:/bin"
+    converted = crontab("convert", f"PATH={path}\n@daily {guard.format(scratch)} && true\n").stdout
+    line = ["sh", "-c", re.search("@daily (.*)", converted)[1]]
+    environment = {"JOBLOCK_STORE": directory, "PATH": path, "SHELL": "/bin/sh"}
+    assert run(line, env=environment).returncode == 0
+    shutil.rmtree(scratch / "bin")
+    assert run(line, env=environment).returncode != 0
+
+
+def test_in_a_database_each_host_keeps_its_own_jobs(crontab, path, scratch):
+    text = f"{path}JOBLOCK_STORE=postgres:///shop?socket={scratch}\n@daily a\n"
+    assert "run a -qk --per-host -- a" in crontab("convert", text).stdout
+    assert "run a -qk --once-per @daily -- a" in crontab("convert", text, "--hosts").stdout
+
+
+@pytest.mark.root
+def test_the_hosts_store_is_shared_with_other_crontabs(scratch):
+    host = Host(scratch / "host")
+
+    def job(user):
+        line = f"echo @daily backup | {stage.command()} crontab convert -"
+        return re.search("run (.*) --", host.shell(line, user))[1]
+
+    assert [job("root"), job("alice")] == ["backup -qk"] * 2
+    host.shell("install -d -m 0770 -g alice /var/lib/joblock")
+    assert [job("root"), job("alice")] == ["backup -qk", "alice-backup -qk"]
+    host.shell("mkdir -p /etc/joblock; echo 'postgres:///shop?socket=/tmp' >/etc/joblock/store")
+    assert [job("root"), job("bob")] == ["backup -qk --per-host", "bob-backup -qk --per-host"]
 
 
 def test_hosts_gives_each_line_its_own_period(crontab, path):

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::env;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use joblock::host;
+use joblock::{Options, host};
 
 use super::call::{self, Call};
 use super::naming::Names;
@@ -127,7 +127,7 @@ impl<'a> Converter<'a> {
         let through = against_pipefail.as_ref().map(|_| shell);
         let arguments = wrapping::arguments(entry, &tokens, &steps, through);
         let flags = self.flags(entry, &steps, &variables).map_err(|error| error.to_string())?;
-        let (joblock, name) = (self.joblock(&variables), self.name(entry, &steps));
+        let (joblock, name) = (self.joblock(&variables), self.name(entry, &steps, &variables));
         let command = format!("{joblock} run {name} {} {arguments}", flags.join(" "));
         if let Some(hazard) = hazards::of_converted(&command) {
             return Err(hazard.into());
@@ -140,14 +140,29 @@ impl<'a> Converter<'a> {
         Ok(Some(format!("{}{command}", &text[..entry.start])))
     }
 
-    fn name(&mut self, entry: &'a Entry, steps: &[Step]) -> String {
-        let file = self.table.source.installed_at.as_ref().filter(|path| *path != "/etc/crontab");
-        let family = file.and_then(|path| path.file_name()?.to_str());
+    fn name(&mut self, entry: &'a Entry, steps: &[Step], variables: &Variables) -> String {
+        let family = self.family(variables);
+        let family = family.as_deref();
         let work = self.work_of(entry);
         if !self.seen.insert((work, &entry.when)) {
             return self.names.choose(steps, family);
         }
         self.jobs.entry(work).or_insert_with(|| self.names.choose(steps, family)).clone()
+    }
+
+    /// Each crontab is converted alone, though root's, those in /etc/cron.d and some other users' share
+    /// a store. Two of their jobs under one name would make each other skip.
+    fn family(&self, variables: &Variables) -> Option<String> {
+        if self.table.source.is_system {
+            let file =
+                self.table.source.installed_at.as_ref().filter(|it| *it != "/etc/crontab")?;
+            return Some(file.file_name()?.to_str()?.into());
+        }
+        let account = account_of(None).filter(|account| account.uid != 0)?;
+        let has_own_store = named_store(variables).is_some()
+            || place_of_store(variables)
+                .is_none_or(|it| Path::new(&it).starts_with(account.home.join(".local")));
+        (!has_own_store).then_some(account.name)
     }
 
     fn flags(
@@ -160,8 +175,10 @@ impl<'a> Converter<'a> {
         let flocks = steps.iter().filter(|step| step.program() == "flock");
         let wait = flocks.filter_map(|step| launchers::wait_of_flock(&step.words)).next();
         flags.extend(wait.map(|wait| format!("--wait {wait}")));
+        let is_in_a_database = || place_of_store(variables).is_some_and(|it| it.contains("://"));
         match &entry.when {
-            _ if !self.for_hosts => {}
+            // Or one host's `logrotate` would make another's skip.
+            _ if !self.for_hosts => flags.extend(is_in_a_database().then(|| "--per-host".into())),
             When::Ticks(expression) => {
                 flags.push(format!("--once-per {}", word_for(expression)));
                 let zone = call::zone_of_cron(variables)?;
@@ -214,7 +231,7 @@ fn check_store(user: Option<&str>, variables: &Variables) -> Result<(), String> 
     if let Some(fault) = variables.fault_of_store() {
         return Err(fault.into());
     }
-    let is_named = variables.get_or_inherited("JOBLOCK_STORE").is_some_and(|it| !it.is_empty());
+    let is_named = named_store(variables).is_some();
     match account_of(user) {
         Some(account) if !is_named && !host::has_a_store(account.uid) => Err(format!(
             "{0} has no store yet: for the cure, run joblock status as {0}",
@@ -222,6 +239,15 @@ fn check_store(user: Option<&str>, variables: &Variables) -> Result<(), String> 
         )),
         _ => Ok(()),
     }
+}
+
+fn named_store(variables: &Variables) -> Option<String> {
+    variables.get_or_inherited("JOBLOCK_STORE").filter(|store| !store.is_empty())
+}
+
+/// The directory or the URL. Where the crontab names none, it is the one that we would use.
+fn place_of_store(variables: &Variables) -> Option<String> {
+    named_store(variables).or_else(|| host::Survey::store_for(&Options::new()).ok())
 }
 
 /// By the link that our own `PATH` has, if any: the file behind that may move at the next upgrade.

@@ -3,6 +3,7 @@
 mod call;
 mod check;
 mod convert;
+mod guard;
 mod hazards;
 mod launchers;
 mod naming;

@@ -28,8 +28,8 @@ impl Names {
         self.taken.insert(name.to_lowercase());
     }
 
-    /// A name that nothing has yet, even on a file system that ignores case. Each file in
-    /// /etc/cron.d is converted alone though they share a store, so its name is the `family`.
+    /// A name that nothing has yet, even on a file system that ignores case. The `family`
+    /// keeps it apart from the names of other crontabs that have the same store.
     pub fn choose(&mut self, steps: &[Step], family: Option<&str>) -> String {
         let mut stem = plain(&stem_of(steps));
         if let Some(family) = family.map(plain).filter(|family| *family != stem) {

@@ -94,6 +94,11 @@ fn length_of_word(text: &[u8]) -> Result<usize, &'static str> {
     }
 }
 
+/// Where a token ends, in the line that it was taken from.
+pub fn end_of(token: &Token, line: &str) -> usize {
+    token.text.as_ptr().addr() - line.as_ptr().addr() + token.text.len()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
