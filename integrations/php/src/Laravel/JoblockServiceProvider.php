@@ -12,6 +12,7 @@ use Illuminate\Console\Scheduling\CacheEventMutex;
 use Illuminate\Console\Scheduling\CacheSchedulingMutex;
 use Illuminate\Console\Scheduling\Event;
 use Illuminate\Console\Scheduling\EventMutex;
+use Illuminate\Console\Scheduling\ScheduleRunCommand;
 use Illuminate\Console\Scheduling\SchedulingMutex;
 use Illuminate\Contracts\Events\Dispatcher;
 use Illuminate\Support\ServiceProvider;
@@ -22,6 +23,8 @@ use Joblock\Laravel\Scheduling\OverlapMutex;
 use Joblock\Laravel\Scheduling\RunAsUserCommand;
 use Joblock\Laravel\Scheduling\Tasks;
 use Joblock\Laravel\Scheduling\Wishes;
+use Symfony\Component\Console\Input\InputInterface;
+use Symfony\Component\Console\Output\OutputInterface;
 
 /** Puts joblock behind withoutOverlapping(), onOneServer() and --isolated, once a store is named. */
 final class JoblockServiceProvider extends ServiceProvider
@@ -48,6 +51,7 @@ final class JoblockServiceProvider extends ServiceProvider
         $this->app->singleton(Tasks::class);
         $this->app->singleton(CommandMutex::class, IsolationMutex::class);
         $this->wrapMutexes();
+        $this->app->afterResolving(ScheduleRunCommand::class, $this->failOnErrors(...));
         $this->listen($this->app->make(Dispatcher::class));
     }
 
@@ -63,6 +67,15 @@ final class JoblockServiceProvider extends ServiceProvider
         $this->app->singletonIf(SchedulingMutex::class, CacheSchedulingMutex::class);
         $this->app->extend(EventMutex::class, fn (EventMutex $own) => new OverlapMutex($own, $this->gate()));
         $this->app->extend(SchedulingMutex::class, fn (SchedulingMutex $own) => new OneServerMutex($own, $this->gate()));
+    }
+
+    /** Laravel's schedule:run exits 0 whatever happened, which would hide a store that is down. */
+    private function failOnErrors(ScheduleRunCommand $command): void
+    {
+        $execute = (fn (): callable => $this->execute(...))->call($command);
+        $command->setCode(function (InputInterface $input, OutputInterface $output) use ($execute): int {
+            return $execute($input, $output) ?: (int) $this->gate()->hasFailed();
+        });
     }
 
     private function listen(Dispatcher $events): void

@@ -33,7 +33,7 @@ final class Settings
         $this->store = $isRelative ? $app->basePath($store) : $store;
         $this->binary = $config->get('joblock.binary') ?: null;
         $this->flags = array_map(strval(...), array_values($config->get('joblock.flags')));
-        $this->prefix = $config->get('joblock.prefix') ?: self::ownPrefix($config, $app->environment());
+        $this->prefix = $config->get('joblock.prefix') ?: $this->ownPrefix($app, $config);
     }
 
     public function jobName(string $name): string
@@ -54,15 +54,23 @@ final class Settings
         return 'joblock-' . Name::digest($this->isShared() ? $this->store : gethostname() . $this->store);
     }
 
-    private static function ownPrefix(Config $config, string $environment): string
+    private function ownPrefix(Application $app, Config $config): string
     {
         $name = Str::slug((string) $config->get('joblock.application')) ?: 'laravel';
-        if ($environment === 'production' && $name !== 'laravel') {
-            return $name;
-        }
         // These are the same on each of an application's servers, and in each release.
         $url = rtrim((string) $config->get('app.url'), '/');
-        $identity = in_array($url, ['', 'http://localhost'], true) ? $config->get('app.key') : $url;
-        return "$name-" . Str::slug($environment) . '-' . Name::digest((string) $identity);
+        $identity = Name::digest(in_array($url, ['', 'http://localhost'], true) ? (string) $config->get('app.key') : $url);
+        $isChosen = $app->environment() === 'production' && $name !== 'laravel';
+        if ($isChosen && $this->claim($name, $identity, $app->storagePath())) {
+            return $name;
+        }
+        return "$name-" . Str::slug($app->environment()) . "-$identity";
+    }
+
+    /** Releases share their storage directory, through a link. A database has no place for a claim. */
+    private function claim(string $name, string $identity, string $storage): bool
+    {
+        $marks = [$identity, Name::digest(realpath($storage) ?: $storage)];
+        return !str_starts_with($this->store, '/') || (new PrefixClaim($this->store, $name))->take($marks);
     }
 }

@@ -114,7 +114,7 @@ final class KnownScheduleTest extends LaravelTestCase
     {
         $hasStore || file_put_contents("$this->directory/.env", '');
         $this->schedule("\$schedule->call(fn () => work())->$calls; \$schedule->call(fn () => note('next'));");
-        $this->tick();
+        $this->startTick()->wait();
         $this->assertSame(['next'], $this->notes());
         $this->assertStringContainsString($error, $this->read('log'));
     }

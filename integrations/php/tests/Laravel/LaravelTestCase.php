@@ -71,6 +71,13 @@ abstract class LaravelTestCase extends TestCase
         $this->succeed($this->startTick($environment));
     }
 
+    protected function failingTick(array $environment = []): Process
+    {
+        $tick = $this->startTick($environment);
+        $this->assertSame(1, $tick->wait(), $tick->getOutput() . $tick->getErrorOutput());
+        return $tick;
+    }
+
     /** Starts a tick whose work stays inside until letGo(). */
     protected function hold(array $environment = []): Process
     {

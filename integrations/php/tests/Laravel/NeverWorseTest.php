@@ -4,7 +4,10 @@ declare(strict_types=1);
 
 namespace Joblock\Tests\Laravel;
 
+use Joblock\Internal\Name;
+
 use function Joblock\status;
+use function Joblock\statuses;
 
 /** Installing the package weakens no lock, and hides no error. */
 final class NeverWorseTest extends LaravelTestCase
@@ -65,6 +68,23 @@ final class NeverWorseTest extends LaravelTestCase
         }
         $this->assertCount(5, $this->notes());
         $this->assertContains('shop:job', $this->jobs());
+    }
+
+    public function testOfTwoInstallationsInProductionTheFirstKeepsTheName(): void
+    {
+        $this->schedule('$schedule->exec("true")->onOneServer();');
+        $first = ['APP_URL' => 'https://one.example', 'STORAGE' => '/srv/one'];
+        $second = ['APP_URL' => 'https://two.example', 'STORAGE' => '/srv/two'];
+        $moved = ['STORAGE' => '/srv/moved'] + $first;
+        $renamed = ['APP_URL' => 'https://renamed.example'] + $moved;
+        foreach ([$first, $moved, $renamed] as $minute => $variables) {
+            $this->tick(['NOW' => "2024-05-01 10:0$minute:00"] + $variables);
+            $this->tick(['NOW' => "2024-05-01 10:0$minute:00"] + $second);
+        }
+        $runs = array_column(statuses(store: $this->store), 'run', 'name');
+        $other = 'shop-production-' . Name::digest('https://two.example');
+        $this->assertEquals(['shop:true' => 3, "$other:true" => 3], $runs);
+        $this->assertSame(["$this->store/joblock.prefix-shop"], glob("$this->store/joblock.prefix*"));
     }
 
     public function testWhatACommandIsCalled(): void
@@ -132,8 +152,8 @@ final class NeverWorseTest extends LaravelTestCase
     {
         $this->shareACache();
         $this->schedule("{$event}->onOneServer();");
-        $broken = $this->startTick(self::TEN + ['JOBLOCK_STORE' => '/dev/null/locks']);
-        $this->assertStringNotContainsString('another server', $this->succeed($broken));
+        $broken = $this->failingTick(self::TEN + ['JOBLOCK_STORE' => '/dev/null/locks']);
+        $this->assertStringNotContainsString('another server', $broken->getOutput());
         $this->assertMatchesRegularExpression('#did not run: .*/dev/null/locks#', $broken->getErrorOutput());
         $this->assertSame([], $this->notes());
         $this->tick(self::TEN);

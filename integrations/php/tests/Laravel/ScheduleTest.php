@@ -279,7 +279,7 @@ final class ScheduleTest extends LaravelTestCase
             $schedule->call(fn () => note("second"))->name("second")->onOneServer();
             $schedule->command("emails:send")->withoutOverlapping()->onOneServer();
         ');
-        $this->tick(self::withoutExtension());
+        $this->failingTick(self::withoutExtension());
         $this->assertSame(['work'], $this->notes());
         $this->assertStringContainsString('"first" needs the joblock PHP extension', $this->read('log'));
         $this->assertStringContainsString('"second" needs the joblock PHP extension', $this->read('log'));
@@ -302,7 +302,7 @@ final class ScheduleTest extends LaravelTestCase
             $schedule->command("emails:send")->withoutOverlapping();
             $schedule->call(fn () => note("unlocked"));
         ');
-        $this->tick();
+        $this->failingTick();
         $this->assertSame(['unlocked'], $this->notes());
         $this->assertStringContainsString($logged, $this->read('log'));
     }

@@ -9,6 +9,7 @@ use Illuminate\Console\Scheduling\Event;
 use Illuminate\Console\Scheduling\SchedulingMutex;
 use Illuminate\Contracts\Debug\ExceptionHandler;
 use Illuminate\Support\Facades\Date;
+use Joblock\Laravel\Cli;
 use Joblock\Laravel\Jobs;
 use Joblock\Laravel\Settings;
 use RuntimeException;
@@ -30,6 +31,7 @@ final class Gate
 {
     private string $artisanCommand = '';
     private OutputInterface $errorOutput;
+    private bool $hasFailed = false;
     /** When schedule:run started. */
     private ?DateTimeInterface $start = null;
     /** @var WeakMap<Task, RuntimeException> */
@@ -55,6 +57,7 @@ final class Gate
     public function prepareFor(string $artisanCommand, OutputInterface $output): void
     {
         $this->artisanCommand = $artisanCommand;
+        $this->hasFailed = false;
         $this->errorOutput = $output instanceof ConsoleOutputInterface ? $output->getErrorOutput() : $output;
         $this->start = $artisanCommand === 'schedule:run' ? Date::now() : null;
         foreach ($this->tasks->all() as $task) {
@@ -66,7 +69,7 @@ final class Gate
         }
         if ($this->start !== null) {
             foreach ($this->declarations->update() as $error) {
-                $this->say("cannot declare the schedule: {$error->getMessage()}");
+                $this->fail("cannot declare the schedule: {$error->getMessage()}");
                 $this->handler->report($error);
             }
         }
@@ -129,7 +132,7 @@ final class Gate
             $this->leave($event);
             return false;
         } catch (Throwable $error) {
-            $this->say("\"$task->name\" did not run: {$error->getMessage()}");
+            $this->fail("\"$task->name\" did not run: {$error->getMessage()}");
             $this->leave($event);
             throw $error;
         }
@@ -159,7 +162,15 @@ final class Gate
         if ($task !== null && $event->runInBackground) {
             $this->commands->detach($task);
             unset($this->entered[$task]);
+        } elseif ($task !== null && $event->exitCode === Cli::ERROR) {
+            $this->fail("\"$task->name\" could not run, or lost its lock. The reason is in the event's output.");
         }
+    }
+
+    /** Whether joblock itself has met an error in this command. An event's own failure is not one. */
+    public function hasFailed(): bool
+    {
+        return $this->hasFailed;
     }
 
     /** Laravel asks an event's mutex before it runs the event only if withoutOverlapping is set. */
@@ -204,6 +215,12 @@ final class Gate
     private function runnerOf(Task $task): Runner
     {
         return $task->isClosure() ? $this->closures : $this->commands;
+    }
+
+    private function fail(string $message): void
+    {
+        $this->hasFailed = true;
+        $this->say($message);
     }
 
     private function say(string $message): void
