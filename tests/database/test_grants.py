@@ -10,7 +10,7 @@ from harness.process import Process, until
 from harness.stored import OldStore
 
 NOW = int(time.time())
-UNKNOWN = 3
+CRITICAL, UNKNOWN = 2, 3
 
 
 def fail_noisily(store):
@@ -72,8 +72,9 @@ def test_a_run_that_may_not_read_the_pause_does_not_start(database):
     user = database.server.new_user()
     database.sql(f"GRANT SELECT, INSERT, UPDATE ON joblock_runs TO {user}")
     store = database.url(user=user)
-    assert_error(SHELL.attempt("job", store=store), "may be paused", "joblock schema")
     assert joblock("check", "job", "--store", store).returncode == UNKNOWN
+    assert_error(SHELL.attempt("job", store=store), "may be paused", "joblock schema")
+    assert joblock("check", "job", "--store", store).returncode == CRITICAL
 
     forgiven = SHELL.attempt("job", store=store, fail_open=1)
     assert (forgiven.ran, "may be paused" in forgiven.stderr) == (True, True)

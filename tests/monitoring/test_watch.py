@@ -27,8 +27,8 @@ class Watch:
         self.flags = ["--exec", f"[ ! -e {self.down} ] && cat >>{self.file}"]
         self.env = {"JOBLOCK_STORE": store, "TMPDIR": scratch}
 
-    def start(self, *flags, env=None):
-        line = [stage.command(), "watch", *self.flags, *flags]
+    def start(self, *flags, env=None, prefix=()):
+        line = [*prefix, stage.command(), "watch", *self.flags, *flags]
         return Process(line, env={**self.env, **(env or {})})
 
     def __call__(self, *flags, env=None):
@@ -48,6 +48,42 @@ class Watch:
 @pytest.fixture
 def watch(directory, scratch):
     return Watch(directory, scratch)
+
+
+@pytest.fixture
+def mail(directory, scratch):
+    """Makes one pass that mails root, and answers the letter."""
+    sendmail = scratch / "sendmail"
+    sendmail.write_text(f'#!/bin/sh\necho "$@" >{scratch}/arguments; cat >{scratch}/letter')
+    sendmail.chmod(0o755)
+
+    def mail():
+        env = {"PATH": f"{scratch}:/bin"}
+        assert joblock("watch", "--store", directory, "--mail", "root", env=env).returncode == 0
+        return (scratch / "letter").read_bytes()
+
+    return mail
+
+
+class Webhook(BaseHTTPRequestHandler):
+    """It answers with the server's `codes`, and then with 200."""
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.posts.append((self.headers["Content-Type"], json.loads(body)))
+        self.send_response(self.server.codes.pop(0) if self.server.codes else 200)
+        self.end_headers()
+
+
+@pytest.fixture
+def webhook(directory):
+    with HTTPServer(("127.0.0.1", 0), Webhook) as server:
+        url = f"http://127.0.0.1:{server.server_port}/s3cret"
+        env = {"JOBLOCK_WEBHOOK": url, "JOBLOCK_STORE": directory, "no_proxy": "127.0.0.1"}
+        server.posts, server.codes, server.watch = [], [], lambda: joblock("watch", env=env)
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 def fail(store, name="job", error="no route", **options):
@@ -199,6 +235,17 @@ def test_of_many_passes_at_once_one_tells(store, scratch):
     assert ({each.wait() for each in passes}, watch.told()) == ({0}, ["job failed raised"])
 
 
+def test_without_the_ledgers_lock_two_passes_would_tell(watch, directory, scratch):
+    """The control of the test above: here every `flock` succeeds and locks nothing."""
+    unlocked = ["strace", "-o", "/dev/null", "-e", "inject=flock:retval=0"]
+    (scratch / "arrived").mkdir()
+    meet = f"cd {scratch}/arrived; touch $$; until [ $(ls | wc -l) = 2 ]; do sleep 0.05; done"
+    watch.flags[-1] += f"; {meet}"
+    fail(directory)
+    passes = [watch.start(prefix=unlocked) for _ in range(2)]
+    assert ({each.wait() for each in passes}, watch.told()) == ({0}, ["job failed raised"] * 2)
+
+
 def test_a_delivery_that_fails_is_tried_again_and_holds_up_no_other(store, scratch):
     flaky, sound = Watch(store, scratch, "flaky"), Watch(store, scratch, "sound")
     fail(store)
@@ -290,47 +337,51 @@ def test_with_no_channel_it_prints_and_a_terminal_uses_nothing_up(ask, on_termin
 
 
 @pytest.mark.parametrize("name", ["backup", "=?utf-8?b?eA==?=", "отчёт", "x" * 500])
-def test_names_and_errors_stay_text_in_mail(directory, scratch, name):
-    sendmail = scratch / "sendmail"
-    sendmail.write_text(f'#!/bin/sh\necho "$@" >{scratch}/arguments; cat >{scratch}/letter')
-    sendmail.chmod(0o755)
-    error = "x\n.\nBcc: spy@example.com\n" + "😀" * 500
-    joblock("run", name, "--store", directory, "--", error)
-    env = {"PATH": f"{scratch}:/bin"}
-    assert joblock("watch", "--store", directory, "--mail", "root", env=env).returncode == 0
-    raw = (scratch / "letter").read_bytes()
+def test_names_stay_text_in_mail(mail, directory, scratch, name):
+    joblock("run", name, "--store", directory, "--", "x\n.\nBcc: spy@example.com\n")
+    raw = mail()
     letter = email.message_from_bytes(raw, policy=email.policy.strict)
     subject = "joblock: backup failed" if name == "backup" else "joblock: 1 failed"
     assert (letter["To"], letter["Subject"], letter["Bcc"]) == ("root", subject, None)
-    assert name[:100] in letter.get_content() and "😀" in letter.get_content()
+    assert name[:100] in letter.get_content()
     assert max(map(len, raw.splitlines())) < 998
     assert (scratch / "arguments").read_text() == "-i root\n"
 
 
-def test_a_webhook_gets_json_that_wakes_no_whole_team(directory, monkeypatch):
-    posts, codes = [], [500, 200]
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            posts.append((self.headers["Content-Type"], json.loads(body)))
-            self.send_response(codes.pop(0))
-            self.end_headers()
-
-    name = "<!channel> & @here"
-    fail(directory, name, error="<http://example.com|click>")
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=lambda: [server.handle_request() for _ in range(2)], daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/s3cret"
-        env = {"JOBLOCK_WEBHOOK": url, "JOBLOCK_STORE": directory, "no_proxy": "127.0.0.1"}
-        results = [joblock("watch", env=env) for _ in range(3)]
+def test_a_webhook_gets_json_that_wakes_no_whole_team(webhook, directory):
+    name = "<!channel> & @here @ALL"
+    fail(directory, name)
+    fail(directory, "backup@hereford")
+    webhook.codes.append(500)
+    results = [webhook.watch() for _ in range(3)]
     assert [result.returncode for result in results] == [125, 0, 0]
     assert "500" in results[0].stderr and "s3cret" not in results[0].stderr
-    kind, message = posts[1]
+    _, (kind, message) = webhook.posts
     assert (kind, message["changes"][0]["name"]) == ("application/json", name)
     assert "&lt;!channel&gt; &amp;" in message["text"]
-    assert not any(markup in message["text"] for markup in ("<", ">", "@here"))
+    assert not any(markup in message["text"] for markup in ("<", ">", " @here", "@ALL"))
+    assert "joblock history backup@hereford" in message["text"]
     assert not any(b"s3cret" in file.read_bytes() for file in directory.iterdir())
+
+
+@pytest.mark.parametrize("has_recovered", [False, True])
+def test_what_a_job_said_or_printed_stays_on_the_host(
+    watch, mail, webhook, directory, has_recovered
+):
+    fail(directory, "earlier")
+    watch(), mail(), webhook.watch()
+    joblock("run", "printed", "--store", directory, "-k", "-c", "echo error: hunter2 >&2; exit 3")
+    fail(directory, "thrown", error="KeyError: hunter2")
+    fail(directory, "said", error="hunter2")
+    if has_recovered:
+        for name in ("printed", "thrown", "said"):
+            succeed(directory, name)
+
+    watch(), webhook.watch()
+    assert watch.text.count("hunter2") == 3
+    for message in (mail().decode(), json.dumps(webhook.posts[-1])):
+        assert "hunter2" not in message and message.count("Error: ") == 2
+        assert "Error: exit code 3" in message and "Error: KeyError" in message
 
 
 def test_the_ping_reports_the_pass_and_not_the_jobs(watch, directory, receiver):

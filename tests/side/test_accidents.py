@@ -69,6 +69,7 @@ def test_a_torn_period_fails_closed_until_it_is_forgotten(directory):
 def test_a_torn_pause_fails_closed_until_it_is_resumed(directory, file, cure):
     assert joblock("pause", cure, "--store", directory).returncode == 0
     os.truncate(directory / file, 20)
+    assert joblock("check", "job", "--store", directory).returncode == 3
     for options in ({}, {"record": 0}, {"shared": 1}, {"slots": 2}):
         assert_error(C.attempt("job", store=directory, **options), "joblock resume", file)
     check = joblock("check", "job", "--store", directory)

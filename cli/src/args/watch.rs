@@ -15,6 +15,8 @@ Example, in a crontab on every host: * * * * * joblock watch --mail ops@example.
 With no --mail, --webhook or --exec it prints the message, for cron to mail. \
 $JOBLOCK_WEBHOOK and $JOBLOCK_PING stand in for their flags.
 
+Of a job's error, --mail and --webhook get only the exit code or the exception's class.
+
 Exits 125 if a message could not be delivered, which the next pass tries again, and otherwise 0.";
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use joblock::host::{self, Change, Notice, Watcher, printable};
 use joblock::{Alert, Status};
 use serde_json::Value;
 
-use super::sentence::{self, Commands};
+use super::sentence::{self, Commands, Errors};
 
 /// More than this are only counted, since nobody reads ten thousand.
 const MOST_SENTENCES: usize = 20;
@@ -19,6 +19,7 @@ pub struct Message<'a> {
     pub subject: String,
     pub text: String,
     changes: Vec<JsonChange<'a>>,
+    errors: Errors,
 }
 
 struct JsonChange<'a> {
@@ -29,7 +30,7 @@ struct JsonChange<'a> {
 }
 
 impl<'a> Message<'a> {
-    pub fn of_news(notices: &[Notice<'a>], watcher: &Watcher) -> Self {
+    pub fn of_news(notices: &[Notice<'a>], watcher: &Watcher, errors: Errors) -> Self {
         let (place, commands) = (watcher.place(), Commands::for_jobs_of(watcher));
         let (spelled_out, rest) = notices.split_at(notices.len().min(MOST_SENTENCES));
         let mut text = String::new();
@@ -38,7 +39,7 @@ impl<'a> Message<'a> {
                 &format!("In all, {}. These are the first {MOST_SENTENCES}.\n\n", tally(notices));
         }
         for notice in spelled_out {
-            text += &sentence::of(notice, &commands);
+            text += &sentence::of(notice, &commands, errors);
             text += "\n\n";
         }
         if !rest.is_empty() {
@@ -46,7 +47,7 @@ impl<'a> Message<'a> {
             text += &format!("And {} more.\n  Next: {command}\n\n", rest.len());
         }
         text += &format!("Seen from {} in {}.\n", host::host_name(), printable(&place));
-        Self { subject: subject(notices), text, changes: changes(notices, &place) }
+        Self { subject: subject(notices), text, changes: changes(notices, &place), errors }
     }
 
     /// That the store cannot be used, or with no `error`, that it can be again.
@@ -69,7 +70,7 @@ impl<'a> Message<'a> {
             ),
         };
         let change = JsonChange { name: place.into(), alert: UNREADABLE, change, status: None };
-        Self { subject: subject.into(), text, changes: vec![change] }
+        Self { subject: subject.into(), text, changes: vec![change], errors: Errors::Gist }
     }
 
     /// It is put together as text, since a tree of values for a large store would take 100 MB.
@@ -77,7 +78,11 @@ impl<'a> Message<'a> {
         let mut json = format!(r#"{{"text":{},"changes":["#, Value::from(for_chat(&self.text)));
         for (index, JsonChange { name, alert, change, status }) in self.changes.iter().enumerate() {
             let (comma, name) = (if index > 0 { "," } else { "" }, Value::from(name.as_str()));
-            let status = status.map_or("null".into(), Status::to_json);
+            let status = match (status, self.errors) {
+                (None, _) => "null".into(),
+                (Some(status), Errors::Whole) => status.to_json(),
+                (Some(status), Errors::Gist) => status.with_gist_of_error().to_json(),
+            };
             json += &format!(
                 r#"{comma}{{"name":{name},"alert":"{alert}","change":"{change}","status":{status}}}"#
             );
@@ -147,12 +152,19 @@ fn word_for(notice: &Notice) -> &'static str {
     notice.entry.alert.map_or(UNREADABLE, Alert::as_str)
 }
 
-/// Slack makes links and mentions of what is in angle brackets. Mattermost wakes a whole team for
-/// these three words, unless a zero-width space breaks them.
+/// Slack makes links and mentions of what is in angle brackets. Mattermost wakes people for a word
+/// that starts with `@`, unless a zero-width space breaks it. `job@host` stays fit to be pasted.
 fn for_chat(text: &str) -> String {
-    let mut text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    for word in ["all", "channel", "here"] {
-        text = text.replace(&format!("@{word}"), &format!("@\u{200b}{word}"));
+    let (mut escaped, mut previous) = (String::new(), ' ');
+    for character in text.chars() {
+        match character {
+            '&' => escaped += "&amp;",
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '@' if !previous.is_alphanumeric() => escaped += "@\u{200b}",
+            _ => escaped.push(character),
+        }
+        previous = character;
     }
-    text
+    escaped
 }

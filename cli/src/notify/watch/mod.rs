@@ -118,7 +118,11 @@ impl Pass<'_> {
     ) -> joblock::Result<()> {
         let policy = Policy { failures: self.wanted.failures, remind: self.wanted.remind };
         let notices = watcher.news(channel, survey, policy)?;
-        if !notices.is_empty() && self.deliver(recipient, &Message::of_news(&notices, watcher)) {
+        if notices.is_empty() {
+            return Ok(());
+        }
+        let message = Message::of_news(&notices, watcher, recipient.errors());
+        if self.deliver(recipient, &message) {
             channel.settle()?;
         }
         Ok(())

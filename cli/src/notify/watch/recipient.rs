@@ -9,6 +9,7 @@ use std::process::Command;
 use url::Url;
 
 use super::message::Message;
+use super::sentence::Errors;
 use crate::notify::{http, program};
 
 /// Where systems keep sendmail. Cron's `PATH` has neither.
@@ -40,6 +41,14 @@ impl Recipient {
             Self::Mail(address) => format!("mail {}", address.to_lowercase()),
             Self::Webhook(url) => format!("webhook {url}"),
             Self::Exec(line) => format!("exec {}", line.display()),
+        }
+    }
+
+    /// What a job said or printed may be a secret, so joblock itself never sends it off the host.
+    pub fn errors(&self) -> Errors {
+        match self {
+            Self::Output | Self::Exec(_) => Errors::Whole,
+            Self::Mail(_) | Self::Webhook(_) => Errors::Gist,
         }
     }
 

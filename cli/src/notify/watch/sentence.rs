@@ -1,6 +1,6 @@
 //! What to say of one alert to somebody who has just been woken by it.
 
-use joblock::host::{Change, Entry, Notice, Watcher, Zone, age, format_time, printable};
+use joblock::host::{Change, Entry, Notice, Watcher, Zone, age, format_time, gist, printable};
 use joblock::{Alert, State, Status, Timestamp};
 
 use crate::report::excerpt;
@@ -8,6 +8,24 @@ use crate::report::excerpt;
 const NAME_LENGTH: usize = 120;
 /// With four bytes to a character, this still fits a line of mail.
 const ERROR_LENGTH: usize = 240;
+
+/// How much of a job's error is told.
+#[derive(Clone, Copy)]
+pub enum Errors {
+    Whole,
+    /// The exit code, the signal or the exception's class.
+    Gist,
+}
+
+impl Errors {
+    /// `None` if that would only say again that the job failed.
+    fn shown(self, error: &str) -> Option<&str> {
+        match self {
+            Self::Whole => Some(error),
+            Self::Gist => Some(gist(error)).filter(|gist| !["failed", "crashed"].contains(gist)),
+        }
+    }
+}
 
 /// Writes commands that can be pasted into a shell.
 pub struct Commands {
@@ -43,7 +61,7 @@ impl Commands {
 }
 
 /// What has happened, and then a line each for the error and for the command to run next.
-pub fn of(notice: &Notice, commands: &Commands) -> String {
+pub fn of(notice: &Notice, commands: &Commands, errors: Errors) -> String {
     let Notice { name, change, entry, status, .. } = notice;
     let Some(alert) = entry.alert else { return of_trouble(notice, commands) };
     let shown = format!("\"{}\"", excerpt(name, NAME_LENGTH));
@@ -63,7 +81,7 @@ pub fn of(notice: &Notice, commands: &Commands) -> String {
         text += " It is paused.";
     }
     let has_error = alert == Alert::Failed || (alert == Alert::Crashed && status.failures > 0);
-    if let Some(error) = error.as_ref().filter(|_| has_error) {
+    if has_error && let Some(error) = error.as_deref().and_then(|error| errors.shown(error)) {
         text += &format!("\n  Error: {}", excerpt(error, ERROR_LENGTH));
     }
     let command = |command| commands.of_job(command, name);

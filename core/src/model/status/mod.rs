@@ -21,6 +21,7 @@ use super::limits::Limits;
 use super::look::{Holder, Look};
 use super::name;
 use super::notes::{NoteKind, Notes};
+use crate::text::gist;
 use crate::{Error, Options, Record, Result, State};
 
 /// What is known of a job at one moment. It dereferences to its [`Record`].
@@ -248,6 +249,14 @@ impl Status {
     /// The status as one line of JSON.
     pub fn to_json(&self) -> String {
         json::line_of(self)
+    }
+
+    /// This status with nothing in its error that the job said or printed.
+    #[doc(hidden)]
+    pub fn with_gist_of_error(&self) -> Self {
+        let mut status = self.clone();
+        status.record.error = self.error.as_deref().map(|error| gist(error).into());
+        status
     }
 }
 
