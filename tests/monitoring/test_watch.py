@@ -16,6 +16,7 @@ from harness.clock import at
 from harness.files import plant
 from harness.fronts import SHELL, C, await_server, joblock
 from harness.process import Process, free_port, until
+from harness.system import NOBODY, as_user
 
 
 class Watch:
@@ -310,6 +311,29 @@ def test_a_record_that_cannot_be_read_is_told_and_clears_nothing(watch, director
     watch()
     (directory / "job.lock").write_text('{"joblock":2,"sta')
     assert (watch(), watch()) == ([f"{directory} unreadable raised"], [])
+
+
+def test_a_crontab_line_that_cannot_be_declared_is_told(watch, directory, scratch):
+    def told(name):
+        (scratch / "tab").write_text(f"@daily joblock run {name} -- true\n")
+        assert watch.start(f"--crontab={scratch}/tab").wait() == 0
+        return watch.told()
+
+    assert told("$NAME") == [f"{directory} unreadable raised"]
+    assert "tab:1: not declared" in watch.text
+    assert (told("$NAME"), told("job")) == ([], [f"{directory} unreadable cleared"])
+
+
+@pytest.mark.root
+def test_one_users_pass_does_not_clear_what_anothers_cannot_check(watch, directory, scratch):
+    directory.chmod(0o770)
+    os.chown(directory, 0, 4242)
+    watch.file.chmod(0o666)
+    assert watch.start(f"--crontab={scratch}/missing").wait() == 0
+    assert watch.told() == [f"{directory} unreadable raised"]
+    env = {"JOBLOCK_STORE": directory, "LOGNAME": "nobody", "SUDO_USER": ""}
+    other = joblock("watch", *watch.flags, env=env, **as_user(NOBODY, [4242]))
+    assert (other.returncode, other.stderr, watch.told()) == (0, "", [])
 
 
 def test_a_store_that_stays_empty_is_told(watch, directory):

@@ -139,7 +139,7 @@ impl Watcher {
         let told = &mut channel.told;
         let troubles = self.troubles(survey, told);
         let mut notices =
-            told.update_troubles(&self.names(), (sys::host_name(), &troubles), policy);
+            told.update_troubles(&self.names(), (&sys::operator(), &troubles), policy);
         notices.extend(self.notices_of_jobs(told, survey, &survey.own_wrappers, policy));
         notices.sort_by_key(|notice| notice.change);
         channel.save()?;

@@ -31,7 +31,7 @@ pub fn watch(wanted: &Watch) -> Exit {
         host::check_name(name)?;
     }
     let recipients = Recipient::all(&wanted.mail, &webhooks, &wanted.exec);
-    let mut pass = Pass { wanted, undelivered: false, trouble: None };
+    let mut pass = Pass { wanted, undelivered: false, undeclared: Vec::new(), trouble: None };
     #[cfg(unix)]
     if let Some(file) = &wanted.crontab {
         pass.sync(file.as_deref());
@@ -68,6 +68,8 @@ fn given_or(given: &[Url], variable: &str) -> Result<Vec<Url>, String> {
 struct Pass<'a> {
     wanted: &'a Watch,
     undelivered: bool,
+    /// The crontab's lines whose missed runs cannot be noticed.
+    undeclared: Vec<String>,
     /// Why the store could not be used.
     trouble: Option<String>,
 }
@@ -84,6 +86,7 @@ impl Pass<'_> {
             problems.iter().for_each(say);
             outage.note_told();
         }
+        self.undeclared = problems;
     }
 
     fn tell_all(&mut self, watcher: &Watcher, recipients: &[Recipient]) {
@@ -99,7 +102,12 @@ impl Pass<'_> {
         if channels.is_empty() {
             return;
         }
-        let survey = watcher.survey();
+        let mut survey = watcher.survey();
+        // Whoever gave a channel may never read what is printed.
+        let is_printed = matches!(recipients, [Recipient::Output]);
+        if !is_printed && let Ok(survey) = &mut survey {
+            survey.faults.append(&mut self.undeclared);
+        }
         for (recipient, mut channel) in channels {
             let survey = survey.as_ref().map_err(Clone::clone);
             match survey.and_then(|survey| self.tell(recipient, watcher, &mut channel, survey)) {

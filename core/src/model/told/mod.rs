@@ -19,7 +19,7 @@ use super::clock::to_the_millisecond;
 use super::json;
 use crate::{PastRun, Status};
 
-/// A host that saw trouble, and has not said that it is over after this long, is taken to be gone.
+/// A watcher that saw trouble, and has not said that it is over after this long, is taken to be gone.
 const TROUBLE_LIFE: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -76,11 +76,11 @@ impl Told {
         notices
     }
 
-    /// Takes in what a pass over `names` could not check from this `host`.
+    /// Takes in what a pass over `names` could not check as this `watcher`, which is `user@host`.
     pub fn update_troubles(
         &mut self,
         names: &[&str],
-        (host, texts): (&str, &[String]),
+        (watcher, texts): (&str, &[String]),
         policy: Policy,
     ) -> Vec<Notice<'static>> {
         let now = self.last_pass;
@@ -88,14 +88,16 @@ impl Told {
         let mut unknown: BTreeMap<_, _> = texts.iter().map(|text| (text.as_str(), ())).collect();
         for entry in entries.iter_mut() {
             let is_seen = unknown.remove(entry.error.as_deref().unwrap_or_default()).is_some();
-            // Another host may lack what this one has, such as a time zone or a permission.
-            let may_end = entry.host.as_deref() == Some(host) || entry.is_older(TROUBLE_LIFE, now);
+            // Another watcher may lack what this one has, such as a time zone or a permission.
+            let may_end =
+                entry.host.as_deref() == Some(watcher) || entry.is_older(TROUBLE_LIFE, now);
             entry.is_over = !is_seen && may_end;
             entry.due = entry.change(now, if is_seen { policy.remind } else { Duration::MAX });
         }
         entries.retain(|entry| entry.due != Some(Change::Passed));
         for text in unknown.into_keys() {
-            let (error, host, due) = (Some(text.into()), Some(host.into()), Some(Change::Raised));
+            let (error, host, due) =
+                (Some(text.into()), Some(watcher.into()), Some(Change::Raised));
             entries.push(Entry { since: Some(now), error, host, due, ..Entry::default() });
         }
         let notice = |entry: &Entry| {
