@@ -11,7 +11,8 @@ import pytest
 
 from harness import stage
 from harness.checks import assert_error
-from harness.fronts import BUSY, ERROR, SHELL, C, await_server, joblock
+from harness.clock import at
+from harness.fronts import BUSY, ERROR, SHELL, C, as_flags, await_server, joblock
 from harness.process import Process, run, until
 from harness.scenes import assert_refused, wrapper
 
@@ -183,6 +184,60 @@ def test_forget(store, options):
 )
 def test_held_with_a_period_needs_a_wrapper_that_keeps_it(store, period, code):
     assert run([*wrapper(store, **period), *held(store, "--once-per=1m")]).returncode == code
+
+
+@with_each_option
+def test_retries_of_a_shell_line(store, scratch, options):
+    """Both tries are one run, and all of the line is inside the lock."""
+    line = "echo trying | cat; read _; [ -e tried ] || ! touch tried"
+    *words, _ = wrapper(store, "--retries=1", "--retry-delay=0", "-c", line, **options)
+    job = Process(words, cwd=scratch)
+    for _ in range(2):
+        assert (job.hear(), C.runs("job", store=store)) == ("trying", False)
+        job.tell("go")
+    assert job.wait() == 0
+    endings = [past["status"] for past in C.history("job", store=store)]
+    assert endings == (["complete"] if is_recorded(options) else [])
+
+
+@with_each_option
+def test_per_host(store, options):
+    name = f"job@{os.uname().nodename}"
+    C.hold("job", store=store)
+    work = [*C.driver(), "job", "-"]
+    holder = Process([*wrapper(store, "--per-host", **options), *work])
+    assert (holder.entered(), C.runs(name, store=store)) == (True, False)
+    assert holder.finish() == 0
+    endings = [past["status"] for past in C.history(name, store=store)]
+    assert endings == (["complete"] if is_recorded(options) else [])
+
+
+@with_each_option
+def test_ignore_pause(store, options):
+    """It ignores nothing else, and the pause stays."""
+    assert operate("pause", store).returncode == 0
+    line = [*wrapper(store, "--ignore-pause", **options), *C.driver(), "job", "-"]
+    holder = Process(line)
+    assert holder.entered()
+    assert run([*wrapper(store, "--ignore-pause", "-E", BUSY), "true"]).returncode == BUSY
+    assert holder.finish() == 0
+    assert_refused(C, "paused", store=store, **options)
+
+
+@with_each_option
+def test_a_schedule_is_missed_only_by_a_job_that_does_not_start(directory, options):
+    def do(time, *words):
+        return joblock(*words, "--store", directory, env=at(f"2026-03-{time}"))
+
+    options = {**options, "schedule": "0 2 * * *"}
+    options.pop("at", None)
+    result = do("02T02:00", "run", "job", "-c", "true", *as_flags(options))
+    if not is_recorded(options):
+        assert (result.returncode, "record" in result.stderr) == (ERROR, True)
+        return
+    assert do("03T02:00", "run", "job", "-c", "true", *as_flags(options)).returncode == 0
+    assert do("03T12:00", "check").returncode == 0
+    assert "job missed" in do("04T12:00", "check").stdout
 
 
 def test_held_under_a_loan(store):
