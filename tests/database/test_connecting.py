@@ -155,6 +155,33 @@ def test_a_slow_name_lookup_does_not_hold_up_a_fork(scratch):
     assert float(process.hear()) < 4.9  # A fork gives up waiting after 5 s.
 
 
+def test_a_fork_lets_a_name_lookup_set_out(scratch):
+    """For its first 20 ms a lookup may have the C library's locks, which a child would inherit."""
+    (scratch / "endless.c").write_text("""
+        #include <signal.h>
+        #include <unistd.h>
+        int getaddrinfo(void) { kill(getpid(), SIGUSR1); for (;;) pause(); }
+    """)
+    compiled = run(["cc", "-shared", "-fPIC", "-o", "endless.so", "endless.c"], cwd=scratch)
+    assert compiled.returncode == 0
+    program = """if True:
+        import joblock, os, signal, threading, time
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        options = {"store": "postgres://app@localhost/shop"}
+        def time_to_fork():
+            start = time.monotonic()
+            threading.Thread(target=joblock.status, args=["job"], kwargs=options).start()
+            signal.sigwait([signal.SIGUSR1])
+            if os.fork() == 0:
+                os._exit(0)
+            return time.monotonic() - start
+        print(min(time_to_fork() for _ in range(10)), flush=True)
+        os._exit(0)
+    """
+    process = Process([*stage.python(), "-c", program], env={"LD_PRELOAD": scratch / "endless.so"})
+    assert float(process.hear()) >= 0.02
+
+
 def test_the_urls_of_frameworks_and_hosted_services(database):
     server = database.server
     authority = f"{server.directory}/ca.pem"

@@ -1,5 +1,7 @@
 """The lock moves on: to another server, or from a holder whose connection was cut."""
 
+import contextlib
+import os
 import signal
 import time
 
@@ -13,16 +15,33 @@ from harness.proxies import Relay
 from harness.servers import PostgreSQL, Standby
 
 
+@contextlib.contextmanager
+def stalled(standby):
+    """The standby receives nothing until a commit waits for it."""
+    receiver = int(standby.sql("SELECT pid FROM pg_stat_wal_receiver"))
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    os.kill(receiver, signal.SIGSTOP)
+    try:
+        yield
+        until(lambda: standby.primary.sql(waiting))
+    finally:
+        os.kill(receiver, signal.SIGCONT)
+
+
 def test_a_promoted_standby_has_the_period_the_pause_and_the_count():
-    """The server's own commits wait for no standby, and the standby gets nothing unasked."""
-    with PostgreSQL("--synchronous-commit=off", "--wal-writer-delay=10s") as primary:
+    """The server's own commits wait for no standby."""
+    with PostgreSQL("--synchronous-commit=off") as primary:
         database = primary.new_database()
         with Standby(primary) as standby:
             primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf()")
             until(lambda: primary.sql("SELECT sync_state FROM pg_stat_replication") == "sync")
-            old, new = database.url(), database.url(port=standby.port)
-            holder = SHELL.hold("daily", store=old, once_per="@yearly")
-            assert joblock("pause", "paused", "--store", old).returncode == 0
+            old, new = database.url("failover_after=60"), database.url(port=standby.port)
+            with stalled(standby):
+                holder = SHELL.start("daily", store=old, once_per="@yearly")
+            assert holder.entered()
+            with stalled(standby):
+                pause = Process([stage.command(), "pause", "paused", "--store", old])
+            assert pause.wait() == 0
             assert_error(SHELL.attempt("daily", store=new), "read-only")
 
             primary.process.send_signal(signal.SIGQUIT)
@@ -53,6 +72,29 @@ def test_a_fenced_primary_grants_nothing_and_tells_its_holders(new_server):
     until(lambda: unrecorded.ask("held") == "false")
     for options in ({}, {"record": 0}):
         assert_error(SHELL.attempt("job", store=store, **options), "read-only")
+
+
+@pytest.mark.parametrize("fenced", ["DATABASE {0}", "ROLE {0}", "ROLE ALL IN DATABASE {0}"])
+@pytest.mark.parametrize("kind", ["postgres"])
+def test_so_does_a_fence_that_open_sessions_do_not_get(database, store, fenced):
+    holder = SHELL.hold("job", store=store)
+    fence = f"ALTER {fenced} SET default_transaction_read_only = 'TRUE'"
+    database.server.sql(fence.format(database.name))
+    assert holder.wait() == ERROR and "read-only" in holder.errors
+    assert_error(SHELL.attempt("job", store=store), "read-only")
+
+
+@pytest.mark.parametrize("kind", ["postgres"])
+def test_a_fence_for_others_is_none(database, store, new_database):
+    setting, name = "SET default_transaction_read_only =", database.name
+    other = new_database("postgres").name
+    database.server.sql(f"ALTER DATABASE {other} {setting} on; ALTER ROLE {other} {setting} on")
+    assert SHELL.runs("job", store=store)
+    database.server.sql(f"ALTER DATABASE {name} {setting} on")
+    exempt = database.url("options=-cdefault_transaction_read_only%3Doff")
+    assert SHELL.runs("job", store=exempt, once_per="@yearly")
+    database.server.sql(f"ALTER ROLE {name} {setting} off")
+    assert SHELL.runs("other", store=store, once_per="@yearly")
 
 
 @pytest.mark.parametrize("wait", ["inf", 0], ids=["a waiter", "a newcomer"])

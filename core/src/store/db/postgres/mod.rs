@@ -41,8 +41,19 @@ pub const DIALECT: Dialect = Dialect {
 };
 
 /// A former primary may be fenced by a setting. A user who has that setting alone may still look.
+///
+/// `ALTER DATABASE` and `ALTER ROLE` change no session that is open, so this reads from the catalog
+/// what a new one would get. A user's own setting comes first there, and a URL's before that.
 const HEARTBEAT: &str = "SELECT pg_backend_pid(), clock_timestamp(), CASE \
     WHEN pg_is_in_recovery() THEN true \
+    WHEN (SELECT split_part(it, '=', 2)::bool FROM pg_db_role_setting, unnest(setconfig) AS it \
+        WHERE it LIKE 'default_transaction_read_only=%' \
+        AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database())) \
+        AND (setrole = 0 OR pg_get_userbyid(setrole) = session_user \
+            AND current_setting('default_transaction_read_only') = 'off') \
+        ORDER BY setrole DESC, setdatabase DESC LIMIT 1) \
+    THEN (SELECT setting = 'on' OR source <> 'client' FROM pg_settings \
+        WHERE name = 'default_transaction_read_only') \
     WHEN current_setting('default_transaction_read_only') = 'off' THEN false \
     ELSE (SELECT source NOT IN ('user', 'database user', 'client') FROM pg_settings \
         WHERE name = 'default_transaction_read_only') END";
