@@ -83,6 +83,8 @@ pub struct Notes {
     pub stop: Option<Stop>,
     pub pause: Option<Paused>,
     pub pause_of_all: Option<Paused>,
+    /// Why the last run could not be recorded, if a database has been told.
+    pub unrecorded: Option<String>,
     pub unreadable: Vec<(NoteKind, Error)>,
     /// Why a note that is there does not count.
     pub ignored: Vec<Error>,
@@ -149,6 +151,7 @@ impl Notes {
             || self.limits.is_some()
             || self.declaration.is_some()
             || self.stop.is_some()
+            || self.unrecorded.is_some()
             || self.error_among(&NoteKind::OF_RUNS).is_some()
     }
 }

@@ -15,11 +15,11 @@ use super::state::{self, HAS_RECORD, Parts};
 use super::statement::Statement;
 use super::transaction::Transaction;
 use super::value::Value;
-use super::{blobs, jobs, logs, seats};
+use super::{blobs, jobs, logs, seats, unrecorded};
 use crate::model::history::RunId;
 use crate::model::notes::{self, NoteKind, Notes, Stop};
 use crate::model::used_period::UsedPeriod;
-use crate::store::{Carrier, CutOff, Ending, HOOKS_LEDGER, Hold, Loaded, Start, Timing};
+use crate::store::{Carrier, CutOff, Ending, HOOKS_LEDGER, Hold, Loaded, Start, Timing, Wanted};
 use crate::sys::{self, mutex};
 use crate::warning::{warn, warn_if_terminal};
 use crate::{Error, PastRun, Record, Result};
@@ -35,7 +35,9 @@ pub struct DatabaseHold {
     stored: Stored,
     /// What the run's start replaced.
     replaced: Stored,
+    is_recorded: bool,
     lacks_marker: bool,
+    has_unrecorded_sign: bool,
     has_blobs: bool,
     /// The link's thread has a reference too, for as long as it is looking for a newer one.
     stop: Arc<Mutex<Option<Stop>>>,
@@ -51,16 +53,18 @@ struct Stored {
 }
 
 impl DatabaseHold {
-    pub fn new(link: Arc<Link>, job: &str, name: &str, key: String, shared: bool) -> Self {
+    pub fn new(link: Arc<Link>, wanted: &Wanted, name: &str, key: String) -> Self {
         Self {
-            unlocks: vec![(link.dialect.unlock)(&key, shared)],
+            unlocks: vec![(link.dialect.unlock)(&key, wanted.shared)],
             link,
-            job: job.into(),
+            job: wanted.job.clone(),
             name: name.into(),
             key,
             stored: Stored::default(),
             replaced: Stored::default(),
+            is_recorded: wanted.is_recorded,
             lacks_marker: false,
+            has_unrecorded_sign: false,
             has_blobs: false,
             stop: Arc::default(),
             polled: Instant::now(),
@@ -73,6 +77,15 @@ impl DatabaseHold {
         let seat = self.link.ask(seats::take)?;
         self.unlocks.push((self.link.dialect.unlock)(&seat, false));
         Ok(())
+    }
+
+    /// The work may go on without a record, so `pause --all` and monitors need other ways to know.
+    fn show_as_unrecorded(&mut self, fault: &Fault) {
+        let _ = self.take_seat();
+        // After a conflict, the record is that of another run.
+        if !matches!(fault, Fault::Conflict) {
+            unrecorded::leave_sign(&self.link, &self.name, fault);
+        }
     }
 
     fn kind(&self) -> Kind {
@@ -153,6 +166,10 @@ impl DatabaseHold {
             let row = state::row(&self.name, HAS_RECORD, &[]);
             transaction.add_optional("note the record", row.or_leave(self.kind()));
         }
+        if self.has_unrecorded_sign {
+            let row = unrecorded::cleared_sign(&self.name);
+            transaction.add_optional("note the record", row.or_replace(self.kind()));
+        }
         self.replaced = self.stored.clone();
         self.commit(transaction, stored)
     }
@@ -227,7 +244,9 @@ impl DatabaseHold {
             self.lacks_marker = parts.get(&self.name, HAS_RECORD).is_none();
             self.has_blobs = blobs::are_left(parts, &self.name);
         }
-        jobs::notes_in(parts, &self.job, &self.name, &self.link)
+        let notes = jobs::notes_in(parts, &self.job, &self.name, &self.link);
+        self.has_unrecorded_sign = notes.unrecorded.is_some();
+        notes
     }
 
     /// In a child. While the lock is free, a rival must not take the parent's death for the run's.
@@ -250,6 +269,12 @@ impl Hold for DatabaseHold {
         let read = self.link.ask(move |server| jobs::read(server, &names));
         let jobs::Jobs { rows, parts, now } = read.map_err(|fault| self.lost(fault))?;
         let notes = self.notes_in(&parts);
+        // Not for a table that is locked just now: this may be no start, or one that is not due.
+        if let Err(fault @ Fault::Denied(_)) = &rows
+            && self.is_recorded
+        {
+            self.show_as_unrecorded(fault);
+        }
         let rows = rows.map_err(|fault| self.link.error("read joblock_runs in", &fault));
         let record = rows.and_then(|mut rows| {
             self.stored.row = rows.remove(&self.name);
@@ -277,8 +302,7 @@ impl Hold for DatabaseHold {
             if matches!(fault, Fault::Unreplicated) {
                 self.take_back()?;
             }
-            // The work may go on unrecorded.
-            let _ = self.take_seat();
+            self.show_as_unrecorded(&fault);
             return Err(self.error(fault));
         }
         let name = self.name.clone();
@@ -342,7 +366,7 @@ impl Hold for DatabaseHold {
     fn clear(&mut self) -> Result<()> {
         let (mut transaction, stored) = self.writing(&self.blank_record());
         transaction.add(state::delete(&self.name, &NoteKind::OF_RUNS.map(NoteKind::as_str)));
-        transaction.add(state::delete(&self.name, &[HOOKS_LEDGER]));
+        transaction.add(state::delete(&self.name, &[HOOKS_LEDGER, unrecorded::PART]));
         for table in logs::TABLES {
             let sql = format!("DELETE FROM {table} WHERE name = ?");
             transaction.add(Statement::new(sql, [self.name.as_str().into()]));

@@ -216,12 +216,7 @@ impl Health {
 }
 
 pub fn error(action: &str, place: impl std::fmt::Display, fault: &Fault) -> Error {
-    let error = if fault.is_of_the_schema() || matches!(fault, Fault::Denied(_)) {
-        Error::store(action, place, format_args!("{fault} ({})", schema::CURE))
-    } else {
-        Error::store(action, place, fault)
-    };
-    error.with_os_error(fault.raw_os_error())
+    Error::store(action, place, schema::with_cure(fault)).with_os_error(fault.raw_os_error())
 }
 
 /// The thread's life. It outlasts the holder's patience: should the network come back, or the

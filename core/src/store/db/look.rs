@@ -10,6 +10,7 @@ use super::runs::{Row, Rows};
 use super::server::SessionId;
 use super::state::{HAS_RECORD, Parts};
 use super::statement::Statement;
+use super::unrecorded::Signs;
 use crate::model::content::Content;
 use crate::model::look::{Holder, Look};
 use crate::store::Visitor;
@@ -24,6 +25,7 @@ pub struct Looker<'a> {
     pub link: &'a Link,
     /// The `key` option.
     pub key: Option<&'a str>,
+    pub signs: &'a Signs,
 }
 
 impl Looker<'_> {
@@ -89,6 +91,7 @@ impl Looker<'_> {
             let record = row.map(|row| row.record.clone()).filter(|it| it.status != State::Never);
             let content = record.map_or(Content::Blank, Content::Record);
             let notes = jobs::notes_in(&parts, name, name, self.link);
+            self.signs.note(name, &notes);
             each(Ok(Look {
                 content,
                 notes,

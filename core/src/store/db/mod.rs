@@ -33,6 +33,7 @@ mod stream;
 mod timing;
 mod tls;
 mod transaction;
+mod unrecorded;
 mod value;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -44,6 +45,7 @@ use self::ledger::DatabaseLedger;
 use self::link::Link;
 use self::server::Dialect;
 use self::session::DatabaseSession;
+use self::unrecorded::Signs;
 use super::{Ledger, Session, Store};
 use crate::sys::mutex;
 use crate::{Error, Options, Result};
@@ -57,6 +59,7 @@ struct Database {
     key: Option<String>,
     shares_link: AtomicBool,
     shared_link: Mutex<Option<Arc<Link>>>,
+    signs: Arc<Signs>,
 }
 
 pub fn store(dialect: &'static Dialect, url: &str, options: &Options) -> Result<Arc<dyn Store>> {
@@ -68,8 +71,8 @@ pub fn store(dialect: &'static Dialect, url: &str, options: &Options) -> Result<
         ));
     }
     let key = options.key.as_deref().map(dialect.check_key).transpose()?;
-    let (shares_link, shared_link) = Default::default();
-    Ok(Arc::new(Database { dialect, address, key, shares_link, shared_link }))
+    let (shares_link, shared_link, signs) = Default::default();
+    Ok(Arc::new(Database { dialect, address, key, shares_link, shared_link, signs }))
 }
 
 impl Database {
@@ -101,6 +104,12 @@ impl Store for Database {
         format!("{} {} {lock:?}", self.dialect.kind.scheme(), self.address.identity())
     }
 
+    /// Those of the jobs that were just looked at. One that has never been recorded is in no
+    /// listing, so it is not among the names.
+    fn faults(&self, _names: &[&str]) -> Vec<String> {
+        self.signs.take()
+    }
+
     fn is_down(&self, error: &Error) -> bool {
         outage::is_sign_of_one(error)
     }
@@ -118,7 +127,7 @@ impl Store for Database {
     }
 
     fn open(&self) -> Result<Box<dyn Session>> {
-        Ok(Box::new(DatabaseSession::new(self.link()?, self.key.clone())))
+        Ok(Box::new(DatabaseSession::new(self.link()?, self.key.clone(), self.signs.clone())))
     }
 
     fn ledger(&self, job: Option<&str>, part: &str) -> Result<Box<dyn Ledger>> {

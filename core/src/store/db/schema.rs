@@ -4,11 +4,17 @@ use super::address::{Address, Kind};
 use super::fault::{Answer, Fault};
 use super::server::{Dialect, Server};
 
-/// What to add to an error that a missing table, column or grant has caused.
-pub const CURE: &str = "an administrator can run what `joblock schema` prints";
 const TABLES: [&str; 4] = ["joblock_runs", "joblock_state", "joblock_history", "joblock_log"];
 /// The last table has the jobs' output, which may hold secrets.
 const TABLES_OF_A_MONITOR: usize = 3;
+
+/// What `fault` says, and what to do if a missing table, column or grant has caused it.
+pub fn with_cure(fault: &Fault) -> String {
+    if fault.is_of_the_schema() || matches!(fault, Fault::Denied(_)) {
+        return format!("{fault} (an administrator can run what `joblock schema` prints)");
+    }
+    fault.to_string()
+}
 
 /// Makes `request`, and if the tables are missing or old, sets them up and makes it again.
 pub fn with_tables<T>(

@@ -10,6 +10,7 @@ use super::hold::DatabaseHold;
 use super::link::Link;
 use super::look::Looker;
 use super::server::Server;
+use super::unrecorded::Signs;
 use super::{blobs, logs, seats, state};
 use crate::model::history::Output;
 use crate::model::look::{Holder, Look};
@@ -25,13 +26,14 @@ pub struct DatabaseSession {
     link: Arc<Link>,
     /// The `key` option.
     key: Option<String>,
+    signs: Arc<Signs>,
     /// A lock that a sleep has won and no try has handed out yet, and whether it is shared.
     won_asleep: Option<(String, bool)>,
 }
 
 impl DatabaseSession {
-    pub fn new(link: Arc<Link>, key: Option<String>) -> Self {
-        Self { link, key, won_asleep: None }
+    pub fn new(link: Arc<Link>, key: Option<String>, signs: Arc<Signs>) -> Self {
+        Self { link, key, signs, won_asleep: None }
     }
 
     fn key_of(&self, name: &str) -> String {
@@ -39,7 +41,7 @@ impl DatabaseSession {
     }
 
     fn looker(&self) -> Looker<'_> {
-        Looker { link: &self.link, key: self.key.as_deref() }
+        Looker { link: &self.link, key: self.key.as_deref(), signs: &self.signs }
     }
 
     fn ask<T: Send + 'static>(
@@ -61,7 +63,7 @@ impl Session for DatabaseSession {
         };
         let Some(slot) = won else { return Ok(None) };
         let (link, name, key) = (self.link.clone(), &wanted.names[slot], keys[slot].clone());
-        let mut hold = Box::new(DatabaseHold::new(link, &wanted.job, name, key, shared));
+        let mut hold = Box::new(DatabaseHold::new(link, wanted, name, key));
         if !wanted.is_recorded
             && let Err(fault) = hold.take_seat()
         {

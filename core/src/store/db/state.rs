@@ -8,6 +8,7 @@ use super::link::Link;
 use super::schema::with_tables;
 use super::server::{self, Server, rows_in};
 use super::statement::{NewRow, Reply, Statement, marks};
+use super::unrecorded;
 use super::value::Value;
 use crate::model::notes::{NoteKind, Notes};
 use crate::store::{HOOKS_LEDGER, Rewrite};
@@ -49,6 +50,8 @@ impl Parts {
             };
             notes.add(kind, self.get(owner, kind.as_str()).unwrap_or_default(), place);
         }
+        let cause = self.get(name, unrecorded::PART).filter(|cause| !cause.is_empty());
+        notes.unrecorded = cause.map(|cause| String::from_utf8_lossy(cause).into());
         notes
     }
 }
