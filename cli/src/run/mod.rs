@@ -16,7 +16,7 @@ use self::tries::Tries;
 use self::verdict::Verdict;
 use crate::args::Run;
 use crate::exit::{Exit, OWN_ERROR};
-use crate::job::{self, Ending, Loan, Processes};
+use crate::job::{Ending, Loan, Processes};
 use crate::notify::{Ended, Notifier};
 use crate::output::messages::say;
 use crate::output::{Capture, Kept, messages};
@@ -86,7 +86,7 @@ fn acquire(
 pub fn prepare() {
     messages::never_block();
     #[cfg(unix)]
-    job::stay_killable();
+    crate::job::stay_killable();
 }
 
 /// Cron mails whatever is printed, so an expected refusal is told only on a terminal. With
@@ -168,7 +168,7 @@ pub fn run_locked(
     #[cfg(unix)]
     if let Ok(Ending::Interrupted) = ending {
         messages::finish();
-        job::die_of_ctrl_c();
+        crate::job::die_of_ctrl_c();
     }
     Ok(verdict.exit_code)
 }
