@@ -17,28 +17,25 @@ final class PrefixClaim
 {
     private readonly string $file;
 
-    public function __construct(private readonly string $store, string $prefix)
+    /** @param list<string> $marks */
+    public function __construct(private readonly string $store, string $prefix, private readonly array $marks)
     {
         $this->file = "$store/joblock.prefix-$prefix";
     }
 
-    /**
-     * Takes the prefix if it is free, and answers whether no other application has it.
-     *
-     * @param list<string> $marks
-     */
-    public function take(array $marks): bool
+    /** Takes the prefix if it is free, and answers whether no other application has it. */
+    public function take(): bool
     {
         if ($this->owner() === []) {
             // Of two applications that start in the same moment, only one can make the link.
-            $this->write($marks, fn (string $draft): bool => function_exists('link') && @link($draft, $this->file));
+            $this->write(fn (string $draft): bool => function_exists('link') && @link($draft, $this->file));
         }
         $owner = $this->owner();
-        if ($owner !== [] && array_intersect($owner, $marks) === []) {
+        if ($owner !== [] && array_intersect($owner, $this->marks) === []) {
             return false;
         }
-        if ($owner !== $marks) {
-            $this->write($marks, fn (string $draft): bool => @rename($draft, $this->file));
+        if ($owner !== $this->marks) {
+            $this->write(fn (string $draft): bool => @rename($draft, $this->file));
         }
         return true;
     }
@@ -50,17 +47,14 @@ final class PrefixClaim
         return preg_split('/\s+/', (string) $text, flags: PREG_SPLIT_NO_EMPTY);
     }
 
-    /**
-     * @param list<string> $marks
-     * @param callable(string): bool $putInPlace
-     */
-    private function write(array $marks, callable $putInPlace): void
+    /** @param callable(string): bool $putInPlace */
+    private function write(callable $putInPlace): void
     {
         if (!@is_dir($this->store)) {
             return;
         }
         $draft = "$this->file." . bin2hex(random_bytes(8));
-        if (@file_put_contents($draft, implode(' ', $marks) . "\n")) {
+        if (@file_put_contents($draft, implode(' ', $this->marks) . "\n")) {
             @chmod($draft, 0644);
             $putInPlace($draft);
         }

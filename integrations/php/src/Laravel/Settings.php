@@ -22,6 +22,7 @@ final class Settings
     /** @var list<string> */
     public readonly array $flags;
     private readonly string $prefix;
+    private ?PrefixClaim $claim = null;
 
     public function __construct(Application $app)
     {
@@ -39,6 +40,12 @@ final class Settings
     public function jobName(string $name): string
     {
         return Name::from("$this->prefix:$name");
+    }
+
+    /** For when the store may have been created since these settings were read. */
+    public function claimPrefix(): void
+    {
+        $this->claim?->take();
     }
 
     /** Whether other servers can have the same store. A directory or `localhost` is each server's own. */
@@ -60,17 +67,16 @@ final class Settings
         // These are the same on each of an application's servers, and in each release.
         $url = rtrim((string) $config->get('app.url'), '/');
         $identity = Name::digest(in_array($url, ['', 'http://localhost'], true) ? (string) $config->get('app.key') : $url);
-        $isChosen = $app->environment() === 'production' && $name !== 'laravel';
-        if ($isChosen && $this->claim($name, $identity, $app->storagePath())) {
-            return $name;
+        $longPrefix = "$name-" . Str::slug($app->environment()) . "-$identity";
+        if ($app->environment() !== 'production' || $name === 'laravel') {
+            return $longPrefix;
         }
-        return "$name-" . Str::slug($app->environment()) . "-$identity";
-    }
-
-    /** Releases share their storage directory, through a link. A database has no place for a claim. */
-    private function claim(string $name, string $identity, string $storage): bool
-    {
-        $marks = [$identity, Name::digest(realpath($storage) ?: $storage)];
-        return !str_starts_with($this->store, '/') || (new PrefixClaim($this->store, $name))->take($marks);
+        // A database has no place for a claim.
+        if (str_starts_with($this->store, '/')) {
+            // Releases share this directory, through a link.
+            $storage = realpath($app->storagePath()) ?: $app->storagePath();
+            $this->claim = new PrefixClaim($this->store, $name, [$identity, Name::digest($storage)]);
+        }
+        return $this->claim?->take() === false ? $longPrefix : $name;
     }
 }

@@ -73,6 +73,7 @@ final class NeverWorseTest extends LaravelTestCase
     public function testOfTwoInstallationsInProductionTheFirstKeepsTheName(): void
     {
         $this->schedule('$schedule->exec("true")->onOneServer();');
+        rmdir($this->store);
         $first = ['APP_URL' => 'https://one.example', 'STORAGE' => '/srv/one'];
         $second = ['APP_URL' => 'https://two.example', 'STORAGE' => '/srv/two'];
         $moved = ['STORAGE' => '/srv/moved'] + $first;

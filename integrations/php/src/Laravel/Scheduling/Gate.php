@@ -72,6 +72,7 @@ final class Gate
                 $this->fail("cannot declare the schedule: {$error->getMessage()}");
                 $this->handler->report($error);
             }
+            $this->settings->claimPrefix();
         }
     }
 
