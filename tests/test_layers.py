@@ -18,7 +18,7 @@ BOTTOM_UP = ["sys error text warning", "model", "store", "run", "process", "api"
 LAYER_OF = {name: level for level, names in enumerate(BOTTOM_UP) for name in names.split()}
 
 NOT_CODE = r"""//[^\n]*|\br(#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'"""
-USE = r"\b(pub(?:\(\w+\))? )?use ([^;]+);"
+USE = r"\b(pub(?:\(\w+\))? )?use ([\w\s:,*{}]+);"
 DEFINITION = r"^(?:[\w()]+ +)*?(?:fn|struct|enum|trait|type|const|static|macro_rules!) (\w+)(?! fn)"
 # A path, a capitalised name, or a call. Any other word may be a variable or a field.
 MENTION = r"(?<![\w.:])(?<!fn )(?:\w+(?:::\w+)+|[A-Z]\w*|\w+(?=!?\())"
