@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.fronts import BUSY, ERROR, NODE, SHELL, C, names_holder
+from harness.fronts import BUSY, NODE, SHELL, C, names_holder
 from harness.process import open_files, until
 from harness.scenes import Trace, await_waiting
 from harness.servers import SERVERS
@@ -104,6 +104,8 @@ def test_fail_open_never_forgives_a_waiter_that_has_seen_the_holder(new_database
     database = new_database(kind)
     holder = C.hold("job", store=database.url())
     waiter = C.start("job", store=database.url(), wait="inf", fail_open=1)
-    database.server.kill_session(until(lambda: database.sql(waiting)))
-    assert (waiter.entered(), waiter.wait()) == (False, ERROR)
-    assert holder.ask("held") == "true"
+    session = until(lambda: database.sql(waiting))
+    database.server.kill_session(session)
+    until(lambda: database.sql(waiting) not in ("", session))
+    assert (holder.ask("held"), holder.finish()) == ("true", 0)
+    assert (waiter.entered(), waiter.finish(), waiter.errors) == (True, 0, "")

@@ -211,7 +211,9 @@ def test_single_instance_logs_nothing_of_a_pause(php):
 def test_a_status_and_the_history_are_what_the_command_prints(php, directory):
     result = php("""
         Joblock\\with_lock('job', 'time', stalledAfter: 1.5, overdueAfter: 3600);
-        Joblock\\Lock::acquire('job')->fail('no');
+        $lock = Joblock\\Lock::acquire('job');
+        $lock->fail('no');
+        $lock->release();
         foreach ([Joblock\\status('job'), ...Joblock\\history('job')] as $one) {
             echo json_encode($one, JSON_UNESCAPED_SLASHES | JSON_PRESERVE_ZERO_FRACTION), "\\n";
         }

@@ -32,7 +32,9 @@ while ($line = fgets(STDIN)) {
             Joblock\with_lock('job', fn () => throw new Exception(str_repeat('x', 100)));
         } catch (Exception) {
         }
-        Joblock\Lock::acquire('job', stalledAfter: 5)->fail('no');
+        $lock = Joblock\Lock::acquire('job', stalledAfter: 5);
+        $lock->fail('no');
+        unset($lock);
         Joblock\with_lock('job', fn () => Joblock\with_lock('job', 'time', fn ($held) => $held));
     }
     echo "done\n";

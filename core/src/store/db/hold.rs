@@ -366,7 +366,7 @@ impl Hold for DatabaseHold {
     fn clear(&mut self) -> Result<()> {
         let (mut transaction, stored) = self.writing(&self.blank_record());
         transaction.add(state::delete(&self.name, &NoteKind::OF_RUNS.map(NoteKind::as_str)));
-        transaction.add(state::delete(&self.name, &[HOOKS_LEDGER, unrecorded::PART]));
+        transaction.add(state::delete(&self.name, &[HOOKS_LEDGER, state::UNRECORDED]));
         for table in logs::TABLES {
             let sql = format!("DELETE FROM {table} WHERE name = ?");
             transaction.add(Statement::new(sql, [self.name.as_str().into()]));

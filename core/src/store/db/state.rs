@@ -8,13 +8,14 @@ use super::link::Link;
 use super::schema::with_tables;
 use super::server::{self, Server, rows_in};
 use super::statement::{NewRow, Reply, Statement, marks};
-use super::unrecorded;
 use super::value::Value;
 use crate::model::notes::{NoteKind, Notes};
 use crate::store::{HOOKS_LEDGER, Rewrite};
 
 /// An empty row that says that the job has one in `joblock_runs`, so that its deletion is noticed.
 pub const HAS_RECORD: &str = "recorded";
+/// Why a run went unrecorded, or empty once a later one has been recorded.
+pub const UNRECORDED: &str = "unrecorded";
 /// Of several who change one note at once, one succeeds in each round.
 const MOST_ROUNDS: u32 = 1000;
 
@@ -50,7 +51,7 @@ impl Parts {
             };
             notes.add(kind, self.get(owner, kind.as_str()).unwrap_or_default(), place);
         }
-        let cause = self.get(name, unrecorded::PART).filter(|cause| !cause.is_empty());
+        let cause = self.get(name, UNRECORDED).filter(|cause| !cause.is_empty());
         notes.unrecorded = cause.map(|cause| String::from_utf8_lossy(cause).into());
         notes
     }

@@ -9,23 +9,20 @@ use std::sync::Mutex;
 use super::fault::Fault;
 use super::link::Link;
 use super::schema;
-use super::state;
+use super::state::{self, UNRECORDED};
 use super::statement::NewRow;
 use crate::model::notes::Notes;
 use crate::sys::mutex;
 
-/// Its data is the cause, or empty once it is cleared.
-pub const PART: &str = "unrecorded";
-
 /// A user who may write neither table leaves none.
 pub fn leave_sign(link: &Link, name: &str, fault: &Fault) {
-    let row = state::row(name, PART, schema::with_cure(fault).as_bytes());
+    let row = state::row(name, UNRECORDED, schema::with_cure(fault).as_bytes());
     let write = row.or_replace(link.dialect.kind);
     let _ = link.ask(move |server| server.run(write));
 }
 
 pub fn cleared_sign(name: &str) -> NewRow {
-    state::row(name, PART, &[])
+    state::row(name, UNRECORDED, &[])
 }
 
 /// The signs that looks have met, by job.
