@@ -52,6 +52,24 @@ def test_the_printed_tables_and_grants_are_enough(database):
         assert database.sql(f"SELECT COUNT(*) FROM {table}") == "0"
 
 
+def test_the_changelogs_steps_for_users_with_the_grants_of_0_2(database):
+    old = OldStore(database)
+    user, monitor = database.server.new_user(), database.server.new_user()
+    for table in ("joblock_runs", "joblock_state", "joblock_output"):
+        database.sql(f"GRANT SELECT, INSERT, UPDATE ON {table} TO {user}")
+    for table in ("joblock_runs", "joblock_state"):
+        database.sql(f"GRANT SELECT ON {table} TO {monitor}")
+    set_up(database, "--monitor", monitor, user=user)
+
+    old.store = database.url(user=user)
+    result = SHELL.attempt("backup", store=old.store)
+    assert (result.ran, result.stderr) == (True, "")
+    newest, *older = SHELL.history("backup", store=database.url(user=monitor))
+    assert (newest["status"], older) == ("complete", old.answers["backup"]["history"])
+    old.assert_output_is_kept("backup", "2")
+    assert joblock("forget", "backup", "--store", old.store).returncode == 0
+
+
 def test_a_directory_has_no_schema(directory):
     result = joblock("schema", "--store", directory)
     assert (result.returncode, result.stdout, "no tables" in result.stderr) == (ERROR, "", True)
