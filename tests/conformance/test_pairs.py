@@ -347,7 +347,7 @@ def test_one_slot_cannot_be_paused(store):
     for _ in range(2):
         C.hold("job", store=store, slots=2)
     result = joblock("pause", "job#2", "--store", store)
-    assert (result.returncode, 'pause "job"' in result.stderr) == (ERROR, True)
+    assert (result.returncode, 'name "job"' in result.stderr) == (ERROR, True)
 
 
 def test_a_run_that_a_pause_refused_is_counted(store):
