@@ -11,7 +11,6 @@ from datetime import datetime
 import pytest
 
 from harness.checks import assert_error
-from harness.files import record
 from harness.fronts import BUSY, FRONTS, LIBRARIES, SHELL, C, await_server, joblock
 from harness.marks import cases_of_core
 from harness.scenes import Trace, assert_refused, race, reason_in

@@ -7,7 +7,6 @@ import os
 import pytest
 
 from harness.checks import assert_error
-from harness.files import record
 from harness.fronts import ERROR, SHELL, C, joblock
 from harness.system import tmpfs
 
