@@ -71,7 +71,8 @@ def follow_the_guide(archive, scratch):
     assert run([*shell, job], env=variables).returncode == 255
     succeed(watch)
     mail = (home / "mail").read_text()
-    assert "you@example.com" in mail and "the bank is closed" in mail
+    assert "you@example.com" in mail and "RuntimeException" in mail
+    assert "the bank is closed" not in mail
 
 
 def test_the_guide(scratch):
