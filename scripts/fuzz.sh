@@ -10,9 +10,9 @@ out=$PWD/build/fuzz
 PATH=$PWD/build/tools/bin:$PATH
 command -v cargo-fuzz >/dev/null || cargo install --debug --locked --root build/tools cargo-fuzz
 
-cp Cargo.lock fuzz/
+cp Cargo.lock .fuzz/
 # A sanitizer needs nightly Rust, and the parsers have no unsafe code.
-cargo fuzz build --sanitizer none --codegen-units 16 --target-dir "$out/target"
+cargo fuzz build --fuzz-dir .fuzz --sanitizer none --codegen-units 16 --target-dir "$out/target"
 
 for target; do
     mkdir -p "$out/$target"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import stage
-from harness.fronts import ERROR, PYTHON, SHELL, joblock
+from harness.fronts import ERROR, FORKING, PYTHON, SHELL, joblock
 from harness.process import Process, is_alive, run, until
 from harness.proxies import Relay
 
@@ -22,7 +22,9 @@ def threads(pid):
     return sorted(Path(f"/proc/{pid}/task").iterdir(), key=lambda task: task.name != str(pid))
 
 
+@pytest.mark.parametrize("front", [*FORKING, SHELL], ids=repr)
 def test_a_file_lock_starts_no_thread(front, directory):
+    """Node is left out, since it has threads of its own."""
     assert len(threads(front.hold("job", store=directory).pid)) == 1
 
 

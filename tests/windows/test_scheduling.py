@@ -18,7 +18,7 @@ from conformance.test_periods import (
     test_a_crash_is_retried_by_one_host_and_a_live_run_by_none,
     test_a_day_is_the_callers_day,
     test_a_job_that_outlasts_its_period_does_not_use_up_the_next,
-    test_a_retry_goes_by_the_periods_own_run,
+    test_a_period_is_retried_until_some_run_succeeds,
     test_deleting_the_lock_file_gives_no_period_back,
     test_every_way_of_taking_keeps_to_the_present_period,
     test_one_run_in_each_period,
