@@ -9,6 +9,7 @@ import pytest
 
 from harness import stage
 from harness.fronts import ERROR, FORKING, PYTHON, SHELL, joblock
+from harness.marks import without_node
 from harness.process import Process, is_alive, run, until
 from harness.proxies import Relay
 
@@ -76,6 +77,7 @@ def daemonise(library, store, **options):
 
 @pytest.mark.parametrize("record", [1, 0])
 @pytest.mark.every_language(kind="postgres", record=1)
+@without_node
 def test_a_daemon_that_never_adopts_keeps_others_out(library, store, record):
     holder, _ = daemonise(library, store, record=record)
     assert not SHELL.runs("job", store=store, wait=0.3)
