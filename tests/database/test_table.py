@@ -52,7 +52,8 @@ def test_many_jobs_create_the_table_at_once(store):
     for racer in racers:
         racer.tell("go")
     assert [(racer.finish(), racer.errors) for racer in racers] == [(0, "")] * len(racers)
-    assert [status["status"] for status in SHELL.statuses(store=store)] == ["complete"] * 20
+    endings = [status["status"] for status in SHELL.statuses(store=store)]
+    assert endings == ["complete"] * len(racers)
 
 
 def test_looking_creates_nothing(database, store):
