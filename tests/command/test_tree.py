@@ -15,10 +15,12 @@ from harness.system import NOBODY
 
 # Names each TERM, and ends only with its input.
 WORKER = """
-import os, signal
+import os, select, signal
 signal.signal(signal.SIGTERM, lambda *_: os.write(1, b"TERM\\n"))
 print(os.getpid(), flush=True)
-os.read(0, 1)
+# Python would not act on a signal that came just before a blocking read.
+while not select.select([0], [], [], 0.05)[0]:
+    pass
 """
 SHELL_ROUND_WORKER = 'exec 9<&0; echo $$; "$0" -c "$1" <&9 & wait'
 PATIENT = ["--kill-after=1h", "--time-limit=1d"]

@@ -172,6 +172,13 @@ def test_a_period_is_retried_until_some_run_succeeds(store, own, by_hand, is_ret
     assert C.runs("job", **minutely(store, retry_failed=1)) == is_retried
 
 
+def test_deleting_the_lock_file_does_not_undo_a_success_by_hand(directory):
+    C.hold("job", **minutely(directory)).finish("exit 4")
+    assert C.runs("job", store=directory)
+    (directory / "job.lock").unlink()
+    assert not C.runs("job", **minutely(directory, retry_failed=1))
+
+
 def test_an_earlier_period_is_not_retried(directory):
     C.hold("job", **minutely(directory, MINUTE)).finish("exit 4")
     assert not C.runs("job", **minutely(directory, retry_failed=1))

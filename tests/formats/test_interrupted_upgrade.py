@@ -12,6 +12,7 @@ from harness.scenes import release_together
 from harness.servers import SERVERS, Database
 from harness.stored import OldStore
 
+TABLES = [f"joblock_{it}" for it in ("runs", "state", "output", "history", "log")]
 OLD_OUTPUTS = ["2", "4"]
 
 
@@ -41,8 +42,9 @@ def assert_nothing_is_lost(old: OldStore) -> None:
 def test_a_connection_that_is_cut_at_each_step(
     new_database: Callable[[str], Database], kind: str
 ) -> None:
+    database = new_database(kind)
     for requests in itertools.count(3):
-        database = new_database(kind)
+        database.sql(f"DROP TABLE IF EXISTS {', '.join(TABLES)}")
         old = OldStore(database)
         with Cutter(database, requests) as cutter:
             url = cutter.url("sslmode=disable&failover_after=3")

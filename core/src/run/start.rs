@@ -10,7 +10,7 @@ use crate::model::declaration::GivenSchedule;
 use crate::model::limits::Limits;
 use crate::model::notes::{NoteKind, Notes, Tally};
 use crate::model::options::spelling::spelled;
-use crate::model::used_period::WantedPeriod;
+use crate::model::used_period::{UsedPeriod, WantedPeriod};
 use crate::model::{format1, history};
 use crate::store::{Hold, Loaded, Session, Start};
 use crate::text::format_time;
@@ -162,7 +162,12 @@ impl Starter<'_> {
         Ok(notes.pause_at(self.job.name(), now).is_some() && !self.job.options.ignores_pause)
     }
 
-    fn is_too_soon(&self, notes: &Notes, latest: &Record, now: jiff::Timestamp) -> Result<bool> {
+    fn is_too_soon(
+        &mut self,
+        notes: &Notes,
+        latest: &Record,
+        now: jiff::Timestamp,
+    ) -> Result<bool> {
         let Some(wanted) = self.period else { return Ok(false) };
         if let Some(error) = notes.error_among(&[NoteKind::Period]) {
             self.fail_closed(error.clone(), "it may have had its run in this period")?;
@@ -176,9 +181,28 @@ impl Starter<'_> {
                 ));
                 Ok(false)
             }
-            Some(used) => wanted.is_too_soon(self.name(), used, latest),
+            Some(used) => {
+                let last_success = latest.last_success.max(self.success_in_history(used, latest)?);
+                wanted.is_too_soon(self.name(), used, &Record { last_success, ..latest.clone() })
+            }
             None => Ok(false),
         }
+    }
+
+    /// A record that was deleted after the period's run has forgotten a success that ended its retries.
+    fn success_in_history(
+        &mut self,
+        used: &UsedPeriod,
+        latest: &Record,
+    ) -> Result<Option<jiff::Timestamp>> {
+        let is_record_whole =
+            latest.first_started.is_some() && latest.first_started <= used.started;
+        if is_record_whole || !self.job.options.retries_failed() {
+            return Ok(None);
+        }
+        let runs = self.session.history(self.job.name_of_slot(self.slot))?;
+        let success = runs.into_iter().find(|run| run.status == State::Complete);
+        Ok(success.and_then(|run| run.finished))
     }
 
     fn may_still_be_running(&mut self) -> bool {
