@@ -8,6 +8,7 @@ from typing_extensions import TypeAlias
 __all__ = [
     "DEFERRED_WORK",
     "EXIT_IN_SIGNAL_HANDLER",
+    "EXIT_OF_OTHER_WORK",
     "OPTIONS",
     "SEES_EXIT_CODE",
     "VERSION",
