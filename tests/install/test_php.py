@@ -40,6 +40,6 @@ def test_phpize(sh, scratch, tools):
         return
     wanted = "php"
     if "pcntl" not in sh(f"{tools}/php -m"):
-        wanted += " and not (child_that_leaves or fork-stay or daemon or signal_handler)"
+        wanted += " and not (child_that_leaves or fork-stay or daemon or signal and handler)"
     suite = f"{sys.executable} -m pytest -q -n 3 --quick tests/php tests/conformance"
     sh(f'cd "$ROOT"; {suite} -k "{wanted}"', PHP=f"{tools}/php", JOBLOCK_EXTENSION=extension)
