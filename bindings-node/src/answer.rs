@@ -1,7 +1,7 @@
 //! What a promise of the addon's resolves to: a value or a problem, and the warnings.
 
 use joblock::host::{self, Field, Fields};
-use joblock::{Error, ErrorKind, Status};
+use joblock::{Error, Status};
 use napi::bindgen_prelude::Object;
 use napi::{Env, JsDeferred};
 use serde_json::{Value, json};
@@ -47,11 +47,7 @@ impl Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let kind = match error.kind() {
-            ErrorKind::Invalid => "invalid",
-            ErrorKind::Lost => "lost",
-            _ => "store",
-        };
+        let kind = joblock::host::class_of(&error);
         Self(json!({ "kind": kind, "message": error.to_string(), "errno": error.raw_os_error() }))
     }
 }

@@ -1,6 +1,6 @@
 //! What a call gives to Python: a value, or a problem for Python's `checked` to raise.
 
-use joblock::{Error, ErrorKind, Status};
+use joblock::{Error, Status};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -84,11 +84,7 @@ impl Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let kind = match error.kind() {
-            ErrorKind::Invalid => "invalid",
-            ErrorKind::Lost => "lost",
-            _ => "store",
-        };
+        let kind = joblock::host::class_of(&error);
         Self { kind, message: error.to_string(), os_error: error.raw_os_error(), status: None }
     }
 }

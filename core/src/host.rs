@@ -55,3 +55,12 @@ pub fn check_options(options: &crate::Options) -> crate::Result<()> {
     options.check()?;
     options.once_per.as_ref().map_or(Ok(()), |period| period.edges().map(drop))
 }
+
+/// Which of a binding's error classes `error` belongs to.
+pub fn class_of(error: &crate::Error) -> &'static str {
+    match error.kind() {
+        crate::ErrorKind::Invalid => "invalid",
+        crate::ErrorKind::Lost => "lost",
+        _ => "store",
+    }
+}
