@@ -53,6 +53,8 @@ require('node:readline').createInterface({ input: process.stdin }).on('line', as
     console.log('done');
 });
 """
+# V8's compilers take some 10 MB, on threads and at times of their own choosing.
+STEADY_V8 = ["--jitless", "--expose-gc", "--max-semi-space-size=1"]
 
 
 @pytest.mark.timeout(1800)
@@ -63,9 +65,11 @@ def test_nothing_grows(language, directory, long):
     line = {
         "python": [*stage.python(), "-c", PYTHON],
         "php": [*stage.php(), "-r", PHP],
-        "node": [*stage.node(), "--expose-gc", "--max-semi-space-size=1", "-e", NODE],
+        "node": [*stage.node(), *STEADY_V8, "-e", NODE],
     }[language]
-    process = Process(line, env={"JOBLOCK_STORE": directory}, cwd=stage.stage())
+    # Each thread that happens to take a run would otherwise grow a heap of its own.
+    environment = {"JOBLOCK_STORE": directory, "MALLOC_ARENA_MAX": "1"}
+    process = Process(line, env=environment, cwd=stage.stage())
 
     # Each of Node's runs goes to another thread and back, twice.
     size = 2_000 if language == "node" else 10_000
@@ -77,8 +81,8 @@ def test_nothing_grows(language, directory, long):
         return len(os.listdir(f"/proc/{process.pid}/fd")), kilobytes
 
     batches = 100 if long else 2
-    warm, later = after(1), after(batches)
+    warm, later = after(2 if language == "node" else 1), after(batches)
     print(f"\n{language}: descriptors and KiB {warm}, then {later} after {batches * size:,}")
     assert later[0] == warm[0]
-    # V8 goes on compiling, and does not hand all that it has collected back to the system.
-    assert later[1] - warm[1] < (4096 if language == "node" else 256)
+    # V8 does not hand all that it has collected back to the system.
+    assert later[1] - warm[1] < (2048 if language == "node" else 256)
