@@ -36,6 +36,8 @@ pub struct Watcher {
 pub struct Channel {
     ledger: Box<dyn Ledger>,
     told: Told,
+    /// What this pass has last written there.
+    saved: Vec<u8>,
 }
 
 impl Watcher {
@@ -184,7 +186,7 @@ impl Watcher {
         let mut told = Told::parse(&stored).or(first).unwrap_or_else(|| Told::new(now));
         told.last_pass = to_the_millisecond(now);
         // What could not be noted afterwards would be told at every pass.
-        let mut channel = Channel { ledger, told };
+        let mut channel = Channel { ledger, told, saved: Vec::new() };
         channel.save()?;
         Ok(Some(channel))
     }
@@ -272,7 +274,12 @@ impl Channel {
     }
 
     fn save(&mut self) -> Result<()> {
-        self.ledger.write(&self.told.to_json())
+        let told = self.told.to_json();
+        if told != self.saved {
+            self.ledger.write(&told)?;
+            self.saved = told;
+        }
+        Ok(())
     }
 }
 
