@@ -1,12 +1,12 @@
 //! Recording a run that could not start. Otherwise its job would stay as green as its last success.
 
 use super::job::Job;
+use super::start::{is_unlogged, starting_record};
 use crate::model::history;
-use crate::model::limits::Limits;
 use crate::model::notes::NoteKind;
 use crate::model::record::Failure;
 use crate::store::{Ending, Hold, Session, Start};
-use crate::{PastRun, Result, sys};
+use crate::{PastRun, Result};
 
 /// Records a failed run, if the store allows it and no other run has the lock. The caller is about to
 /// report the `error`, so a second one is not worth a word.
@@ -37,10 +37,8 @@ fn write(job: &Job, slot: u32, error: &str, hold: &mut dyn Hold) -> Result<()> {
         return Ok(());
     }
     let skipped = loaded.notes.skipped_by(&previous);
-    let unlogged = super::start::is_unlogged(&previous).then(|| PastRun::of(&previous, skipped));
-    let process = (std::process::id(), sys::host_name());
-    let started = previous.clone().next(job.name_of_slot(slot), slot, process, loaded.now);
-    let started = started.with_limits(Limits::given_in(&job.options));
+    let unlogged = is_unlogged(&previous).then(|| PastRun::of(&previous, skipped));
+    let started = starting_record(job, slot, &previous, loaded.now);
     hold.begin(&Start { record: &started, period: None, unlogged: unlogged.as_ref() })?;
 
     let record = started.ended(Some(&Failure { error: error.into(), exit_code: None }), loaded.now);

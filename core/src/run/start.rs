@@ -76,9 +76,7 @@ impl Starter<'_> {
         let Some(previous) = previous else { return Ok(Decision::Started(None)) };
 
         self.note_slots().unwrap_or_else(warn_if_terminal);
-        let process = (std::process::id(), sys::host_name());
-        let record =
-            previous.clone().next(self.name(), self.slot, process, now).with_limits(limits);
+        let record = starting_record(self.job, self.slot, &previous, now);
         let marked = (!visible).then_some(false);
         let record = Record { marked, threaded: self.is_threaded, ..record };
         let period = self.period.map(|wanted| wanted.used_by(&record));
@@ -270,6 +268,13 @@ impl Starter<'_> {
         warn(format_args!("running \"{name}\" although {because}: {error}"));
         Ok(())
     }
+}
+
+/// The record of the run that this process starts `now`.
+pub fn starting_record(job: &Job, slot: u32, previous: &Record, now: jiff::Timestamp) -> Record {
+    let process = (std::process::id(), sys::host_name());
+    let record = previous.clone().next(job.name_of_slot(slot), slot, process, now);
+    record.with_limits(Limits::given_in(&job.options))
 }
 
 /// Whether the record of a run that is over may be all that tells of it.
