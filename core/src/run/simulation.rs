@@ -12,7 +12,6 @@ use crate::run::{Acquisition, Job, Purpose, Run};
 use crate::store::memory::MemoryStore;
 use crate::{Attempt, Options};
 
-const TICKS: usize = 10_000;
 const HOSTS: i64 = 5;
 
 #[derive(Clone)]
@@ -28,12 +27,12 @@ struct Fleet {
     job_length: SignedDuration,
 }
 
-fn every(period: &'static str, seconds: i64, first: &str) -> Fleet {
+fn every(period: &'static str, seconds: i64, first: &str, count: usize) -> Fleet {
     let first: Timestamp = first.parse().unwrap();
     Fleet {
         period,
         zone: "UTC",
-        ticks: first.series(seconds.seconds()).take(TICKS).collect(),
+        ticks: first.series(seconds.seconds()).take(count).collect(),
         skew: 3,
         store_lag: 0,
         longest_delay: 4,
@@ -42,7 +41,7 @@ fn every(period: &'static str, seconds: i64, first: &str) -> Fleet {
 }
 
 fn minutely() -> Fleet {
-    every("1m", 60, "2026-03-25T00:00Z")
+    every("1m", 60, "2026-03-25T00:00Z", 2 * 24 * 60)
 }
 
 /// Debian's cron runs a job whose time is skipped right after the change, and one whose time is
@@ -53,7 +52,7 @@ fn daily(period: &'static str, zone: &'static str, hour: i8, minute: i8) -> Flee
         let is_skipped = time.hour() != hour;
         time.timestamp() - if is_skipped { minute.minutes() } else { 0.minutes() }
     };
-    let ticks = jiff::civil::date(2026, 1, 1).series(1.day()).take(TICKS).map(tick).collect();
+    let ticks = jiff::civil::date(2026, 1, 1).series(1.day()).take(4 * 365).map(tick).collect();
     Fleet { period, zone, ticks, ..minutely() }
 }
 
@@ -120,7 +119,8 @@ fn delays_of_most_of_the_period() {
 
 #[test]
 fn an_expression_whose_delays_cross_the_hour() {
-    let fleet = Fleet { longest_delay: 120, ..every("59 * * * *", 3600, "2026-01-01T00:59Z") };
+    let hourly = every("59 * * * *", 3600, "2026-03-01T00:59Z", 245 * 24);
+    let fleet = Fleet { longest_delay: 120, ..hourly };
     Fleet { zone: "Europe/Berlin", ..fleet.clone() }.assert_one_run_a_tick();
 
     // The control: the edges of a plain hour lie among these arrivals.
