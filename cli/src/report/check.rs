@@ -1,7 +1,6 @@
 //! `joblock check`: a Nagios plugin.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -42,7 +41,7 @@ impl Problem {
 /// A job, with the status of each of its slots.
 struct Job<'a> {
     name: &'a str,
-    slots: Vec<&'a Status>,
+    slots: &'a [&'a Status],
 }
 
 pub fn check(wanted: Check) -> i32 {
@@ -58,7 +57,8 @@ pub fn check(wanted: Check) -> i32 {
         return unknown(&absences.concat());
     }
 
-    let jobs = Job::all_in(&survey);
+    let mut rows: Vec<_> = survey.rows.iter().collect();
+    let jobs = Job::all_among(&mut rows);
     let mut problems: Vec<_> = jobs.iter().filter_map(|job| job.problem(wanted.failures)).collect();
     for name in survey.unknown_names() {
         problems.push(Problem::unknown(format!("{name} never ran")));
@@ -129,12 +129,10 @@ fn conclude(level: Level, summary: &str, performance_data: &str, details: &[&str
 }
 
 impl<'a> Job<'a> {
-    fn all_in(survey: &'a Survey) -> Vec<Self> {
-        let mut jobs = BTreeMap::<_, Vec<&Status>>::new();
-        for row in &survey.rows {
-            jobs.entry(row.job_name()).or_default().push(row);
-        }
-        jobs.into_values().map(|slots| Self { name: &slots[0].name, slots }).collect()
+    fn all_among(rows: &'a mut [&'a Status]) -> Vec<Self> {
+        rows.sort_by_key(|row| row.job_name());
+        let jobs = rows.chunk_by(|one, next| one.job_name() == next.job_name());
+        jobs.map(|slots| Self { name: &slots[0].name, slots }).collect()
     }
 
     fn any_slot(&self, test: impl Fn(&Status) -> bool) -> bool {
