@@ -48,13 +48,8 @@ pub struct Metrics {
 
 #[derive(Args)]
 pub struct History {
-    /// The jobs' names; all the store's jobs if none is given
-    #[arg(value_name = "NAME")]
-    pub names: Vec<String>,
     #[command(flatten)]
-    pub matching: Matching,
-    #[command(flatten)]
-    pub place: Place,
+    pub jobs: MatchingJobs,
     /// Go back only this far: a duration like 12h, or a time like 22:00 or 2026-01-31
     #[arg(long, value_name = "WHEN", value_parser = Since::parse, allow_hyphen_values = true)]
     pub since: Option<Since>,
@@ -71,13 +66,8 @@ pub struct History {
 
 #[derive(Args)]
 pub struct Report {
-    /// The jobs' names; all the store's jobs if none is given
-    #[arg(value_name = "NAME")]
-    pub names: Vec<String>,
     #[command(flatten)]
-    pub matching: Matching,
-    #[command(flatten)]
-    pub place: Place,
+    pub jobs: MatchingJobs,
     /// Begin the timeline here: a duration like 12h, or a time like 22:00 or 2026-01-31
     #[arg(long, value_name = "WHEN", value_parser = Since::parse, allow_hyphen_values = true, default_value = "24h")]
     pub since: Since,
@@ -104,6 +94,17 @@ pub struct Jobs {
     pub place: Place,
     #[command(flatten)]
     pub limits: Limits,
+}
+
+#[derive(Args)]
+pub struct MatchingJobs {
+    /// The jobs' names; all the store's jobs if none is given
+    #[arg(value_name = "NAME")]
+    pub names: Vec<String>,
+    #[command(flatten)]
+    pub matching: Matching,
+    #[command(flatten)]
+    pub place: Place,
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {

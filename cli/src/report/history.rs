@@ -31,11 +31,10 @@ enum Event {
 }
 
 pub fn history(wanted: &History) -> Exit {
-    let mut survey =
-        Survey::take(&wanted.names, &wanted.place.options())?.narrowed(&wanted.matching);
+    let mut survey = Survey::of_matching(&wanted.jobs)?;
     let since = wanted.since.map(|since| since.at(survey.now())).transpose()?;
     let most = wanted.most.unwrap_or(usize::MAX);
-    let is_of_one_job = wanted.names.len() == 1;
+    let is_of_one_job = wanted.jobs.names.len() == 1;
 
     let (mut entries, mut summary, mut has_any) = (Vec::new(), None, false);
     let unreadable = past::visit(&survey, since, |job| {

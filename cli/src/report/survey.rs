@@ -3,7 +3,7 @@
 use glob::Pattern;
 use joblock::{Error, Options, State, Status, Timestamp, host};
 
-use crate::args::{Jobs, Matching};
+use crate::args::{Jobs, Matching, MatchingJobs};
 use crate::exit::OWN_ERROR;
 use crate::output::messages::say;
 
@@ -33,6 +33,10 @@ pub struct Survey {
 impl Survey {
     pub fn of(jobs: &Jobs) -> joblock::Result<Self> {
         Self::take(&jobs.names, &jobs.limits.add_to(jobs.place.options()))
+    }
+
+    pub fn of_matching(jobs: &MatchingJobs) -> joblock::Result<Self> {
+        Ok(Self::take(&jobs.names, &jobs.place.options())?.narrowed(&jobs.matching))
     }
 
     pub fn take(names: &[String], options: &Options) -> joblock::Result<Self> {

@@ -46,8 +46,7 @@ pub fn report(wanted: &Report) -> Exit {
         return Err("the report is a page of HTML: give --output FILE, and open that".into());
     }
     let zone = Zone::of_process()?;
-    let mut survey =
-        Survey::take(&wanted.names, &wanted.place.options())?.narrowed(&wanted.matching);
+    let mut survey = Survey::of_matching(&wanted.jobs)?;
     let now = survey.now();
     let window = Window::new(wanted.since.at(now)?, now, zone);
 
