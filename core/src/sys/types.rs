@@ -50,7 +50,7 @@ pub enum FileSystem {
 pub enum Marking {
     Set,
     /// Somebody else has a mark too: a holder whose file was deleted or replaced.
-    Contested,
+    RivalFound,
     /// The file's lock alone decides.
     Failed(std::io::Error),
     /// Likewise, on a platform without marks.

@@ -446,7 +446,7 @@ impl Carrier for FileHold {
         };
         let Some(file) = self.file.take() else { return false };
         let name = &self.place.file_name;
-        let bridged = matches!(bridge.mark(name, &file, false), Marking::Set | Marking::Contested);
+        let bridged = matches!(bridge.mark(name, &file, false), Marking::Set | Marking::RivalFound);
         drop(file);
         self.dir.close();
 

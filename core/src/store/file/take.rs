@@ -178,7 +178,7 @@ fn try_once(Opened { place, dir, file, .. }: &Opened, shared: bool) -> Result<Tr
             hazards::warn_of_no_mark(place, &cause);
             Ok(Try::Won { marked: false, links })
         }
-        Marking::Contested => {
+        Marking::RivalFound => {
             dir.unmark(&place.file_name, file);
             file.unlock();
             Ok(Try::Busy)

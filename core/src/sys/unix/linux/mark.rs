@@ -74,7 +74,7 @@ pub fn mark(directory: Option<&File>, name: &OsStr, shared: bool) -> Marking {
     let set = bytes.set(F_RDLCK, ours);
     // An earlier holder's mark counts even if ours could not be set.
     match (set, bytes.other(rivals)) {
-        (_, Ok(rival)) if rival.is_mark() => Marking::Contested,
+        (_, Ok(rival)) if rival.is_mark() => Marking::RivalFound,
         (Err(cause), _) | (_, Err(cause)) => Marking::Failed(cause),
         (Ok(()), Ok(Probe::Unmarked)) => Marking::Set,
         (Ok(()), Ok(_)) => Marking::Failed(io::Error::other("another program has locked it")),
