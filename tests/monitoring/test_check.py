@@ -109,6 +109,27 @@ def test_a_held_job_whose_record_has_gone_is_not_ok(ask, directory, names, loss)
     assert "\njoblock_unreadable_records 1\n" in ask("metrics", *names).stdout
 
 
+def test_a_slot_whose_lock_file_has_gone_is_not_ok(ask, directory):
+    first, _ = (C.hold("job", store=directory, slots=2) for _ in range(2))
+    first.finish()
+    (directory / "job%232.lock").unlink()
+    result = ask("check", "job")
+    assert (result.returncode, "its record has gone" in result.stdout) == (3, True), result
+    assert "not forgotten" in ask("forget", "job").stderr
+
+
+def test_a_job_whose_record_was_overwritten_is_not_ok(ask, directory):
+    for name in ("job", "other"):
+        assert SHELL.runs(name, store=directory)
+    for name in ("job", "another-program"):
+        (directory / f"{name}.lock").write_text("locked by the deploy")
+    result = ask("check")
+    assert (result.returncode, "job.lock: it holds data" in result.stdout) == (3, True), result
+    assert "another-program" not in result.stdout
+    (directory / "job.lock").write_text("")
+    assert ask("check").returncode == 0
+
+
 def test_slots_are_one_job(store):
     def ask(verb):
         return joblock(verb, "job", "--store", store).stdout

@@ -1,6 +1,6 @@
 //! Finding a job's slots.
 
-use crate::model::look::Look;
+use crate::model::look::{Holder, Look};
 use crate::model::name::{self, MOST_SLOTS};
 use crate::model::status::slots::unite;
 use crate::store::Session;
@@ -71,7 +71,8 @@ fn is_one_lock(options: &Options) -> bool {
 fn others(session: &mut dyn Session, name: &str, is_wanted: fn(&Look) -> bool) -> Result<Slots> {
     let names: Vec<_> = (2..=MOST_SLOTS).map(|slot| name::of_slot(name, slot)).collect();
     let looks = session.look(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
-    let is_shown = |look: &Look| is_wanted(look) || look.content.is_damaged();
+    let is_shown =
+        |look: &Look| is_wanted(look) || look.content.is_damaged() || look.holder == Holder::Erased;
     Ok((2..).zip(looks).filter(|(_, look)| look.as_ref().map_or(true, is_shown)).collect())
 }
 

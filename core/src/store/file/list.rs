@@ -30,7 +30,13 @@ pub fn all(directory: &Path, each: Visitor) -> Result<()> {
     for file_name in &lock_files {
         let place = Place::new(directory, file_name.clone());
         let has_note = |kind| others.contains(&notes::file(&dir, &place, kind).name);
+        let has_history = || others.contains(&logs::files(&dir, &place)[0].name);
         match Sighting::take(&dir, &place) {
+            // It was a job's, and none of that job's runs can be recorded now.
+            Ok(Sighting { content: Content::Foreign, .. }) if has_history() => {
+                let cause = "it holds data that is not a record: empty it, or move it away";
+                each(Err(Error::store("read", place.path.display(), cause)));
+            }
             Ok(Sighting {
                 content: content @ (Content::Blank | Content::Foreign), probe, ..
             }) if !probe.is_mark() && !LISTED_FOR.into_iter().any(has_note) => {
