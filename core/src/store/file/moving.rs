@@ -239,7 +239,6 @@ fn copy(
             || matches!(side.presence(), Presence::Absent);
         if let Some(content) = old.read_own(&side.name)?.filter(|_| is_wanted) {
             side.replace(&content)?;
-            side.write(|file| file.writable()?.sync_data())?;
         }
     }
     let write_record = || {

@@ -86,15 +86,21 @@ impl<'a> SideFile<'a> {
         }
     }
 
-    /// Writes a new file and renames it, so that a kill leaves the old content or the new.
+    /// Writes a new file and renames it, so that a kill or a power cut leaves the old content or
+    /// the new.
     pub fn replace(&self, content: &[u8]) -> Result<()> {
         let new = self.with_suffix(".new");
-        new.write(|file| fill(file.writable()?, content))?;
+        new.write(|file| {
+            fill(file.writable()?, content)?;
+            file.writable()?.sync_data()
+        })?;
         std::fs::rename(new.place().path, self.place().path).map_err(|it| self.error("replace", it))
     }
 
-    /// Where the directory does not allow that, the file is left empty.
+    /// Removes the file, and any copy that a kill has left. Where the directory does not allow that,
+    /// the file is left empty.
     pub fn remove(&self) -> Result<()> {
+        let _ = std::fs::remove_file(self.with_suffix(".new").place().path);
         if matches!(self.presence(), Presence::Absent) {
             return Ok(());
         }
