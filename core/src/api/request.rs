@@ -203,6 +203,7 @@ pub(super) fn take_over(entry: &Arc<Entry>) -> Result<Option<Attempt<Lock>>> {
     }
     let mut acquisition = Acquisition::new(job, purpose)?;
     acquisition.is_threaded = scope.is_threaded();
+    acquisition.is_daemon = scope.is_process();
     acquisition.wait = PARENT_EXIT_TIME;
     Ok(Some(acquisition.run()?.map(keep)))
 }

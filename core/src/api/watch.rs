@@ -27,7 +27,7 @@ const LONGEST_EMPTY: Duration = Duration::from_hours(24);
 /// The jobs that somebody is to be told of.
 pub struct Watcher {
     store: Arc<dyn Store>,
-    /// None is all of the store's.
+    /// Empty means all of the store's jobs.
     names: Vec<String>,
     options: Options,
 }
