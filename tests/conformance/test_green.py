@@ -59,6 +59,16 @@ def test_a_run_that_cannot_start_is_recorded_and_uses_up_no_period(front, store)
     assert front.runs("job", store=store, once_per="1d")
 
 
+@pytest.mark.parametrize(("flags", "alerts"), [([], []), (["--ignore-pause"], ["failed"])])
+def test_that_is_recorded_in_a_pause_only_if_it_would_have_run(directory, flags, alerts):
+    assert SHELL.runs("job", store=directory)
+    assert joblock("pause", "job", "--store", directory).returncode == 0
+    line = ["run", "job", "--store", directory, "--once-per=1d", *flags, "--", "true"]
+    joblock(*line, env={"TZ": "Mars/Olympus"})
+    assert joblock("resume", "job", "--store", directory).returncode == 0
+    assert SHELL.status("job", store=directory)["alerts"] == alerts
+
+
 def test_a_clock_that_was_fast_makes_the_job_red(directory):
     assert C.runs("job", store=directory, once_per="1m", **when("01T06:00"))
     assert C.attempt("job", store=directory, once_per="1m", **when("01T00:05")).returncode == ERROR

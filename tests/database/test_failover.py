@@ -179,6 +179,19 @@ def test_a_stop_does_not_end_a_run_that_was_only_cut_off(database):
     assert database.sql("SELECT status FROM joblock_runs") == "running"
 
 
+@pytest.mark.parametrize("kind", ["postgres"])
+def test_forget_waits_for_a_run_that_was_cut_off(database):
+    holder = cut_off(database)
+    with Relay(database) as network:
+        line = [stage.command(), "forget", "job", "--store", network.url("sslmode=disable")]
+        forget = Process(line)
+        until(lambda: sum(b"pg_try_advisory_lock" in it for it in network.requests) > 2)
+        assert database.sql("SELECT status FROM joblock_runs") == "running"
+        holder.kill()
+        assert forget.wait() == 0
+    assert database.sql("SELECT status FROM joblock_runs") == "never"
+
+
 @pytest.mark.parametrize("elsewhere", ["host = 'web2'", "pid_space = 'a container'"])
 def test_a_crash_that_cannot_be_seen_from_here_is_waited_for_once(database, store, elsewhere):
     cut_off(database).kill()

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use crate::model::name;
+use crate::model::notes::Notes;
 use crate::store::{self, Store, Wanted};
 use crate::{Options, Result};
 
@@ -46,6 +49,11 @@ impl Job {
 
     pub fn name_of_slot(&self, slot: u32) -> &str {
         &self.wanted.names[slot as usize - 1]
+    }
+
+    /// Whether a pause refuses a run with these options.
+    pub fn is_paused(&self, notes: &Notes, now: Timestamp) -> bool {
+        !self.options.ignores_pause && notes.pause_at(self.name(), now).is_some()
     }
 
     /// Equal for two jobs when their first locks are the same.

@@ -33,7 +33,7 @@ fn write(job: &Job, slot: u32, error: &str, hold: &mut dyn Hold) -> Result<()> {
     let Some(previous) = loaded.record?.map(|record| record.unheld()) else { return Ok(()) };
     // A paused run would have been refused. And the record of a run that was cut off is what keeps
     // the next from starting beside it.
-    if loaded.notes.pause_at(job.name(), loaded.now).is_some() || hold.cut_off_run().is_some() {
+    if job.is_paused(&loaded.notes, loaded.now) || hold.cut_off_run().is_some() {
         return Ok(());
     }
     let skipped = loaded.notes.skipped_by(&previous);

@@ -18,7 +18,7 @@ const STARTING_TIME: Duration = Duration::from_millis(200);
 /// The refusal that a look gives reason for. A note that cannot be read gives none: that is left to
 /// be decided under the lock.
 pub fn reason_in(job: &Job, look: &Look, wanted: Option<&WantedPeriod>) -> Result<Option<Refusal>> {
-    if look.notes.pause_at(job.name(), look.now).is_some() && !job.options.ignores_pause {
+    if job.is_paused(&look.notes, look.now) {
         return Ok(Some(Refusal::Paused));
     }
     let (Some(wanted), Some(used)) = (wanted, &look.notes.period) else { return Ok(None) };

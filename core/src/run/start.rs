@@ -43,7 +43,7 @@ impl Starter<'_> {
         let decision = match purpose {
             Purpose::Start => self.start(None),
             Purpose::Resume { recorded, .. } => self.start(recorded.as_deref()),
-            Purpose::Maintain => Ok(Decision::Started(None)),
+            Purpose::Maintain => self.maintain(),
         };
         decision.map_err(|error| match error.kind() {
             // No work has started, so the lock might as well never have been taken.
@@ -114,6 +114,12 @@ impl Starter<'_> {
         Ok(Decision::Started(is_recorded.then(|| Box::new(Recorded { record, period, prunes }))))
     }
 
+    /// The record of a run that was cut off is all that keeps the next from starting beside it.
+    fn maintain(&mut self) -> Result<Decision> {
+        self.hold.load(&[])?;
+        Ok(if self.may_still_be_running() { Decision::Postponed } else { Decision::Started(None) })
+    }
+
     fn resume(&mut self, mut recorded: Recorded) -> Result<Decision> {
         recorded.record.pid = Some(std::process::id());
         match self.hold.save(&recorded.record) {
@@ -142,13 +148,12 @@ impl Starter<'_> {
     }
 
     fn is_paused(&self, notes: &Notes, now: jiff::Timestamp) -> Result<bool> {
-        if self.job.options.ignores_pause {
-            return Ok(false);
-        }
-        if notes.pause_at(self.job.name(), now).is_some() {
+        if self.job.is_paused(notes, now) {
             return Ok(true);
         }
-        if let Some(error) = notes.error_among(&NoteKind::PAUSES) {
+        if let Some(error) = notes.error_among(&NoteKind::PAUSES)
+            && !self.job.options.ignores_pause
+        {
             self.fail_closed(error.clone(), "it may be paused")?;
         }
         Ok(false)
@@ -157,7 +162,7 @@ impl Starter<'_> {
     /// The pauses could be read a moment ago, so an error now is not worth losing the run for.
     fn has_been_paused(&mut self) -> Result<bool> {
         let (now, notes) = self.hold.confirm(&NoteKind::PAUSES)?;
-        Ok(notes.pause_at(self.job.name(), now).is_some() && !self.job.options.ignores_pause)
+        Ok(self.job.is_paused(&notes, now))
     }
 
     fn is_too_soon(
