@@ -14,6 +14,8 @@ for binary; do
 done
 cp LICENSE-APACHE LICENSE-MIT ${THIRD_PARTY_LICENSES:+"$THIRD_PARTY_LICENSES"} "$package"
 cp docs/node.md "$package/README.md"
+# The README links to the rest of the manual.
+cp -R docs/*.md docs/guides "$package"
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 node --print '
     const { devDependencies, prettier, ...manifest } = require("./bindings-node/package.json");
