@@ -1,5 +1,7 @@
 """A store with the data that 0.2 left in it. tests/fixtures/0.2/README.md describes the jobs."""
 
+from __future__ import annotations
+
 import json
 import re
 import subprocess

@@ -25,13 +25,17 @@ def test_it_runs_in_an_empty_root(sh, native):
     assert "complete" in sh("chroot root /joblock status job --store /locks")
 
 
-def test_the_commands_tests(sh, suite, native):
+@pytest.fixture
+def static(sh, dist, native, monkeypatch):
     sh('cp "$RELEASE/joblock-$ARCH-linux" dist/bin/joblock')
+    monkeypatch.setenv("JOBLOCK_TEST_STATIC", "1")
+
+
+def test_the_commands_tests(suite, static):
     suite("tests/command tests/monitoring")
 
 
-def test_conformance(sh, suite, native):
-    sh('cp "$RELEASE/joblock-$ARCH-linux" dist/bin/joblock')
+def test_conformance(suite, static):
     suite("tests/conformance -k shell")
 
 

@@ -28,7 +28,7 @@ def test_what_is_in_them_runs(sh, architecture):
     assert sh("$EMULATE usr/bin/joblock run rotate -- printenv JOBLOCK_RUN") == "3\n"
     for package in sh("ls usr/share/doc").split():
         assert "rustls" in sh(f"zcat usr/share/doc/{package}/THIRD-PARTY-LICENSES.gz")
-        assert "# Changelog" in sh(f"zcat usr/share/doc/{package}/CHANGELOG.md.gz")
+        assert "# Changelog" in sh(f"zcat usr/share/doc/{package}/changelog.gz")
     for library in sh("find usr -type f -name '*.so*'").split():
         # Its exit handlers must outlive `dlclose`, and it must unwind as `pthread_exit` does.
         entries = sh(f"readelf --dynamic {library}")
