@@ -106,7 +106,8 @@ def scratch():
     directory = stage.open_directory()
     with process.ending_all_started():
         yield directory
-    shutil.rmtree(directory)
+    # A hook is in a process group of its own, so it may still be writing here.
+    process.until(lambda: shutil.rmtree(directory, ignore_errors=True) or not directory.exists())
 
 
 @pytest.fixture

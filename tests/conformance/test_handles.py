@@ -75,7 +75,7 @@ def test_a_checkpoint_does_not_forgive_this_runs_failure(directory):
 @pytest.mark.parametrize("kind", SERVERS)
 def test_a_checkpoint_does_nothing_once_the_lock_is_lost(new_database, kind):
     database = new_database(kind)
-    loser = C.hold("job", store=database.url())
+    loser = C.hold("job", store=database.url("failover_after=6"))
     database.kill_sessions()
     C.hold("job", store=database.url(), wait=60)
     before = C.status("job", store=database.url())

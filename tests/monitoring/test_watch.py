@@ -280,9 +280,10 @@ def test_a_pass_that_is_killed_in_mid_delivery_loses_nothing(store, scratch):
 @pytest.mark.slow
 def test_a_pass_that_is_stuck_does_not_silence_the_others(watch, directory, scratch):
     fail(directory)
-    _, delivery = stuck_in_delivery(watch, scratch)
+    stuck, delivery = stuck_in_delivery(watch, scratch)
     assert watch(env=at("2100-01-01")) == [f"{directory} unreadable raised"]
     assert "is stuck" in watch.text
+    stuck.kill()
     os.kill(delivery, signal.SIGKILL)
 
 
