@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.compiles, pytest.mark.timeout(1800)]
 
 
 def test_cargo_install(sh):

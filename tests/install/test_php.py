@@ -8,7 +8,7 @@ import pytest
 
 from harness import stage
 
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.compiles, pytest.mark.timeout(1800)]
 MANIFEST = json.loads((stage.ROOT / "composer.json").read_text())["php-ext"]
 
 

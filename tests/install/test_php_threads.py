@@ -11,7 +11,7 @@ from harness.files import record
 from harness.fronts import SHELL
 from harness.process import Process, is_alive, until
 
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.compiles, pytest.mark.timeout(1800)]
 PHP = stage.ROOT / "build/php-8.2-zts"
 EXTENSION = stage.ROOT / "build/joblock-zts.so"
 

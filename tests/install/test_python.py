@@ -20,9 +20,11 @@ SOURCES = {
 }
 
 
-@pytest.mark.parametrize("install", SOURCES.values(), ids=SOURCES)
-def test_pip_install(sh, scratch, install):
-    sh(f'"$TOOLS" -m venv venv; {install}', TOOLS=sys.executable)
+@pytest.mark.parametrize(
+    "source", ["wheel", *(pytest.param(it, marks=pytest.mark.compiles) for it in ("sdist", "git"))]
+)
+def test_pip_install(sh, scratch, source):
+    sh(f'"$TOOLS" -m venv venv; {SOURCES[source]}', TOOLS=sys.executable)
     job = "import joblock; print(joblock.with_lock('job', lambda: 'ran'))"
     assert sh(f'venv/bin/python -c "{job}"') == "ran\n"
     assert sh("venv/bin/joblock run job -- printenv JOBLOCK_RUN") == "2\n"
