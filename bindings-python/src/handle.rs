@@ -2,6 +2,7 @@
 
 use joblock::host::{self, Outcome};
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
 use crate::answer::{Answer, call, run};
 
@@ -45,7 +46,9 @@ impl Handle {
 
 /// The run of this job that is this task's own, or that of one that started it.
 #[pyfunction]
-pub fn current(py: Python, name: &[u8], lineage: Vec<u64>) -> Answer<Option<Handle>> {
+pub fn current(py: Python, name: &[u8], lineage: &Bound<PyList>) -> Answer<Option<Handle>> {
+    // To take a `Vec` would make a Python iterator, and so could start the collector.
+    let lineage: Vec<u64> = lineage.iter().filter_map(|task| task.extract().ok()).collect();
     call(py, || Ok(host::current_in(host::name_from_bytes(name)?, &lineage).map(Handle)))
 }
 

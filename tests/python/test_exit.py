@@ -77,6 +77,14 @@ def test_no_python_code_runs_inside_a_native_call(script, directory):
         from joblock import _native
 
         inside, called, intruders = [], set(), set()
+        kept = []
+        def prime():
+            # Python packs the arguments before Rust is entered, and spare tuples serve for that.
+            spares = [(0,) * size for size in range(1, 9)]
+            del spares
+            while gc.get_count()[0] < 1:
+                kept.append(set())
+
         def watch(frame, event, function):
             if event == "call" and inside:
                 intruders.add((inside[-1], frame.f_code.co_name))
@@ -86,6 +94,7 @@ def test_no_python_code_runs_inside_a_native_call(script, directory):
                 if _native.__name__ in modules and event == "c_call":
                     inside.append(function.__name__)
                     called.add(function.__name__)
+                    prime()
                 elif _native.__name__ in modules:
                     inside.pop()
 
