@@ -8,13 +8,15 @@ from harness import stage
 
 pytestmark = pytest.mark.timeout(1800)
 
+# An sdist's files have old dates, with which Cargo would take its last build of them for fresh.
 SOURCES = {
     "wheel": 'venv/bin/pip install "$ROOT"/dist/joblock-*.whl',
     "sdist": """
         git clone -q "$ROOT" clone
         "$TOOLS" -m build --sdist --outdir . clone
         rm -r clone
-        venv/bin/pip install --no-cache-dir joblock-*.tar.gz
+        tar --touch -xf joblock-*.tar.gz
+        venv/bin/pip install --no-cache-dir ./joblock-*/
     """,
     "git": 'venv/bin/pip install --no-cache-dir "git+file://$ROOT"',
 }

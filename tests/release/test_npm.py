@@ -5,9 +5,11 @@ import re
 
 import pytest
 
+from harness import stage
+
 pytestmark = pytest.mark.timeout(3600)
 JOB = "require('joblock').withLock('job', () => 'ran').then(console.log)"
-ARCHITECTURES = {"x86_64": ("x64", "linux-64"), "aarch64": ("arm64", "linux-aarch64")}
+ARCHITECTURES = {"x86_64": ("x64", "amd64"), "aarch64": ("arm64", "arm64")}
 
 
 @pytest.fixture
@@ -33,12 +35,18 @@ def test_it_needs_no_newer_glibc_than_2_17(sh, prebuilds, architecture):
     assert max(map(int, versions)) <= 17
 
 
-def test_it_runs_under_emulation(sh, conda, prebuilds, architecture):
+def test_it_runs_under_emulation(sh, prebuilds, architecture):
     if architecture == platform.machine():
         pytest.skip("it has run natively")
-    packages = f"--platform {ARCHITECTURES[architecture][1]} nodejs"
-    node = conda(f"node-{architecture}", packages) / "bin/node"
-    assert sh(f'$EMULATE {node} -e "{JOB}"') == "ran\n"
+    root = stage.ROOT / f"build/release/node-{architecture}"
+    if not (root / "ready").exists():
+        options = f"--download-only --arch={ARCHITECTURES[architecture][1]} --variant=minbase"
+        sh(f"""
+            debootstrap {options} --include=nodejs trixie {root}; cd {root}
+            for package in var/cache/apt/archives/*.deb; do dpkg-deb --extract $package .; done
+            touch ready
+        """)
+    assert sh(f'qemu-$ARCH-static -L {root} {root}/usr/bin/node -e "{JOB}"') == "ran\n"
 
 
 def test_musl_has_all_that_the_addon_needs(sh, prebuilds, native):

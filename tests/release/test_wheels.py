@@ -38,7 +38,9 @@ def test_pythons_tests(sh, conda, suite, scratch, native, name, package):
 
 def test_free_threaded_python_builds_the_sdist(sh, conda, suite, scratch):
     sh(f"{conda('python-free-threaded', 'python-freethreading')}/bin/python -m venv venv")
-    sh('rm dist/*.whl; venv/bin/pip wheel --no-cache-dir -w dist "$RELEASE"/joblock-*.tar.gz')
+    # With the archive's old dates, Cargo would take its last build of these files for fresh.
+    sh('tar --touch -xf "$RELEASE"/joblock-*.tar.gz')
+    sh("rm dist/*.whl; venv/bin/pip wheel --no-cache-dir -w dist ./joblock-*/")
     sh(f"venv/bin/pip install --quiet dist/*.whl {TEST_TOOLS}")
     assert sh("venv/bin/python -c 'import joblock, sys; print(sys._is_gil_enabled())'") == "False\n"
     assert sh("venv/bin/joblock run job -- echo ran") == "ran\n"
