@@ -34,12 +34,10 @@ impl Request {
     pub(crate) fn for_job(job: Job, scope: Scope) -> Result<Self> {
         // Once the options are good in themselves, what is left to go wrong is the zone or the clock.
         job.options.check_values()?;
-        let acquisition = Acquisition::new(job.clone(), Purpose::Start);
+        let acquisition = acquisition_for(scope, job.clone(), Purpose::Start);
         let mut acquisition =
             acquisition.inspect_err(|it| own_error::record_anew(&job, &it.to_string()))?;
         acquisition.check_refusal = own_wrapper::check_refusal;
-        acquisition.is_threaded = scope.is_threaded();
-        acquisition.is_daemon = scope.is_process();
         Ok(Self { acquisition, loan: None, scope, has_tried: false })
     }
 
@@ -201,11 +199,16 @@ pub(super) fn take_over(entry: &Arc<Entry>) -> Result<Option<Attempt<Lock>>> {
         request.set_wait(PARENT_EXIT_TIME);
         return request.run().map(Some);
     }
+    let mut acquisition = acquisition_for(scope, job, purpose)?;
+    acquisition.wait = PARENT_EXIT_TIME;
+    Ok(Some(acquisition.run()?.map(keep)))
+}
+
+fn acquisition_for(scope: Scope, job: Job, purpose: Purpose) -> Result<Acquisition> {
     let mut acquisition = Acquisition::new(job, purpose)?;
     acquisition.is_threaded = scope.is_threaded();
     acquisition.is_daemon = scope.is_process();
-    acquisition.wait = PARENT_EXIT_TIME;
-    Ok(Some(acquisition.run()?.map(keep)))
+    Ok(acquisition)
 }
 
 fn register(mut run: Run, job: Job, scope: Scope, lender: Option<Token>) -> Lock {
