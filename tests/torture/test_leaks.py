@@ -1,15 +1,22 @@
-"""Descriptors and memory stay flat, on the failing and the busy paths too."""
+"""Descriptors and memory stay flat, on the failing and the busy paths too.
+
+Memory is the bytes in use. The resident size would not do: V8 takes pages by the megabyte, at
+times of its own choosing, and the kernel takes back those of files.
+"""
 
 import os
-from pathlib import Path
+import socket
+import subprocess
 
 import pytest
 
 from harness import stage
 from harness.process import Process
 
+# Each program makes as many runs as a line asks for. It answers with the bytes that it uses
+# outside malloc's heap, which the meter counts.
 PYTHON = """
-import sys, joblock
+import gc, sys, joblock
 def fail():
     raise ValueError("x" * 100)
 for line in sys.stdin:
@@ -22,7 +29,8 @@ for line in sys.stdin:
         with joblock.lock("job", stalled_after=5) as run:
             run.fail("no")
         joblock.with_lock("job", lambda: joblock.with_lock("job", list, on_busy=repr))
-    print("done", flush=True)
+    gc.collect()
+    print(0, flush=True)
 """
 PHP = r"""
 while ($line = fgets(STDIN)) {
@@ -37,7 +45,8 @@ while ($line = fgets(STDIN)) {
         unset($lock);
         Joblock\with_lock('job', fn () => Joblock\with_lock('job', 'time', fn ($held) => $held));
     }
-    echo "done\n";
+    gc_collect_cycles();
+    echo "0\n";
 }
 """
 NODE = """
@@ -49,17 +58,32 @@ require('node:readline').createInterface({ input: process.stdin }).on('line', as
         await withLock('job', (run) => run.fail('no'), { stalledAfter: 5 });
         await withLock('job', () => withLock('job', Date, { onBusy: String }));
     }
-    gc();
-    console.log('done');
+    // An addon's objects are freed on the turn after they are collected.
+    for (let turn = 0; turn < 2; turn++) {
+        gc();
+        await new Promise(setImmediate);
+    }
+    console.log(require('node:v8').getHeapStatistics().used_heap_size);
 });
 """
-# V8's compilers take some 10 MB, on threads and at times of their own choosing.
-STEADY_V8 = ["--jitless", "--expose-gc", "--max-semi-space-size=1"]
+# Compiled code would count as growth, and so would a collection that is still under way.
+STEADY_V8 = ["--jitless", "--single-threaded", "--expose-gc"]
+THROUGH_MALLOC = {"PYTHONMALLOC": "malloc", "USE_ZEND_ALLOC": "0"}
+# What glibc's cache of freed blocks holds would count as in use.
+NO_CACHE = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+
+
+@pytest.fixture
+def meter(scratch):
+    source, library = stage.ROOT / "tests/c/heap_meter.c", scratch / "heap_meter.so"
+    flags = [*stage.C_FLAGS, "-shared", "-fPIC", "-pthread"]
+    subprocess.run(["cc", *flags, source, "-o", library], check=True)
+    return library
 
 
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("language", ["python", "php", "node"])
-def test_nothing_grows(language, directory, long):
+def test_nothing_grows(language, directory, meter, long):
     if language == "node" and not stage.npm_tarball():
         pytest.skip("needs `make node`")
     line = {
@@ -67,22 +91,30 @@ def test_nothing_grows(language, directory, long):
         "php": [*stage.php(), "-r", PHP],
         "node": [*stage.node(), *STEADY_V8, "-e", NODE],
     }[language]
-    # Each thread that happens to take a run would otherwise grow a heap of its own.
-    environment = {"JOBLOCK_STORE": directory, "MALLOC_ARENA_MAX": "1"}
-    process = Process(line, env=environment, cwd=stage.stage())
+    ours, theirs = socket.socketpair()
+    metered = {"LD_PRELOAD": meter, "HEAP_METER": theirs.fileno(), **THROUGH_MALLOC, **NO_CACHE}
+    environment = {"JOBLOCK_STORE": directory, **metered}
+    with theirs:
+        process = Process(line, env=environment, cwd=stage.stage(), pass_fds=[theirs.fileno()])
+
+    def use_after(runs):
+        outside_malloc = process.ask(runs)
+        assert outside_malloc, process.errors
+        ours.sendall(b"?")
+        kilobytes = (int(ours.recv(32)) + int(outside_malloc)) // 1024
+        return len(os.listdir(f"/proc/{process.pid}/fd")), kilobytes
+
+    def least_use_after(batches):
+        """Garbage raises one reading, and a leak raises them all."""
+        for _ in range(batches):
+            use_after(size)
+        return min(use_after(4) for _ in range(5))
 
     # Each of Node's runs goes to another thread and back, twice.
     size = 2_000 if language == "node" else 10_000
-
-    def after(batches):
-        for _ in range(batches):
-            assert process.ask(size) == "done", process.errors
-        kilobytes = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * 4
-        return len(os.listdir(f"/proc/{process.pid}/fd")), kilobytes
-
-    batches = 100 if long else 2
-    warm, later = after(2 if language == "node" else 1), after(batches)
+    batches = 100 if long else 3
+    with ours:
+        warm, later = least_use_after(1), least_use_after(batches)
     print(f"\n{language}: descriptors and KiB {warm}, then {later} after {batches * size:,}")
     assert later[0] == warm[0]
-    # V8 does not hand all that it has collected back to the system.
-    assert later[1] - warm[1] < (2048 if language == "node" else 256)
+    assert later[1] - warm[1] < (512 if language == "node" else 64)
