@@ -134,6 +134,16 @@ def test_deleting_the_lock_file_gives_no_period_back(directory):
     assert not C.runs("job", **minutely(directory))
 
 
+def test_deleting_the_lock_file_brings_no_retry_back(directory):
+    foresee = ["foresee", "job", "--store", directory, "--once-per", MINUTE, "--at", NOON]
+    C.hold("job", **minutely(directory)).finish("exit 4")
+    assert joblock(*foresee, "--retry-failed").stdout == ""
+    assert C.runs("job", store=directory)
+    (directory / "job.lock").unlink()
+    assert "period" in joblock(*foresee, "--retry-failed").stdout
+    assert_refused(C, "too_soon", **minutely(directory, retry_failed=1))
+
+
 def test_retry_failed(front, directory):
     front.hold("job", **minutely(directory)).finish("exit 4")
     assert not front.runs("job", **minutely(directory))

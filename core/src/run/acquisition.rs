@@ -196,7 +196,7 @@ impl Acquisition {
             return Ok(None);
         }
         let Ok(look) = session.look_at(self.job.name()) else { return Ok(None) };
-        Ok(refusal::reason_in(&self.job, &look, self.period.as_ref())?
+        Ok(refusal::reason_in(&self.job, &look, self.period.as_ref(), session)?
             .map(|refusal| (refusal, look)))
     }
 
@@ -266,8 +266,8 @@ impl Acquisition {
         let is_new_run = matches!(self.purpose, Purpose::Start);
         // A pause and a period come before busy.
         if refusal == Refusal::Busy && is_new_run {
-            refusal =
-                refusal::reason_in(&self.job, &look, self.period.as_ref())?.unwrap_or(refusal);
+            refusal = refusal::reason_in(&self.job, &look, self.period.as_ref(), session)?
+                .unwrap_or(refusal);
         }
         if may_wait && refusal != Refusal::TooSoon {
             return Ok(None);

@@ -16,8 +16,8 @@ pub fn foresee(job: &Job) -> Result<Option<Status>> {
     // The holder may be one that a shared run can join.
     let is_busy = !job.wanted.shared && looks.iter().all(|look| look.holder.exists());
     let look = looks.swap_remove(0);
-    let reason =
-        refusal::reason_in(job, &look, period.as_ref())?.or(is_busy.then_some(Refusal::Busy));
+    let reason = refusal::reason_in(job, &look, period.as_ref(), &mut *session)?
+        .or(is_busy.then_some(Refusal::Busy));
     let would_wait = !job.options.wait_limit().is_zero();
     match reason {
         None => Ok(None),

@@ -6,9 +6,9 @@ use super::job::Job;
 use super::stall;
 use crate::model::look::{Holder, Look};
 use crate::model::notes::Tally;
-use crate::model::used_period::WantedPeriod;
+use crate::model::used_period::{UsedPeriod, WantedPeriod};
 use crate::store::Session;
-use crate::{Alert, Record, Refusal, Result, Status};
+use crate::{Alert, Record, Refusal, Result, State, Status};
 
 /// How long a refused `once_per` run gives the winner to store its period.
 const PERIOD_TIME: Duration = Duration::from_secs(1);
@@ -17,16 +17,40 @@ const STARTING_TIME: Duration = Duration::from_millis(200);
 
 /// The refusal that a look gives reason for. A note that cannot be read gives none: that is left to
 /// be decided under the lock.
-pub fn reason_in(job: &Job, look: &Look, wanted: Option<&WantedPeriod>) -> Result<Option<Refusal>> {
+pub fn reason_in(
+    job: &Job,
+    look: &Look,
+    wanted: Option<&WantedPeriod>,
+    session: &mut dyn Session,
+) -> Result<Option<Refusal>> {
     if job.is_paused(&look.notes, look.now) {
         return Ok(Some(Refusal::Paused));
     }
     let (Some(wanted), Some(used)) = (wanted, &look.notes.period) else { return Ok(None) };
     let latest = look.content.record().cloned().unwrap_or_default();
     let latest = if look.holder == Holder::Recorded { latest } else { latest.unheld() };
-    let is_too_soon =
-        !wanted.is_implausible(used, look.now) && wanted.is_too_soon(&look.name, used, &latest)?;
+    let is_too_soon = !wanted.is_implausible(used, look.now)
+        && is_too_soon(&look.name, wanted, used, &latest, session)?;
     Ok(is_too_soon.then_some(Refusal::TooSoon))
+}
+
+/// Whether the wanted period has had its run. `latest` is the job's record.
+pub fn is_too_soon(
+    name: &str,
+    wanted: &WantedPeriod,
+    used: &UsedPeriod,
+    latest: &Record,
+    session: &mut dyn Session,
+) -> Result<bool> {
+    let is_too_soon = wanted.is_too_soon(name, used, latest)?;
+    let is_record_whole = latest.first_started.is_some() && latest.first_started <= used.started;
+    if is_too_soon || is_record_whole || !wanted.includes(used.at) {
+        return Ok(is_too_soon);
+    }
+    // This is a retry, but a record that was deleted may have had a success that ended the retries.
+    let success = session.history(name)?.into_iter().find(|run| run.status == State::Complete);
+    let last_success = latest.last_success.max(success.and_then(|run| run.finished));
+    wanted.is_too_soon(name, used, &Record { last_success, ..latest.clone() })
 }
 
 /// How long to go on trying, for the sake of a better answer than this look would give. Until the

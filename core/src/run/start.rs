@@ -5,12 +5,13 @@ use std::time::Duration;
 use super::cut_off::Sightings;
 use super::declaration;
 use super::job::Job;
+use super::refusal;
 use super::state::{Purpose, Recorded};
 use crate::model::declaration::GivenSchedule;
 use crate::model::limits::Limits;
 use crate::model::notes::{NoteKind, Notes, Tally};
 use crate::model::options::spelling::spelled;
-use crate::model::used_period::{UsedPeriod, WantedPeriod};
+use crate::model::used_period::WantedPeriod;
 use crate::model::{format1, history};
 use crate::store::{Hold, Loaded, Session, Start};
 use crate::text::format_time;
@@ -185,27 +186,11 @@ impl Starter<'_> {
                 Ok(false)
             }
             Some(used) => {
-                let last_success = latest.last_success.max(self.success_in_history(used, latest)?);
-                wanted.is_too_soon(self.name(), used, &Record { last_success, ..latest.clone() })
+                let name = self.job.name_of_slot(self.slot);
+                refusal::is_too_soon(name, wanted, used, latest, self.session)
             }
             None => Ok(false),
         }
-    }
-
-    /// A record that was deleted after the period's run has forgotten a success that ended its retries.
-    fn success_in_history(
-        &mut self,
-        used: &UsedPeriod,
-        latest: &Record,
-    ) -> Result<Option<jiff::Timestamp>> {
-        let is_record_whole =
-            latest.first_started.is_some() && latest.first_started <= used.started;
-        if is_record_whole || !self.job.options.retries_failed() {
-            return Ok(None);
-        }
-        let runs = self.session.history(self.job.name_of_slot(self.slot))?;
-        let success = runs.into_iter().find(|run| run.status == State::Complete);
-        Ok(success.and_then(|run| run.finished))
     }
 
     fn may_still_be_running(&mut self) -> bool {
