@@ -1,5 +1,7 @@
 """Who can read a run's error."""
 
+import shutil
+
 import pytest
 
 from harness import stage
@@ -77,7 +79,10 @@ def test_a_closed_store_keeps_the_error_in_the_record(directory):
     assert "s3cret" in public_record(directory)["error"]
 
 
-def test_forget_drops_the_errors(directory):
+def test_forget_drops_the_errors_and_their_copies(directory):
     fail(directory, "s3cret")
+    # One is what a kill leaves in mid-pruning, and the other is an earlier user's.
+    for copy in ("new", "old"):
+        shutil.copy(directory / "job.lock.output", directory / f"job.lock.output.{copy}")
     joblock("forget", "job", "--store", directory)
     assert [file.name for file in directory.iterdir()] == ["job.lock"]

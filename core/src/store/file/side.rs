@@ -97,10 +97,12 @@ impl<'a> SideFile<'a> {
         std::fs::rename(new.place().path, self.place().path).map_err(|it| self.error("replace", it))
     }
 
-    /// Removes the file, and any copy that a kill has left. Where the directory does not allow that,
-    /// the file is left empty.
+    /// Removes the file, and any copy that a kill or a change of user has left. Where the directory
+    /// does not allow that, the file is left empty.
     pub fn remove(&self) -> Result<()> {
-        let _ = std::fs::remove_file(self.with_suffix(".new").place().path);
+        for suffix in [".new", ".old"] {
+            let _ = std::fs::remove_file(self.with_suffix(suffix).place().path);
+        }
         if matches!(self.presence(), Presence::Absent) {
             return Ok(());
         }
