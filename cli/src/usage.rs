@@ -23,7 +23,7 @@ pub fn parse(arguments: &[OsString]) -> Result<Command, i32> {
     match read(arguments) {
         Ok(Command::Run(mut run)) => {
             if run.per_host {
-                run.name = format!("{}@{}", run.name, host::host_name());
+                run.name = host::on_host(&run.name, host::host_name());
             }
             if let Some(line) = &run.line {
                 run.command = shell::command_for(line);

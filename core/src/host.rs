@@ -19,7 +19,9 @@ pub use crate::api::wrapped::WrappedJob;
 pub use crate::model::declaration::Gap;
 pub use crate::model::fields::{Field, Fields, fields};
 pub use crate::model::history::{FEWEST_KEPT_RUNS, Output};
-pub use crate::model::name::{check as check_name, name_from_bytes, of_file as name_of_file};
+pub use crate::model::name::{
+    check as check_name, name_from_bytes, of_file as name_of_file, on_host,
+};
 pub use crate::model::notes::{SOONEST_DEFAULT_STALL, Stop};
 pub use crate::model::options::spelling::spell_options_with;
 pub use crate::model::options::table::{OPTIONS, OptionKind, OptionSpec, Value, set_option};

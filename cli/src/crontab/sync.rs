@@ -171,7 +171,7 @@ fn place_of(call: &Call, entry: &Entry) -> Result<Place, &'static str> {
     let directory = &call.step.directory;
     let mut name = call.name().ok_or("the job has no name")?.to_owned();
     if call.flags.has("per-host") {
-        name = format!("{name}@{}", host::host_name());
+        name = host::on_host(&name, host::host_name());
     }
     let store = match call.value("store") {
         Some(store) if !store.contains([':', '~', '$']) => {

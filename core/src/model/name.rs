@@ -52,6 +52,16 @@ pub fn job_of(name: &str, slot: Option<u32>) -> &str {
     }
 }
 
+/// The job that `--per-host` makes of `name`.
+pub fn on_host(name: &str, host: &str) -> String {
+    format!("{name}@{host}")
+}
+
+/// The host in `job`, if it has the form of `name` on a host.
+pub fn host_in<'a>(job: &'a str, name: &str) -> Option<&'a str> {
+    job.strip_prefix(name)?.strip_prefix('@')
+}
+
 /// The name of the job's lock file.
 pub fn file_name(name: &str) -> String {
     let hazardous_start = name.starts_with('.') || is_dos_device(name);
