@@ -1,7 +1,6 @@
 """Every library has the same calls."""
 
 import json
-import os
 
 import pytest
 
@@ -33,15 +32,6 @@ def test_pausing_and_resuming_every_job(library, directory):
     assert SHELL.status("new", store=directory)["pause_reason"] == "deploy"
     assert [call(library, "resume_all", store=directory) for _ in "12"] == ["true\n", "false\n"]
     assert C.runs("new", store=directory)
-
-
-def test_a_pause_that_would_miss_each_hosts_job_is_an_error(library, directory):
-    joblock("declare", f"job@{os.uname().nodename}", "--schedule", "@daily", "--store", directory)
-    refused = library.attempt("job", how="pause", store=directory)
-    assert (refused.returncode, "a job of its own" in refused.stderr) == (ERROR, True)
-    assert C.runs("job", store=directory)
-    call(library, "pause", "job", store=directory)
-    assert not C.runs("job", store=directory)
 
 
 def test_forgetting_a_job_that_is_not_running(library, directory):

@@ -350,25 +350,6 @@ def test_one_slot_cannot_be_paused(store):
     assert (result.returncode, 'name "job"' in result.stderr) == (ERROR, True)
 
 
-@pytest.mark.parametrize("words", [["job", "--wait", "1s"], ["--all", "--except", "job"]])
-def test_a_job_of_each_host_is_not_paused_by_its_bare_name(store, words):
-    assert run(wrapper(store, "--per-host") + ["true"]).returncode == 0
-    result = joblock("pause", *words, "--store", store)
-    name = f"job@{os.uname().nodename}"
-    assert (result.returncode, f'such as "{name}"' in result.stderr) == (ERROR, True)
-    assert f'did you mean "{name}"?' in joblock("status", "job", "--store", store).stderr
-    assert [job["name"] for job in SHELL.statuses(store=store)] == [name]
-
-    assert joblock("pause", "--match", "job@*", "--store", store).returncode == 0
-    assert not C.runs(name, store=store)
-
-
-def test_a_name_that_only_looks_like_a_hosts_keeps_no_job_from_a_pause(store):
-    assert C.runs("job@example.com", store=store)
-    assert joblock("pause", "job", "--store", store).returncode == 0
-    assert not C.runs("job", store=store)
-
-
 def test_a_run_that_a_pause_refused_is_counted(store):
     assert joblock("pause", "--all", "--store", store).returncode == 0
     assert [C.attempt("job", store=store).returncode for _ in range(2)] == [BUSY, BUSY]

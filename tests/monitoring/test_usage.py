@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from harness.fronts import C
+from harness.fronts import C, joblock
 
 SHELL_CURE = "joblock run NAME -c 'LINE'"
 
@@ -104,3 +104,12 @@ def test_a_tip_is_only_for_a_slip(ask, line, tip):
     said = ask(*line.split()).stderr
     assert set(re.findall(r"--[\w-]+", said)) - {"--help", *line.split()} == {tip} - {None}, said
     assert ("tip:" in said) == bool(tip)
+
+
+def test_each_commands_help_opens_with_its_line_in_the_list():
+    for parent in ([], ["crontab"]):
+        listing = joblock(*parent, "--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+        summaries = dict(line.split(maxsplit=1) for line in listing.splitlines())
+        summaries.pop("help", None)
+        opening = {it: joblock(*parent, it, "--help").stdout.split("\n")[0] for it in summaries}
+        assert opening == summaries and len(opening) >= 3

@@ -7,8 +7,8 @@ use glob::Pattern;
 use jiff::{Timestamp, civil};
 use joblock::host::{Zone, parse_duration, parse_time};
 
-/// For a command that also has `names`. A pattern that the shell has expanded brings names with it,
-/// and so is refused.
+// For a command that also has `names`. A pattern that the shell has expanded brings names with it,
+// and so is refused. A doc comment here would become that command's help.
 #[derive(Args)]
 pub struct Matching {
     /// The jobs whose names match, as in 'backup-*'; may be repeated

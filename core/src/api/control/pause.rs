@@ -9,8 +9,6 @@ use jiff::Timestamp;
 
 use crate::api::{monitor, slots};
 use crate::model::clock::to_the_millisecond;
-use crate::model::content::Content;
-use crate::model::look::Look;
 use crate::model::notes::{AllPaused, Note, Paused};
 use crate::model::{json, name};
 use crate::store::Session;
@@ -108,7 +106,6 @@ pub fn pause(name: &str, pause: &Pause, options: &Options) -> Result<Vec<Status>
     let starting = pause.checked()?;
     let mut session = monitor::store(&[name], options)?.open()?;
     check_is_not_a_slot(&mut *session, name)?;
-    check_is_not_per_host(&mut *session, name)?;
     session.change_note(name, |_, now| Some(starting(now)))?;
     Ok(running(slots::statuses_of_all_held(&mut *session, name, options)?))
 }
@@ -121,7 +118,6 @@ pub fn pause_all(pause: &Pause, options: &Options) -> Result<Vec<Status>> {
     let mut session = monitor::store(&spared, options)?.open()?;
     for name in &spared {
         check_is_not_a_slot(&mut *session, name)?;
-        check_is_not_per_host(&mut *session, name)?;
     }
     session.change_note("", |_, now| Some(AllPaused(starting(now))))?;
     let mut holders = holders(&mut *session, options)?;
@@ -163,32 +159,6 @@ fn check_is_not_a_slot(session: &mut dyn Session, name: &str) -> Result<()> {
         )));
     }
     Ok(())
-}
-
-/// No run heeds the pause of a name that is only ever used with a host after it.
-fn check_is_not_per_host(session: &mut dyn Session, name: &str) -> Result<()> {
-    let is_unknown = |look: Look| {
-        look.content == Content::Blank && !look.holder.exists() && look.notes.declaration.is_none()
-    };
-    if !session.look_at(name).is_ok_and(is_unknown) {
-        return Ok(());
-    }
-    let is_per_host = |look: &Look| {
-        let last_host = look.content.record().and_then(|record| record.host.as_deref());
-        name::host_in(&look.name, name).is_some_and(|host| last_host.is_none_or(|it| it == host))
-    };
-    let mut example = None;
-    // A store that cannot be listed can still be paused.
-    let _ = session.list(&mut |look| {
-        if let Some(look) = look.ok().filter(is_per_host) {
-            example.get_or_insert(look.name);
-        }
-    });
-    let Some(example) = example else { return Ok(()) };
-    Err(Error::invalid(format_args!(
-        "there is no job \"{name}\": each host has a job of its own, such as \"{example}\". \
-         Name those"
-    )))
 }
 
 fn holders(session: &mut dyn Session, options: &Options) -> Result<Vec<Status>> {
