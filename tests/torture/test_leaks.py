@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 from harness import stage
-from harness.process import Process
+from harness.process import PATIENCE, Process
 
 # Each program makes as many runs as a line asks for. It answers with the bytes that it uses
 # outside malloc's heap, which the meter counts.
@@ -72,6 +72,8 @@ THROUGH_MALLOC = {"PYTHONMALLOC": "malloc", "USE_ZEND_ALLOC": "0"}
 # What glibc's cache of freed blocks holds would count as in use.
 NO_CACHE = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
+BATCH = 1_000
+
 
 @pytest.fixture
 def meter(scratch):
@@ -92,6 +94,7 @@ def test_nothing_grows(language, directory, meter, long):
         "node": [*stage.node(), *STEADY_V8, "-e", NODE],
     }[language]
     ours, theirs = socket.socketpair()
+    ours.settimeout(PATIENCE)
     metered = {"LD_PRELOAD": meter, "HEAP_METER": theirs.fileno(), **THROUGH_MALLOC, **NO_CACHE}
     environment = {"JOBLOCK_STORE": directory, **metered}
     with theirs:
@@ -104,17 +107,17 @@ def test_nothing_grows(language, directory, meter, long):
         kilobytes = (int(ours.recv(32)) + int(outside_malloc)) // 1024
         return len(os.listdir(f"/proc/{process.pid}/fd")), kilobytes
 
-    def least_use_after(batches):
+    def least_use_after(runs):
         """Garbage raises one reading, and a leak raises them all."""
-        for _ in range(batches):
-            use_after(size)
+        for _ in range(runs // BATCH):
+            use_after(BATCH)
         return min(use_after(4) for _ in range(5))
 
     # Each of Node's runs goes to another thread and back, twice.
-    size = 2_000 if language == "node" else 10_000
-    batches = 100 if long else 3
+    warm_up = 2_000 if language == "node" else 10_000
+    runs = warm_up * (100 if long else 3)
     with ours:
-        warm, later = least_use_after(1), least_use_after(batches)
-    print(f"\n{language}: descriptors and KiB {warm}, then {later} after {batches * size:,}")
+        warm, later = least_use_after(warm_up), least_use_after(runs)
+    print(f"\n{language}: descriptors and KiB {warm}, then {later} after {runs:,}")
     assert later[0] == warm[0]
     assert later[1] - warm[1] < (512 if language == "node" else 64)
