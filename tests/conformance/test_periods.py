@@ -144,6 +144,20 @@ def test_deleting_the_lock_file_brings_no_retry_back(directory):
     assert_refused(C, "too_soon", **minutely(directory, retry_failed=1))
 
 
+def test_a_history_that_cannot_be_read_lets_no_retry_past_the_lock(directory):
+    retry = minutely(directory, retry_failed=1)
+    C.hold("job", **retry).finish("exit 4")
+    (directory / "job.lock").unlink()
+    by_hand = C.hold("job", store=directory)
+    (directory / "job.lock.history").write_text("junk\n")
+    assert_refused(C, "busy", fail_open=1, **retry)
+    by_hand.finish("exit 4")
+
+    assert_error(C.attempt("job", **retry), "may have had its run")
+    C.hold("job", fail_open=1, **retry)
+    assert_refused(C, "busy", store=directory)
+
+
 def test_retry_failed(front, directory):
     front.hold("job", **minutely(directory)).finish("exit 4")
     assert not front.runs("job", **minutely(directory))

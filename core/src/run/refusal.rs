@@ -8,15 +8,15 @@ use crate::model::look::{Holder, Look};
 use crate::model::notes::Tally;
 use crate::model::used_period::{UsedPeriod, WantedPeriod};
 use crate::store::Session;
-use crate::{Alert, Record, Refusal, Result, State, Status};
+use crate::{Alert, PastRun, Record, Refusal, Result, State, Status};
 
 /// How long a refused `once_per` run gives the winner to store its period.
 const PERIOD_TIME: Duration = Duration::from_secs(1);
 /// On a loaded host, a winner may be kept from the CPU for this long.
 const STARTING_TIME: Duration = Duration::from_millis(200);
 
-/// The refusal that a look gives reason for. A note that cannot be read gives none: that is left to
-/// be decided under the lock.
+/// The refusal that a look gives reason for. What cannot be read gives none: that is left to be
+/// decided under the lock, since `fail_open` would take an error here as leave to run without it.
 pub fn reason_in(
     job: &Job,
     look: &Look,
@@ -29,18 +29,20 @@ pub fn reason_in(
     let (Some(wanted), Some(used)) = (wanted, &look.notes.period) else { return Ok(None) };
     let latest = look.content.record().cloned().unwrap_or_default();
     let latest = if look.holder == Holder::Recorded { latest } else { latest.unheld() };
+    let history = || Ok(session.history(&look.name).unwrap_or_default());
     let is_too_soon = !wanted.is_implausible(used, look.now)
-        && is_too_soon(&look.name, wanted, used, &latest, session)?;
+        && is_too_soon(&look.name, wanted, used, &latest, history)?;
     Ok(is_too_soon.then_some(Refusal::TooSoon))
 }
 
-/// Whether the wanted period has had its run. `latest` is the job's record.
+/// Whether the wanted period has had its run. `latest` is the job's record, and `history` reads its
+/// past runs.
 pub fn is_too_soon(
     name: &str,
     wanted: &WantedPeriod,
     used: &UsedPeriod,
     latest: &Record,
-    session: &mut dyn Session,
+    history: impl FnOnce() -> Result<Vec<PastRun>>,
 ) -> Result<bool> {
     let is_too_soon = wanted.is_too_soon(name, used, latest)?;
     let is_record_whole = latest.first_started.is_some() && latest.first_started <= used.started;
@@ -48,7 +50,7 @@ pub fn is_too_soon(
         return Ok(is_too_soon);
     }
     // This is a retry, but a record that was deleted may have had a success that ended the retries.
-    let success = session.history(name)?.into_iter().find(|run| run.status == State::Complete);
+    let success = history()?.into_iter().find(|run| run.status == State::Complete);
     let last_success = latest.last_success.max(success.and_then(|run| run.finished));
     wanted.is_too_soon(name, used, &Record { last_success, ..latest.clone() })
 }

@@ -18,6 +18,8 @@ use crate::text::format_time;
 use crate::warning::{warn, warn_if_terminal};
 use crate::{Error, ErrorKind, PastRun, Record, Refusal, Result, State, sys};
 
+const MAY_HAVE_RUN: &str = "it may have had its run in this period";
+
 pub enum Decision {
     /// With what was stored of the start, unless the run goes on unrecorded.
     Started(Option<Box<Recorded>>),
@@ -174,7 +176,7 @@ impl Starter<'_> {
     ) -> Result<bool> {
         let Some(wanted) = self.period else { return Ok(false) };
         if let Some(error) = notes.error_among(&[NoteKind::Period]) {
-            self.fail_closed(error.clone(), "it may have had its run in this period")?;
+            self.fail_closed(error.clone(), MAY_HAVE_RUN)?;
         }
         match &notes.period {
             Some(used) if wanted.is_implausible(used, now) => {
@@ -187,7 +189,11 @@ impl Starter<'_> {
             }
             Some(used) => {
                 let name = self.job.name_of_slot(self.slot);
-                refusal::is_too_soon(name, wanted, used, latest, self.session)
+                refusal::is_too_soon(name, wanted, used, latest, || {
+                    self.session
+                        .history(name)
+                        .or_else(|error| self.fail_closed(error, MAY_HAVE_RUN).map(|()| Vec::new()))
+                })
             }
             None => Ok(false),
         }
