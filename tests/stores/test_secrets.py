@@ -86,3 +86,13 @@ def test_forget_drops_the_errors_and_their_copies(directory):
         shutil.copy(directory / "job.lock.output", directory / f"job.lock.output.{copy}")
     joblock("forget", "job", "--store", directory)
     assert [file.name for file in directory.iterdir()] == ["job.lock"]
+
+
+def test_forget_leaves_what_a_person_has_put_there(directory):
+    fail(directory, "s3cret")
+    shutil.copy(directory / "job.lock.history", directory / "job.lock.history.old")
+    for copy in ("new", "old"):
+        (directory / f"job.lock.output.{copy}").write_text("mine\n")
+    joblock("forget", "job", "--store", directory)
+    left = sorted(file.name for file in directory.glob("job.lock.*"))
+    assert left == ["job.lock.history.old", "job.lock.output.new", "job.lock.output.old"]

@@ -100,8 +100,9 @@ impl<'a> SideFile<'a> {
     /// Removes the file, and any copy that a kill or a change of user has left. Where the directory
     /// does not allow that, the file is left empty.
     pub fn remove(&self) -> Result<()> {
-        for suffix in [".new", ".old"] {
-            let _ = std::fs::remove_file(self.with_suffix(suffix).place().path);
+        self.with_suffix(".new").remove_if_ours();
+        if self.is_private {
+            self.with_suffix(".old").remove_if_ours();
         }
         if matches!(self.presence(), Presence::Absent) {
             return Ok(());
@@ -109,6 +110,12 @@ impl<'a> SideFile<'a> {
         self.write(|file| fill(file.writable()?, &[]))?;
         let _ = std::fs::remove_file(self.place().path);
         Ok(())
+    }
+
+    fn remove_if_ours(&self) {
+        if self.read(read_whole).is_ok() {
+            let _ = std::fs::remove_file(self.place().path);
+        }
     }
 
     pub fn error(&self, action: &str, cause: io::Error) -> Error {
