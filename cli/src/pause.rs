@@ -1,5 +1,6 @@
 //! `joblock pause` and `joblock resume`.
 
+use std::collections::HashSet;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -18,18 +19,27 @@ const WHOSE_STORE: &str = "if the jobs are another user's, pause them as that us
 const NOT_HEEDED: &str = "either the pause is over already, or the directory is a sticky one such \
     as /tmp, where only root or the lock file's owner can pause a job";
 
-/// The jobs that the command is about, with patterns turned into names.
-struct Chosen<'a> {
+/// The jobs that the command is about, with patterns turned into names, and each host's job added.
+struct Chosen {
     names: Vec<String>,
     all: bool,
-    except: &'a [String],
+    except: Vec<String>,
 }
 
-impl<'a> Chosen<'a> {
+impl Chosen {
+    fn of(jobs: &NamedOrAll, except: &[String]) -> Result<Self, Box<dyn std::error::Error>> {
+        let with_hosts = |names: &[String]| match names {
+            [] => Ok(Vec::new()),
+            _ => host::with_hosts(&as_strs(names), &jobs.place.options()),
+        };
+        let names = with_hosts(&Self::names_in(jobs)?)?;
+        Ok(Self { names, all: jobs.all, except: with_hosts(except)? })
+    }
+
     /// A deploy must not go ahead on a pattern that has paused nothing, or may have left a job out.
-    fn of(jobs: &NamedOrAll, except: &'a [String]) -> Result<Self, Box<dyn std::error::Error>> {
+    fn names_in(jobs: &NamedOrAll) -> Result<Vec<String>, Box<dyn std::error::Error>> {
         if jobs.matching.patterns.is_empty() {
-            return Ok(Self { names: jobs.names.clone(), all: jobs.all, except });
+            return Ok(jobs.names.clone());
         }
         let mut survey = Survey::take(&[], &jobs.place.options())?.narrowed(&jobs.matching);
         if let Some(error) = survey.unreadable.pop() {
@@ -39,7 +49,14 @@ impl<'a> Chosen<'a> {
             return Err(survey.absences().join("; ").into());
         }
         survey.say_absences();
-        Ok(Self { names: survey.job_names(), all: false, except })
+        Ok(survey.job_names())
+    }
+
+    /// The names that ought to be a job's. One that stands for its hosts' jobs need not be.
+    fn expected(&self) -> Vec<String> {
+        let names = || self.names.iter().chain(&self.except);
+        let bare: HashSet<_> = names().filter_map(|name| Some(host::as_on_host(name)?.0)).collect();
+        names().filter(|name| !bare.contains(name.as_str())).cloned().collect()
     }
 
     fn spares(&self, job: &Status) -> bool {
@@ -50,7 +67,7 @@ impl<'a> Chosen<'a> {
 pub fn pause(wanted: &args::Pause) -> Exit {
     let (jobs, options) = (&Chosen::of(&wanted.jobs, &wanted.except)?, wanted.jobs.place.options());
     // Looked at first, because a pause gives a mistyped name a place in the store.
-    let before = Survey::take(&[&jobs.names, jobs.except].concat(), &options)?;
+    let before = Survey::take(&jobs.expected(), &options)?;
     let holders = write_pauses(wanted, jobs, &options)?;
     if before.store_exists {
         before.say_absences();
@@ -73,26 +90,22 @@ pub fn pause(wanted: &args::Pause) -> Exit {
 pub fn resume(wanted: &NamedOrAll) -> Exit {
     let (jobs, options) = (Chosen::of(wanted, &[])?, wanted.place.options());
     let has_resumed_all = jobs.all && joblock::resume_all(&options)?;
-    let (mut resumed, mut unpaused) = (Vec::new(), Vec::new());
-    for name in &jobs.names {
-        match joblock::resume(name, &options)? {
-            true => resumed.push(name.as_str()),
-            false => unpaused.push(name),
-        }
-    }
+    let mut resumed = host::resume_each(&as_strs(&jobs.names), &options)?;
+    let mut unpaused = jobs.expected();
+    unpaused.retain(|name| !resumed.contains(name));
 
     let survey = Survey::take(&jobs.names, &options)?;
     survey.say_notices();
     if has_resumed_all {
-        resumed.push(EVERY_JOB);
+        resumed.push(EVERY_JOB.into());
     } else if jobs.all {
         say(format_args!("{} was not paused as a whole", survey.store));
     }
     let cure = if jobs.all { "resume it by name" } else { "use joblock resume --all" };
     for job in survey.rows.iter().filter(|job| job.is_paused() && is_first_slot(job)) {
         say(format_args!("\"{}\" is still {}: {cure}", job.name, pause_terms(job)));
-        unpaused.retain(|&name| *name != job.name);
-        resumed.retain(|&name| name != job.name);
+        unpaused.retain(|name| *name != job.name);
+        resumed.retain(|name| *name != job.name);
     }
     for job in survey.rows.iter().filter(|job| job.held_back > 0 && !job.is_paused()) {
         say(format_args!("\"{}\": {}", job.name, held_back(job)));
@@ -124,11 +137,11 @@ fn write_pauses(
         let pause = jobs.except.iter().fold(pause, Pause::except);
         return joblock::pause_all(&pause, options);
     }
-    let mut holders = Vec::new();
-    for name in &jobs.names {
-        holders.extend(joblock::pause(name, &pause, options)?);
-    }
-    Ok(holders)
+    host::pause_each(&as_strs(&jobs.names), &pause, options)
+}
+
+fn as_strs(names: &[String]) -> Vec<&str> {
+    names.iter().map(String::as_str).collect()
 }
 
 fn still_running(holder: &Status) -> String {

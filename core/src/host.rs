@@ -2,7 +2,7 @@
 //! that is hidden from the reference, it may change in any release.
 
 pub use crate::api::control::foresee::foresee;
-pub use crate::api::control::pause::all_holders;
+pub use crate::api::control::pause::{all_holders, pause_each, resume_each};
 pub use crate::api::control::stop::{
     announce_signals, record_stop, request_stop, time_before_signals,
 };
@@ -13,6 +13,7 @@ pub use crate::api::monitor::{
     visit_histories,
 };
 pub use crate::api::own_wrapper::wrapper_holds;
+pub use crate::api::per_host::with_hosts;
 pub use crate::api::request::Request;
 pub use crate::api::watch::{Channel, Watcher};
 pub use crate::api::wrapped::WrappedJob;
@@ -20,7 +21,7 @@ pub use crate::model::declaration::Gap;
 pub use crate::model::fields::{Field, Fields, fields};
 pub use crate::model::history::{FEWEST_KEPT_RUNS, Output};
 pub use crate::model::name::{
-    check as check_name, name_from_bytes, of_file as name_of_file, on_host,
+    as_on_host, check as check_name, name_from_bytes, of_file as name_of_file, on_host,
 };
 pub use crate::model::notes::{SOONEST_DEFAULT_STALL, Stop};
 pub use crate::model::options::spelling::spell_options_with;

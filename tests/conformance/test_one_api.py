@@ -34,6 +34,14 @@ def test_pausing_and_resuming_every_job(library, directory):
     assert C.runs("new", store=directory)
 
 
+def test_a_pause_covers_a_job_that_another_host_has_declared(library, directory):
+    joblock("declare", "job@web2", "--schedule", "@daily", "--store", directory)
+    call(library, "pause", "job", store=directory)
+    assert not C.runs("job@web2", store=directory)
+    assert call(library, "resume", "job", store=directory) == "true\n"
+    assert C.runs("job@web2", store=directory)
+
+
 def test_forgetting_a_job_that_is_not_running(library, directory):
     holder = C.hold("job", store=directory)
     refused = library.attempt("job", how="forget", store=directory)

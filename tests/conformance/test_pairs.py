@@ -350,6 +350,43 @@ def test_one_slot_cannot_be_paused(store):
     assert (result.returncode, 'name "job"' in result.stderr) == (ERROR, True)
 
 
+def on_this_host(store):
+    holder = Process([*wrapper(store, "--per-host"), *C.driver(), "job", "-"])
+    assert holder.entered()
+    return holder, f"job@{os.uname().nodename}"
+
+
+@pytest.mark.parametrize("has_run_by_bare_name", [False, True])
+def test_a_pause_covers_each_hosts_job(store, has_run_by_bare_name):
+    assert not has_run_by_bare_name or C.runs("job", store=store)
+    assert C.runs("job@example.com", store=store)
+    holder, name = on_this_host(store)
+    waited = joblock("pause", "job", "--wait", "0.1", "--store", store)
+    assert (waited.returncode, f'"{name}" is still running' in waited.stderr) == (124, True)
+    assert "there is no job" not in waited.stderr
+    assert holder.finish() == 0
+    names = ["job", name, "job@example.com"]
+    assert [C.runs(it, store=store) for it in names] == [False, False, True]
+
+    assert f"{name} in " in joblock("resume", "job", "--store", store).stdout
+    assert [C.runs(it, store=store) for it in names] == [True, True, True]
+
+
+def test_an_exception_covers_each_hosts_job(store):
+    holder, name = on_this_host(store)
+    result = joblock("pause", "--all", "--except", "job", "--wait", "0.1", "--store", store)
+    assert (result.returncode, result.stderr, holder.finish()) == (0, "", 0)
+    assert [C.runs(it, store=store) for it in (name, "other")] == [True, False]
+
+
+def test_other_commands_point_to_a_hosts_job(store):
+    holder, name = on_this_host(store)
+    stopped = joblock("stop", "job", "--store", store)
+    assert (stopped.returncode, f'such as "{name}"' in stopped.stderr) == (ERROR, True)
+    assert f'did you mean "{name}"?' in joblock("status", "job", "--store", store).stderr
+    assert (holder.finish(), joblock("stop", "job", "--store", store).returncode) == (0, 0)
+
+
 def test_a_run_that_a_pause_refused_is_counted(store):
     assert joblock("pause", "--all", "--store", store).returncode == 0
     assert [C.attempt("job", store=store).returncode for _ in range(2)] == [BUSY, BUSY]

@@ -37,6 +37,7 @@ pub fn stop(stop: &Stop) -> Exit {
         }
     }
     if runs.is_empty() {
+        check_runs_on_no_host(name, &options)?;
         say(format_args!("\"{name}\" is not running in {}", survey.store));
     }
 
@@ -63,6 +64,19 @@ pub fn stop(stop: &Stop) -> Exit {
         runs = unfinished;
     }
     Ok(code)
+}
+
+/// "Not running" would be false comfort, and to stop every host's run may be more than was meant.
+fn check_runs_on_no_host(name: &str, options: &Options) -> Outcome<()> {
+    for job in host::with_hosts(&[name], options)?.iter().skip(1) {
+        let slots = host::survey_every_slot(job, options)?.jobs;
+        if slots.iter().flatten().any(|slot| slot.status == State::Running) {
+            return Err(
+                format!("each host has its own \"{name}\": name one, such as \"{job}\"").into()
+            );
+        }
+    }
+    Ok(())
 }
 
 /// One run, on its way to being stopped.

@@ -8,6 +8,7 @@ pub mod instance;
 pub mod lock;
 pub mod monitor;
 pub mod own_wrapper;
+pub mod per_host;
 pub mod request;
 pub mod slots;
 pub mod watch;

@@ -63,7 +63,7 @@ pub fn is_recorded_as_slot(look: &Look) -> bool {
     look.content.record().is_some_and(|record| record.slot.is_some())
 }
 
-fn is_one_lock(options: &Options) -> bool {
+pub fn is_one_lock(options: &Options) -> bool {
     options.path.is_some() || options.key.is_some()
 }
 

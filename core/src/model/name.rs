@@ -57,9 +57,9 @@ pub fn on_host(name: &str, host: &str) -> String {
     format!("{name}@{host}")
 }
 
-/// The host in `job`, if it has the form of `name` on a host.
-pub fn host_in<'a>(job: &'a str, name: &str) -> Option<&'a str> {
-    job.strip_prefix(name)?.strip_prefix('@')
+/// The name and the host that `job` would be made of, if it has that form.
+pub fn as_on_host(job: &str) -> Option<(&str, &str)> {
+    job.rsplit_once('@')
 }
 
 /// The name of the job's lock file.

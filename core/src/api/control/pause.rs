@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::api::per_host::with_hosts_in;
 use crate::api::{monitor, slots};
 use crate::model::clock::to_the_millisecond;
 use crate::model::notes::{AllPaused, Note, Paused};
@@ -86,6 +87,7 @@ impl Pause {
 }
 
 /// Has new runs of the job refused for a while, and answers the runs that are still under way.
+/// It also covers each `NAME@HOST` that `joblock run --per-host` has put in the store.
 ///
 /// ```
 /// use joblock::{Attempt, Lock, Pause, Refusal};
@@ -100,28 +102,34 @@ impl Pause {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn pause(name: &str, pause: &Pause, options: &Options) -> Result<Vec<Status>> {
+    pause_each(&[name], pause, options)
+}
+
+/// [`pause`] for several jobs, on one visit to the store.
+pub fn pause_each(names: &[&str], pause: &Pause, options: &Options) -> Result<Vec<Status>> {
     if !pause.except.is_empty() {
         return Err(Error::invalid("only a pause of every job can have exceptions"));
     }
     let starting = pause.checked()?;
-    let mut session = monitor::store(&[name], options)?.open()?;
-    check_is_not_a_slot(&mut *session, name)?;
-    session.change_note(name, |_, now| Some(starting(now)))?;
-    Ok(running(slots::statuses_of_all_held(&mut *session, name, options)?))
+    let mut session = monitor::store(names, options)?.open()?;
+    let mut held = Vec::new();
+    for name in &jobs_meant_by(&mut *session, names, options)? {
+        session.change_note(name, |_, now| Some(starting(now)))?;
+        held.extend(running(slots::statuses_of_all_held(&mut *session, name, options)?));
+    }
+    Ok(held)
 }
 
 /// Like [`pause`], for every job in the store, even one that has never run. Only [`resume_all`]
 /// ends it early.
 pub fn pause_all(pause: &Pause, options: &Options) -> Result<Vec<Status>> {
-    let starting = pause.checked()?;
     let spared: Vec<_> = pause.except.iter().map(String::as_str).collect();
     let mut session = monitor::store(&spared, options)?.open()?;
-    for name in &spared {
-        check_is_not_a_slot(&mut *session, name)?;
-    }
+    let pause = Pause { except: jobs_meant_by(&mut *session, &spared, options)?, ..pause.clone() };
+    let starting = pause.checked()?;
     session.change_note("", |_, now| Some(AllPaused(starting(now))))?;
     let mut holders = holders(&mut *session, options)?;
-    holders.retain(|holder| !spared.contains(&holder.job_name()));
+    holders.retain(|holder| !pause.except.iter().any(|name| name == holder.job_name()));
     Ok(holders)
 }
 
@@ -130,9 +138,21 @@ pub fn all_holders(options: &Options) -> Result<Vec<Status>> {
     holders(&mut *monitor::store(&[], options)?.open()?, options)
 }
 
-/// Ends the job's own pause, and answers whether it had one.
+/// Ends the job's own pause, also on each host, and answers whether it had one.
 pub fn resume(name: &str, options: &Options) -> Result<bool> {
-    end(&mut *monitor::store(&[name], options)?.open()?, name, |own: Paused| own)
+    Ok(!resume_each(&[name], options)?.is_empty())
+}
+
+/// [`resume`] for several jobs, on one visit to the store. Answers those that were paused.
+pub fn resume_each(names: &[&str], options: &Options) -> Result<Vec<String>> {
+    let mut session = monitor::store(names, options)?.open()?;
+    let mut resumed = Vec::new();
+    for name in with_hosts_in(&mut *session, names, options) {
+        if end(&mut *session, &name, |own: Paused| own)? {
+            resumed.push(name);
+        }
+    }
+    Ok(resumed)
 }
 
 /// Ends the pause of every job that [`pause_all`] began, and answers whether there was one.
@@ -147,6 +167,17 @@ fn end<T: Note>(session: &mut dyn Session, name: &str, pause_of: fn(T) -> Paused
         None
     })?;
     Ok(was_on)
+}
+
+fn jobs_meant_by(
+    session: &mut dyn Session,
+    names: &[&str],
+    options: &Options,
+) -> Result<Vec<String>> {
+    for name in names {
+        check_is_not_a_slot(session, name)?;
+    }
+    Ok(with_hosts_in(session, names, options))
 }
 
 /// A run heeds its job's pause, whichever slot it has.
