@@ -96,3 +96,13 @@ def test_forget_leaves_what_a_person_has_put_there(directory):
     joblock("forget", "job", "--store", directory)
     left = sorted(file.name for file in directory.glob("job.lock.*"))
     assert left == ["job.lock.history.old", "job.lock.output.new", "job.lock.output.old"]
+
+
+@pytest.mark.root
+def test_forget_drops_the_output_of_an_earlier_user(directory):
+    for user in (61001, 61002):
+        run(["chown", user, directory, *directory.glob("job.lock")])
+        fail(directory, "s3cret", **as_user(user))
+    assert (directory / "job.lock.output.old").exists()
+    joblock("forget", "job", "--store", directory, **as_user(61002))
+    assert [file.name for file in directory.iterdir()] == ["job.lock"]

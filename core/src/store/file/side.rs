@@ -100,9 +100,11 @@ impl<'a> SideFile<'a> {
     /// Removes the file, and any copy that a kill or a change of user has left. Where the directory
     /// does not allow that, the file is left empty.
     pub fn remove(&self) -> Result<()> {
-        self.with_suffix(".new").remove_if_ours();
-        if self.is_private {
-            self.with_suffix(".old").remove_if_ours();
+        let (new, old) = (self.with_suffix(".new"), self.with_suffix(".old"));
+        for copy in [Some(new), self.is_private.then_some(old)].into_iter().flatten() {
+            if copy.may_be_ours() {
+                let _ = std::fs::remove_file(copy.place().path);
+            }
         }
         if matches!(self.presence(), Presence::Absent) {
             return Ok(());
@@ -112,9 +114,11 @@ impl<'a> SideFile<'a> {
         Ok(())
     }
 
-    fn remove_if_ours(&self) {
-        if self.read(read_whole).is_ok() {
-            let _ = std::fs::remove_file(self.place().path);
+    /// Another user's private file cannot be read to make sure.
+    fn may_be_ours(&self) -> bool {
+        match self.dir.open_side_to_read(&self.side()) {
+            Ok(file) => read_whole(&file).is_ok(),
+            Err(cause) => cause.kind() == PermissionDenied && self.is_private,
         }
     }
 
