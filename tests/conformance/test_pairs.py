@@ -372,6 +372,37 @@ def test_a_pause_covers_each_hosts_job(store, has_run_by_bare_name):
     assert [C.runs(it, store=store) for it in names] == [True, True, True]
 
 
+@with_each_option
+def test_a_pause_covers_a_host_that_has_yet_to_run_the_job(store, options):
+    assert C.runs("other", store=store)
+    assert joblock("pause", "job", "--reason", "deploy", "--store", store).returncode == 0
+    name = f"job@{os.uname().nodename}"
+    for _ in range(2):
+        refused = C.attempt(name, store=store, **options)
+        assert (refused.returncode, "deploy" in refused.stderr) == (BUSY, True)
+    assert C.runs("job@example.com", store=store, **options)
+    assert joblock("resume", "job", "--store", store).returncode == 0
+    assert C.runs(name, store=store, **options)
+
+
+def test_one_host_can_be_resumed_alone(store):
+    holder, name = on_this_host(store)
+    holder.finish()
+    for words in (["pause", "job"], ["resume", name]):
+        assert joblock(*words, "--store", store).returncode == 0
+    assert [C.runs(it, store=store) for it in (name, "job")] == [True, False]
+
+
+def test_a_pause_waits_for_a_hosts_run_that_keeps_no_record(directory):
+    name = f"job@{os.uname().nodename}"
+    holder = C.hold(name, store=directory, record=0)
+    assert joblock("pause", "job", "--wait", "0.1", "--store", directory).returncode == 124
+    holder.finish()
+    assert not C.runs(name, store=directory, record=0)
+    assert joblock("resume", "job", "--store", directory).returncode == 0
+    assert C.runs(name, store=directory, record=0)
+
+
 def test_an_exception_covers_each_hosts_job(store):
     holder, name = on_this_host(store)
     result = joblock("pause", "--all", "--except", "job", "--wait", "0.1", "--store", store)

@@ -1,6 +1,7 @@
 """The table joblock_runs, and the locks' keys."""
 
 import hashlib
+import os
 import time
 
 import pytest
@@ -249,3 +250,15 @@ def test_looking_disturbs_no_run_and_sees_no_crash(database, scratch):
     assert log.read_text().count("+") == 150
     seen = {state for monitor in monitors for state in monitor.ask("stop").split()}
     assert seen - {"never"} == {"running", "complete"}
+
+
+@pytest.mark.parametrize("has_key", [False, True])
+def test_a_hosts_first_run_heeds_the_pause_of_the_bare_name(database, store, has_key):
+    name = f"job@{os.uname().nodename}"
+    options = {"store": store, **({"key": database.server.key} if has_key else {})}
+    assert SHELL.runs(f"before-the-tables-{name}", store=store)
+    assert SHELL.runs("job", store=store)
+    assert joblock("pause", "job", "--store", store).returncode == 0
+    assert not SHELL.runs(name, **options)
+    assert joblock("resume", "job", "--store", store).returncode == 0
+    assert SHELL.runs(name, **options)

@@ -32,7 +32,10 @@ fn name_without_host(look: &Look) -> Option<&str> {
     let (name, host) = name::as_on_host(&look.name)?;
     let is_of_that_host = match look.content.record().and_then(|record| record.host.as_deref()) {
         Some(last_host) => last_host == host,
-        None => look.notes.declaration.is_some() || look.content != Content::Blank,
+        None => {
+            let is_expected = look.notes.declaration.is_some() || look.notes.pause.is_some();
+            is_expected || look.holder.exists() || look.content != Content::Blank
+        }
     };
     is_of_that_host.then_some(name)
 }

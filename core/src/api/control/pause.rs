@@ -87,7 +87,7 @@ impl Pause {
 }
 
 /// Has new runs of the job refused for a while, and answers the runs that are still under way.
-/// It also covers each `NAME@HOST` that `joblock run --per-host` has put in the store.
+/// It also covers each `NAME@HOST` that `joblock run --per-host` makes of the name.
 ///
 /// ```
 /// use joblock::{Attempt, Lock, Pause, Refusal};
@@ -112,9 +112,16 @@ pub fn pause_each(names: &[&str], pause: &Pause, options: &Options) -> Result<Ve
     }
     let starting = pause.checked()?;
     let mut session = monitor::store(names, options)?.open()?;
-    let mut held = Vec::new();
-    for name in &jobs_meant_by(&mut *session, names, options)? {
+    check_none_is_a_slot(&mut *session, names)?;
+    // A host's first run heeds these, so they are written before the hosts are looked for.
+    for name in names {
         session.change_note(name, |_, now| Some(starting(now)))?;
+    }
+    let mut held = Vec::new();
+    for name in &with_hosts_in(&mut *session, names, options) {
+        if !names.contains(&name.as_str()) {
+            session.change_note(name, |_, now| Some(starting(now)))?;
+        }
         held.extend(running(slots::statuses_of_all_held(&mut *session, name, options)?));
     }
     Ok(held)
@@ -125,7 +132,8 @@ pub fn pause_each(names: &[&str], pause: &Pause, options: &Options) -> Result<Ve
 pub fn pause_all(pause: &Pause, options: &Options) -> Result<Vec<Status>> {
     let spared: Vec<_> = pause.except.iter().map(String::as_str).collect();
     let mut session = monitor::store(&spared, options)?.open()?;
-    let pause = Pause { except: jobs_meant_by(&mut *session, &spared, options)?, ..pause.clone() };
+    check_none_is_a_slot(&mut *session, &spared)?;
+    let pause = Pause { except: with_hosts_in(&mut *session, &spared, options), ..pause.clone() };
     let starting = pause.checked()?;
     session.change_note("", |_, now| Some(AllPaused(starting(now))))?;
     let mut holders = holders(&mut *session, options)?;
@@ -169,15 +177,8 @@ fn end<T: Note>(session: &mut dyn Session, name: &str, pause_of: fn(T) -> Paused
     Ok(was_on)
 }
 
-fn jobs_meant_by(
-    session: &mut dyn Session,
-    names: &[&str],
-    options: &Options,
-) -> Result<Vec<String>> {
-    for name in names {
-        check_is_not_a_slot(session, name)?;
-    }
-    Ok(with_hosts_in(session, names, options))
+fn check_none_is_a_slot(session: &mut dyn Session, names: &[&str]) -> Result<()> {
+    names.iter().try_for_each(|name| check_is_not_a_slot(session, name))
 }
 
 /// A run heeds its job's pause, whichever slot it has.
