@@ -89,7 +89,7 @@ test: $(NODE_TOOLS) build test-tools
 
 test-tools:
 	$(NEED) bindfs libfcgi-bin php-fpm prometheus prometheus-node-exporter strace util-linux valgrind
-	$(NEED) faketime galera-4 iproute2 mariadb-server nftables openssl pgbouncer pgpool2 postgresql
+	$(NEED) galera-4 iproute2 libfaketime mariadb-server nftables openssl pgbouncer pgpool2 postgresql
 	$(NEED) composer php-laravel-framework php-symfony-dotenv php-symfony-framework-bundle php-symfony-lock php-symfony-yaml phpunit
 	$(NEED) binutils busybox-static chromium cron curl python3-dev systemd tzdata
 

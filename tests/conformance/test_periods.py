@@ -11,6 +11,7 @@ from datetime import datetime
 import pytest
 
 from harness.checks import assert_error
+from harness.clock import showing
 from harness.fronts import BUSY, FRONTS, LIBRARIES, SHELL, C, await_server, joblock
 from harness.marks import cases_of_core
 from harness.scenes import Trace, assert_refused, race, reason_in
@@ -242,8 +243,7 @@ def test_zones_that_agree_on_the_edges_share_a_job(directory):
 
 def with_clock(reading):
     """The wall clock stands still, and the monotonic one runs."""
-    clock = {"TZ": "UTC", "FAKETIME_DONT_FAKE_MONOTONIC": 1}
-    return {"prefix": ["faketime", "-f", reading], "spawn": {"env": clock}}
+    return {"prefix": showing(reading), "spawn": in_zone("UTC")}
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness import stage
+from harness.clock import showing
 from harness.host import Host
 from harness.process import run
 
@@ -156,5 +157,5 @@ def test_a_converted_crontab_tells_of_a_failure_and_of_a_missed_run(crontab, dir
     run(["sh", "-c", failing], env=environment)
     second = run(["sh", "-c", watch], env=environment)
     assert ("No such file" in second.stdout, second.stderr) == (True, "")
-    later = run(["faketime", "-f", "+10m", "sh", "-c", watch], env=environment)
+    later = run([*showing("+10m"), "sh", "-c", watch], env=environment)
     assert "never-started" in later.stdout

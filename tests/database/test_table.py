@@ -8,6 +8,7 @@ import pytest
 
 from harness import stage
 from harness.checks import assert_error
+from harness.clock import showing
 from harness.fronts import BUSY, ERROR, FRONTS, PYTHON, SHELL, joblock, names_holder
 from harness.process import Process, until
 from harness.proxies import Relay
@@ -39,9 +40,7 @@ def test_the_record_is_in_plain_columns(database, store):
 
 def test_times_are_the_servers(store):
     assert SHELL.runs("before", store=store)
-    assert PYTHON.runs(
-        "job", store=store, prefix=["faketime", "-m", "--exclude-monotonic", "2001-01-01"]
-    )
+    assert PYTHON.runs("job", store=store, prefix=showing("2001-01-01 00:00:00"))
     assert SHELL.runs("after", store=store)
     after, before, job = SHELL.statuses(store=store)
     assert before["finished"] <= job["started"] <= job["finished"] <= after["started"]

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness.checks import assert_error
+from harness.clock import showing
 from harness.fronts import FRONTS, SHELL
 from harness.process import run
 from harness.proxies import TlsSpoiler
@@ -12,6 +13,7 @@ from harness.servers import PASSWORD, MySQL, make_certificates, output
 
 NEW = ["openssl", "req", "-nodes", "-newkey", "rsa:2048", "-keyout", "server.key"]
 SELF_SIGNED = [*NEW, "-x509", "-out", "server.pem"]
+LONG_AGO = "2001-01-01 00:00:00"
 
 
 def insist_on_tls(database):
@@ -115,7 +117,7 @@ def test_stock_certificates_on_a_server_that_insists(own_server, scratch):
     restart_with_certificate(own_server, scratch, request, sign)
     check_all_modes("localhost", "127.0.0.1")
 
-    restart_with_certificate(own_server, scratch, ["faketime", "2001-01-01", *its_own_authority])
+    restart_with_certificate(own_server, scratch, [*showing(LONG_AGO), *its_own_authority])
     assert_error(attempt(f"sslmode=verify-ca&{named}"), "renew")
     assert attempt("sslmode=no-verify").ran
 
@@ -217,7 +219,7 @@ def test_what_psql_finds_in_the_home(new_server, scratch):
     settings = "database=index\ncrlnumber=number\ndefault_md=sha256\ndefault_crl_days=1"
     (scratch / "ca.conf").write_text(f"[ca]\ndefault_ca=own\n[own]\n{settings}\n")
     ca = ["openssl", "ca", "-config", "ca.conf", "-cert", "root.pem", "-keyfile", "root.key"]
-    output("faketime", "2001-01-01", *ca, "-gencrl", "-out", own / "root.crl", cwd=scratch)
+    output(*showing(LONG_AGO), *ca, "-gencrl", "-out", own / "root.crl", cwd=scratch)
     assert_error(attempt(), "out of date")
     output(*ca, "-gencrl", "-out", own / "root.crl", cwd=scratch)
     assert attempt().ran

@@ -49,10 +49,7 @@ final class KnownScheduleTest extends LaravelTestCase
             $schedule->exec("true")->name("by-day")->hourly()->between("8:00", "17:00")->onOneServer();
         ');
         $this->tick();
-        $later = $this->start(
-            ['faketime', '-f', '+3h', 'joblock', 'check', '--store', $this->store],
-            ['FAKETIME_DISABLE_SHM' => '1'],
-        );
+        $later = $this->start(['joblock', 'check', '--store', $this->store], self::clockOffBy('+3h'));
         $this->assertSame(2, $later->wait());
         $this->assertSame(1, preg_match_all('/shop:\S+ .*missed/', strtok($later->getOutput(), "|\n")));
         $this->assertStringNotContainsString('by-day', strtok($later->getOutput(), "|\n"));

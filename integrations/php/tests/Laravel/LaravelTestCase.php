@@ -50,6 +50,12 @@ abstract class LaravelTestCase extends TestCase
         return ['PATH' => "$this->directory/bin:" . getenv('PATH')];
     }
 
+    protected static function clockOffBy(string $offset): array
+    {
+        [$library] = glob('/usr/lib/*/faketime/libfaketimeMT.so.1');
+        return ['LD_PRELOAD' => $library, 'FAKETIME' => $offset, 'FAKETIME_DISABLE_SHM' => '1'];
+    }
+
     protected function artisan(string ...$arguments): Process
     {
         return $this->start([PHP_BINARY, 'artisan', ...$arguments]);

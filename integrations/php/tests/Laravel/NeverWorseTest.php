@@ -34,9 +34,8 @@ final class NeverWorseTest extends LaravelTestCase
         $this->schedule('$schedule->command("emails:send")->onOneServer();');
         $other = $this->onAnotherServer();
         $this->succeed($this->start([
-            'faketime', '-f', '-1h',
             'joblock', 'declare', 'shop:emails:send', '--schedule', '* * * * *', '--zone', 'UTC',
-        ], $other + ['FAKETIME_DISABLE_SHM' => '1']));
+        ], $other + self::clockOffBy('-1h')));
         $alerts = fn (): array => status('shop:emails:send', store: $other['JOBLOCK_STORE'])['alerts'];
         $this->assertSame(['missed'], $alerts());
         $this->tick(self::TEN);
