@@ -102,16 +102,20 @@ impl<'a> SideFile<'a> {
     pub fn remove(&self) -> Result<()> {
         let (new, old) = (self.with_suffix(".new"), self.with_suffix(".old"));
         for copy in [Some(new), self.is_private.then_some(old)].into_iter().flatten() {
-            if copy.may_be_ours() {
+            if copy.exists() && copy.may_be_ours() {
                 let _ = std::fs::remove_file(copy.place().path);
             }
         }
-        if matches!(self.presence(), Presence::Absent) {
+        if !self.exists() {
             return Ok(());
         }
         self.write(|file| fill(file.writable()?, &[]))?;
         let _ = std::fs::remove_file(self.place().path);
         Ok(())
+    }
+
+    fn exists(&self) -> bool {
+        !matches!(self.presence(), Presence::Absent)
     }
 
     /// Another user's private file cannot be read to make sure.
