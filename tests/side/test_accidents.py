@@ -91,6 +91,23 @@ def test_a_history_that_a_power_cut_left_as_zeros_is_written_again(directory):
     assert endings(directory) == [(2, "complete"), (1, "complete")]
 
 
+@pytest.mark.parametrize("remains", [b'{\n{"jo', b'{"jo\n\0\0\0\n{"joblock":2}\n'])
+def test_a_history_that_was_torn_twice_is_written_again(directory, remains):
+    (directory / "job.lock.history").write_bytes(remains)
+    assert [C.runs("job", store=directory) for _ in range(2)] == [True, True]
+    assert endings(directory) == [(2, "complete"), (1, "complete")]
+
+
+@pytest.mark.parametrize("part", ["history", "schedule"])
+@pytest.mark.parametrize("data", [b'{\n  "mine": 1\n}\n', b"\0\1\n\nmine"], ids=["JSON", "binary"])
+def test_data_that_begins_like_a_torn_file_comes_to_no_harm(directory, part, data):
+    side = directory / f"job.lock.{part}"
+    side.write_bytes(data)
+    assert C.runs("job", store=directory, schedule="@daily")
+    assert joblock("forget", "job", "--store", directory).returncode == 0
+    assert side.read_bytes() == data
+
+
 @pytest.mark.parametrize("call", ["fdatasync", "fsync"])
 def test_a_failed_sync_does_not_use_up_the_period(directory, call):
     failing = ["strace", "-o", "/dev/null", "-e", f"inject={call}:error=EIO:when=1"]
@@ -104,6 +121,17 @@ def test_the_period_is_on_the_disk_before_the_work_starts(directory, scratch):
     before_the_work = (scratch / "trace").read_text().partition('"in ')[0]
     assert f"<{directory}/job.lock.period>) = 0" in before_the_work
     assert f"<{directory}>) = 0" in before_the_work
+
+
+def test_a_pruned_history_is_on_the_disk_before_it_replaces_the_old(directory, scratch):
+    line = '{"joblock":2,"run":%d,"status":"complete"}\n'
+    (directory / "job.lock.history").write_text("".join(line % run for run in range(1, 201)))
+    record = '{"joblock":2,"status":"complete","run":200,"started":"2020-01-01T00:00:00Z"}'
+    (directory / "job.lock").write_text(record)
+    trace = ["strace", "-y", "-o", scratch / "trace", "-e", "fdatasync,/^rename"]
+    assert C.runs("job", store=directory, prefix=trace)
+    before, renamed, _ = (scratch / "trace").read_text().partition("\nrename")
+    assert renamed and f"<{directory}/job.lock.history.new>) = 0" in before
 
 
 @pytest.mark.slow

@@ -195,13 +195,15 @@ pub fn read_whole(mut file: &File) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
-/// A torn write may have cut the signature, and a power cut may have left zeros in its place.
+/// A torn write may have cut the signature, and a power cut may have left zeros in its place. The
+/// first line that is not cut then decides, since indented JSON too begins with a lone `{`.
 pub fn check_is_ours(content: &[u8]) -> io::Result<()> {
-    let is_signed = |line: &[u8]| line.starts_with(SIGNATURE) || SIGNATURE.starts_with(line);
+    let is_signed = |line: &[u8]| line.starts_with(SIGNATURE);
     let mut lines = json::trim(content).split(|&byte| byte == b'\n');
-    let is_ours = match lines.next().unwrap_or_default() {
-        [0, ..] => lines.any(is_signed),
-        first => is_signed(first),
+    let is_ours = match lines.find(|line| !SIGNATURE.starts_with(line)) {
+        None => true,
+        Some([0, ..]) => lines.any(is_signed),
+        Some(first) => is_signed(first),
     };
     if is_ours {
         Ok(())
