@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.clock import at
 from harness.files import record
 from harness.fronts import NODE, PHP, SHELL, C, await_server, names_holder
 from harness.marks import without_node
@@ -117,6 +118,18 @@ def test_adopt_retakes_a_lock_whose_descriptors_were_closed(library, directory, 
     assert (holder.ask("adopt"), holder.ask("reused")) == ("true", "true")
     assert not SHELL.runs("job", store=directory)
     assert [record(directory)[key] for key in ("pid", "run", "failures")] == [daemon, 1, 0]
+    assert_ends_complete(holder, daemon, directory)
+
+
+@without_node
+def test_a_daemon_that_adopt_gives_a_new_run_is_never_stalled(library, directory, bystander):
+    holder, daemon = daemonise(library, directory)
+    assert holder.ask(f"reuse {bystander}") == "true"
+    assert C.runs("job", store=directory, wait=60)
+    assert (holder.ask("adopt"), record(directory)["run"]) == ("true", 3)
+    assert not C.runs("job", store=directory)
+    much_later = {"env": at("2100-01-01T00:00")}
+    assert SHELL.status("job", store=directory, spawn=much_later)["alerts"] == []
     assert_ends_complete(holder, daemon, directory)
 
 
