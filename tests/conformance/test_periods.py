@@ -209,6 +209,13 @@ def test_an_earlier_period_is_not_retried(directory):
     assert not C.runs("job", **minutely(directory, retry_failed=1))
 
 
+def test_a_retry_is_not_told_to_retry(directory):
+    C.hold("job", **minutely(directory, MINUTE)).finish("exit 4")
+    assert "retry_failed" in C.attempt("job", **minutely(directory, MINUTE)).stderr
+    refused = C.attempt("job", **minutely(directory, retry_failed=1))
+    assert ("in this period" in refused.stderr, "retry_failed" in refused.stderr) == (True, False)
+
+
 def test_at_may_be_only_a_little_ahead(front, directory):
     options = {"store": directory, "once_per": MINUTE}
     assert_error(front.attempt("job", at=int(time.time()) + HOUR, **options), "five minutes")

@@ -65,8 +65,8 @@ pub struct Status {
     default_stall: Option<Duration>,
     /// When format 1 told the job's hooks of an alert.
     pub(crate) alerted: Option<Timestamp>,
-    /// Whether the run that used up the latest period has failed.
-    period_has_failed: bool,
+    /// Whether the run that used up the latest period has failed, and the caller asks for no retry.
+    needs_retry_failed: bool,
     /// Why some alert could not be raised.
     blind_spot: Option<String>,
     refusal: Option<Refusal>,
@@ -130,7 +130,8 @@ impl Status {
             accounted,
             default_stall,
             alerted: tally.and_then(|tally| tally.alerted()),
-            period_has_failed: notes.period.as_ref().is_some_and(|used| used.has_failed(&record)),
+            needs_retry_failed: !options.retries_failed()
+                && notes.period.as_ref().is_some_and(|used| used.has_failed(&record)),
             blind_spot,
             refusal: None,
             holder,
@@ -241,9 +242,10 @@ impl Status {
         self.blind_spot.as_deref()
     }
 
-    /// Whether this run was too soon for a period whose own run failed or crashed.
+    /// Whether this run lacks `retry_failed`, and was too soon for a period whose own run failed or
+    /// crashed.
     pub fn follows_failed_period(&self) -> bool {
-        self.refusal == Some(Refusal::TooSoon) && self.period_has_failed
+        self.refusal == Some(Refusal::TooSoon) && self.needs_retry_failed
     }
 
     /// The status as one line of JSON.
