@@ -19,21 +19,21 @@ const WHOSE_STORE: &str = "if the jobs are another user's, pause them as that us
 const NOT_HEEDED: &str = "either the pause is over already, or the directory is a sticky one such \
     as /tmp, where only root or the lock file's owner can pause a job";
 
-/// The jobs that the command is about, with patterns turned into names, and each host's job added.
+/// The jobs that the command is about.
 struct Chosen {
+    /// With patterns turned into names.
     names: Vec<String>,
+    /// Those, and each host's job of them.
+    covered: Vec<String>,
     all: bool,
     except: Vec<String>,
 }
 
 impl Chosen {
     fn of(jobs: &NamedOrAll, except: &[String]) -> Result<Self, Box<dyn std::error::Error>> {
-        let with_hosts = |names: &[String]| match names {
-            [] => Ok(Vec::new()),
-            _ => host::with_hosts(&as_strs(names), &jobs.place.options()),
-        };
-        let names = with_hosts(&Self::names_in(jobs)?)?;
-        Ok(Self { names, all: jobs.all, except: with_hosts(except)? })
+        let names = Self::names_in(jobs)?;
+        let covered = with_hosts(&names, &jobs.place.options())?;
+        Ok(Self { names, covered, all: jobs.all, except: except.to_vec() })
     }
 
     /// A deploy must not go ahead on a pattern that has paused nothing, or may have left a job out.
@@ -53,21 +53,22 @@ impl Chosen {
     }
 
     /// The names that ought to be a job's. One that stands for its hosts' jobs need not be.
-    fn expected(&self) -> Vec<String> {
-        let names = || self.names.iter().chain(&self.except);
-        let bare: HashSet<_> = names().filter_map(|name| Some(host::as_on_host(name)?.0)).collect();
-        names().filter(|name| !bare.contains(name.as_str())).cloned().collect()
+    fn expected(&self, options: &Options) -> joblock::Result<Vec<String>> {
+        let names = [self.covered.clone(), with_hosts(&self.except, options)?].concat();
+        let bare: HashSet<_> =
+            names.iter().filter_map(|name| Some(host::as_on_host(name)?.0)).collect();
+        Ok(names.iter().filter(|name| !bare.contains(name.as_str())).cloned().collect())
     }
 
     fn spares(&self, job: &Status) -> bool {
-        self.except.iter().any(|name| name == job.job_name())
+        self.except.iter().any(|name| job.answers_to(name))
     }
 }
 
 pub fn pause(wanted: &args::Pause) -> Exit {
     let (jobs, options) = (&Chosen::of(&wanted.jobs, &wanted.except)?, wanted.jobs.place.options());
     // Looked at first, because a pause gives a mistyped name a place in the store.
-    let before = Survey::take(&jobs.expected(), &options)?;
+    let before = Survey::take(&jobs.expected(&options)?, &options)?;
     let holders = write_pauses(wanted, jobs, &options)?;
     if before.store_exists {
         before.say_absences();
@@ -91,19 +92,18 @@ pub fn resume(wanted: &NamedOrAll) -> Exit {
     let (jobs, options) = (Chosen::of(wanted, &[])?, wanted.place.options());
     let has_resumed_all = jobs.all && joblock::resume_all(&options)?;
     let mut resumed = host::resume_each(&as_strs(&jobs.names), &options)?;
-    let mut unpaused = jobs.expected();
+    let mut unpaused = jobs.names.clone();
     unpaused.retain(|name| !resumed.contains(name));
 
-    let survey = Survey::take(&jobs.names, &options)?;
+    let survey = Survey::take(&jobs.covered, &options)?;
     survey.say_notices();
     if has_resumed_all {
         resumed.push(EVERY_JOB.into());
     } else if jobs.all {
         say(format_args!("{} was not paused as a whole", survey.store));
     }
-    let cure = if jobs.all { "resume it by name" } else { "use joblock resume --all" };
     for job in survey.rows.iter().filter(|job| job.is_paused() && is_first_slot(job)) {
-        say(format_args!("\"{}\" is still {}: {cure}", job.name, pause_terms(job)));
+        say(format_args!("\"{}\" is still {}: {}", job.name, pause_terms(job), cure(job)));
         unpaused.retain(|name| *name != job.name);
         resumed.retain(|name| *name != job.name);
     }
@@ -118,6 +118,14 @@ pub fn resume(wanted: &NamedOrAll) -> Exit {
         print(|out| writeln!(out, "{}", printable(&line)))?;
     }
     Ok(0)
+}
+
+fn cure(paused: &Status) -> String {
+    match paused.paused_name() {
+        None => "use joblock resume --all".into(),
+        Some(name) if name == paused.job_name() => "resume it by name".into(),
+        Some(name) => format!("resume \"{name}\", which is paused on every host"),
+    }
 }
 
 /// Answers the runs that hold a lock now. No other run can start.
@@ -138,6 +146,10 @@ fn write_pauses(
         return joblock::pause_all(&pause, options);
     }
     host::pause_each(&as_strs(&jobs.names), &pause, options)
+}
+
+fn with_hosts(names: &[String], options: &Options) -> joblock::Result<Vec<String>> {
+    if names.is_empty() { Ok(Vec::new()) } else { host::with_hosts(&as_strs(names), options) }
 }
 
 fn as_strs(names: &[String]) -> Vec<&str> {
@@ -175,7 +187,7 @@ fn await_holders(
 
 /// A job that cannot be seen may be running, so that is an error.
 fn any_holder(jobs: &Chosen, options: &Options) -> joblock::Result<Option<Status>> {
-    let mut survey = Survey::take(&jobs.names, options)?;
+    let mut survey = Survey::take(&jobs.covered, options)?;
     if let Some(error) = survey.unreadable.pop() {
         return Err(error);
     }
@@ -190,7 +202,7 @@ fn any_holder(jobs: &Chosen, options: &Options) -> joblock::Result<Option<Status
 
 /// Reads the pauses back, since one that a run would not heed must not pass for a success.
 fn confirm(jobs: &Chosen, options: &Options) -> Exit {
-    let survey = Survey::take(&jobs.names, options)?;
+    let survey = Survey::take(&jobs.covered, options)?;
     survey.say_notices();
     for fault in &survey.faults {
         host::warn(fault);

@@ -368,7 +368,8 @@ def test_a_pause_covers_each_hosts_job(store, has_run_by_bare_name):
     names = ["job", name, "job@example.com"]
     assert [C.runs(it, store=store) for it in names] == [False, False, True]
 
-    assert f"{name} in " in joblock("resume", "job", "--store", store).stdout
+    resumed = joblock("resume", "job", "--store", store)
+    assert (f'"{name}": a pause refused 1' in resumed.stderr, "not" in resumed.stderr) == (1, 0)
     assert [C.runs(it, store=store) for it in names] == [True, True, True]
 
 
@@ -385,12 +386,45 @@ def test_a_pause_covers_a_host_that_has_yet_to_run_the_job(store, options):
     assert C.runs(name, store=store, **options)
 
 
-def test_one_host_can_be_resumed_alone(store):
+@pytest.mark.parametrize("bare_name", ["job", "j" * 250], ids=["short", "long"])
+def test_a_hosts_run_by_hand_leaves_the_pause_in_force(store, bare_name):
+    assert C.runs("other", store=store)
+    assert joblock("pause", bare_name, "--store", store).returncode == 0
+    line = ["run", bare_name, "--per-host", "--store", store, "-E", BUSY, "-c", "true"]
+    assert [joblock(*line, *more).returncode for more in ([], ["--ignore-pause"], [])] == [
+        BUSY,
+        0,
+        BUSY,
+    ]
+    listed = {job["name"]: job.get("paused") for job in SHELL.statuses(store=store)}
+    assert listed[f"{bare_name}@{os.uname().nodename}"]
+
+
+def test_a_pause_holds_back_the_miss_of_a_host_that_has_yet_to_run_the_job(directory):
+    def do(time, *words):
+        return joblock(*words, "--store", directory, env=at(f"2026-03-02T{time}"))
+
+    assert do("01:00", "pause", "job", "--for", "2h").returncode == 0
+    assert do("01:10", "declare", "job@web9", "--schedule", "0 2 * * *").returncode == 0
+    assert [do(time, "check").returncode for time in ("02:30", "03:30")] == [0, 2]
+
+
+def test_a_pause_ends_by_the_name_that_it_was_given(store):
     holder, name = on_this_host(store)
     holder.finish()
-    for words in (["pause", "job"], ["resume", name]):
-        assert joblock(*words, "--store", store).returncode == 0
-    assert [C.runs(it, store=store) for it in (name, "job")] == [True, False]
+    for paused, resumed, cure in [("job", name, 'resume "job"'), (name, "job", "by name")]:
+        assert joblock("pause", paused, "--store", store).returncode == 0
+        assert cure in joblock("resume", resumed, "--store", store).stderr
+        assert not C.runs(name, store=store)
+        assert joblock("resume", paused, "--store", store).returncode == 0
+        assert C.runs(name, store=store)
+
+
+def test_a_torn_pause_of_the_bare_name_stops_a_hosts_run(directory):
+    holder, name = on_this_host(directory)
+    holder.finish()
+    (directory / "job.lock.pause").write_text('{"joblock":2,"by')
+    assert_error(C.attempt(name, store=directory), "job.lock.pause", "may be paused")
 
 
 def test_a_pause_waits_for_a_hosts_run_that_keeps_no_record(directory):
@@ -408,6 +442,14 @@ def test_an_exception_covers_each_hosts_job(store):
     result = joblock("pause", "--all", "--except", "job", "--wait", "0.1", "--store", store)
     assert (result.returncode, result.stderr, holder.finish()) == (0, "", 0)
     assert [C.runs(it, store=store) for it in (name, "other")] == [True, False]
+
+
+@with_each_option
+def test_an_exception_covers_a_host_that_has_yet_to_run_the_job(store, options):
+    assert C.runs("other", store=store)
+    assert joblock("pause", "--all", "--except", "job", "--store", store).returncode == 0
+    names = [f"job@{os.uname().nodename}", "job@example.com"]
+    assert [C.runs(name, store=store, **options) for name in names] == [True, False]
 
 
 def test_other_commands_point_to_a_hosts_job(store):

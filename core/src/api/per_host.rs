@@ -4,6 +4,7 @@ use super::{monitor, slots};
 use crate::model::content::Content;
 use crate::model::look::Look;
 use crate::model::name;
+use crate::model::notes::Notes;
 use crate::store::Session;
 use crate::{Options, Result};
 
@@ -17,9 +18,8 @@ pub fn with_hosts_in(session: &mut dyn Session, names: &[&str], options: &Option
     if !names.is_empty() && !slots::is_one_lock(options) {
         // A store that cannot be listed still has the jobs that were named.
         let _ = session.list(&mut |look| {
-            let is_wanted =
-                |look: &Look| name_without_host(look).is_some_and(|it| names.contains(&it));
-            found.extend(look.ok().filter(is_wanted).map(|look| look.name));
+            let is_wanted = |look: &Look| bare_name_of(look).is_some_and(|it| names.contains(&it));
+            found.extend(look.ok().filter(is_wanted).map(|look| look.whole_name().to_owned()));
         });
     }
     found.retain(|job| !names.contains(&job.as_str()));
@@ -27,15 +27,10 @@ pub fn with_hosts_in(session: &mut dyn Session, names: &[&str], options: &Option
     names.iter().map(|&name| name.to_owned()).chain(found).collect()
 }
 
-/// A job such as `mail@example.com` is told from a host's by where it has run.
-fn name_without_host(look: &Look) -> Option<&str> {
-    let (name, host) = name::as_on_host(&look.name)?;
-    let is_of_that_host = match look.content.record().and_then(|record| record.host.as_deref()) {
-        Some(last_host) => last_host == host,
-        None => {
-            let is_expected = look.notes.declaration.is_some() || look.notes.pause.is_some();
-            is_expected || look.holder.exists() || look.content != Content::Blank
-        }
-    };
-    is_of_that_host.then_some(name)
+fn bare_name_of(look: &Look) -> Option<&str> {
+    let Notes { declaration, pause, tally, .. } = &look.notes;
+    let is_expected = declaration.is_some() || pause.is_some() || tally.is_some();
+    let is_a_job = is_expected || look.holder.exists() || look.content != Content::Blank;
+    let last_host = look.content.record().and_then(|record| record.host.as_deref());
+    name::bare(look.whole_name(), last_host).filter(|_| is_a_job)
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::content::Content;
+use super::name;
 use super::notes::Notes;
 use crate::Record;
 
@@ -26,6 +27,15 @@ impl Look {
     pub fn blank(name: &str, path: String, holder: Holder, now: Timestamp) -> Self {
         let (name, content, notes) = (name.into(), Content::Blank, Notes::default());
         Self { name, path, content, holder, inheritors: Vec::new(), notes, now }
+    }
+
+    /// A listing knows a very long name only as its file has it, cut short.
+    pub fn whole_name(&self) -> &str {
+        let recorded = self.content.record().map(|record| record.name.as_str());
+        let is_cut = |whole: &&str| {
+            *whole != self.name && name::of_file(&name::file_name(whole)) == self.name
+        };
+        recorded.filter(is_cut).unwrap_or(&self.name)
     }
 
     pub fn has_unrecorded_holder(&self) -> bool {

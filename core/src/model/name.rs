@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Result};
+use crate::{Error, Result, sys};
 
 pub const SUFFIX: &str = ".lock";
 pub const MOST_SLOTS: u32 = 1000;
@@ -59,7 +59,14 @@ pub fn on_host(name: &str, host: &str) -> String {
 
 /// The name and the host that `job` would be made of, if it has that form.
 pub fn as_on_host(job: &str) -> Option<(&str, &str)> {
-    job.rsplit_once('@')
+    job.rsplit_once('@').filter(|(name, _)| !name.is_empty())
+}
+
+/// `NAME`, if `job` is `NAME@HOST`. A job such as `mail@example.com` is told from a host's by the
+/// host that it `runs_on`, if that is known.
+pub fn bare<'a>(job: &'a str, runs_on: Option<&str>) -> Option<&'a str> {
+    let (name, host) = as_on_host(job)?;
+    (runs_on.is_none_or(|known| known == host) || host == sys::host_name()).then_some(name)
 }
 
 /// The name of the job's lock file.

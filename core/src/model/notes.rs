@@ -14,6 +14,7 @@ use super::clock::to_the_millisecond;
 use super::declaration::Declaration;
 use super::json;
 use super::limits::Limits;
+use super::name;
 use super::used_period::UsedPeriod;
 use crate::{Error, Record};
 
@@ -82,6 +83,8 @@ pub struct Notes {
     pub declaration: Option<Declaration>,
     pub stop: Option<Stop>,
     pub pause: Option<Paused>,
+    /// The pause of `NAME`, if the job is `NAME@HOST`. A store loads it with the job's own.
+    pub pause_of_bare_name: Option<Paused>,
     pub pause_of_all: Option<Paused>,
     /// Why the last run could not be recorded, if a database has been told.
     pub unrecorded: Option<String>,
@@ -113,17 +116,41 @@ impl Notes {
         }
     }
 
+    /// Takes in the pause that `load` adds to the notes of `NAME`, if `job` is `NAME@HOST`.
+    pub fn add_pause_of_bare_name(&mut self, job: &str, load: impl FnOnce(&mut Self, &str)) {
+        let Some((bare_name, _)) = name::as_on_host(job) else { return };
+        let mut loaded = Self::default();
+        load(&mut loaded, bare_name);
+        self.pause_of_bare_name = loaded.pause;
+        self.unreadable.extend(loaded.unreadable);
+        self.ignored.extend(loaded.ignored);
+    }
+
     /// Why one of these notes could not be read, if one could not.
     pub fn error_among(&self, kinds: &[NoteKind]) -> Option<&Error> {
         self.unreadable.iter().find(|(kind, _)| kinds.contains(kind)).map(|(_, error)| error)
     }
 
-    /// The job's pause or the store's, whichever ends later, unless that is over.
-    pub fn pause_at(&self, job: &str, now: Timestamp) -> Option<&Paused> {
-        let of_all = self.pause_of_all.iter().filter(|pause| !pause.spares(job));
-        let pauses = of_all.chain(&self.pause);
-        let longest = pauses.max_by_key(|pause| pause.until.unwrap_or(Timestamp::MAX));
-        longest.filter(|pause| pause.is_on(now))
+    /// Of the pauses that cover a job which `runs_on` that host, the one that ends last, unless it
+    /// is over. With it comes the name that was paused, which a pause of every job lacks.
+    pub fn pause_at<'a>(
+        &'a self,
+        job: &'a str,
+        runs_on: Option<&str>,
+        now: Timestamp,
+    ) -> Option<(&'a Paused, Option<&'a str>)> {
+        let bare_name = name::bare(job, runs_on);
+        let is_spared = |pause: &Paused| {
+            pause.except.iter().any(|name| name == job || Some(name.as_str()) == bare_name)
+        };
+        let pauses = [
+            (self.pause_of_all.as_ref().filter(|pause| !is_spared(pause)), None),
+            (bare_name.and(self.pause_of_bare_name.as_ref()), bare_name),
+            (self.pause.as_ref(), Some(job)),
+        ];
+        let pauses = pauses.into_iter().filter_map(|(pause, name)| Some((pause?, name)));
+        let longest = pauses.max_by_key(|(pause, _)| pause.until.unwrap_or(Timestamp::MAX));
+        longest.filter(|(pause, _)| pause.is_on(now))
     }
 
     /// The request that the run with this record should stop, if there is one.
@@ -314,10 +341,6 @@ impl Note for AllPaused {
 }
 
 impl Paused {
-    fn spares(&self, job: &str) -> bool {
-        self.except.iter().any(|name| name == job)
-    }
-
     pub fn is_on(&self, now: Timestamp) -> bool {
         self.until.is_none_or(|end| now < end)
     }

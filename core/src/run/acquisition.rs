@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::bare_name;
 use super::cut_off::Sightings;
 use super::job::Job;
 use super::start::{Decision, Starter};
@@ -197,7 +196,6 @@ impl Acquisition {
             return Ok(None);
         }
         let Ok(look) = session.look_at(self.job.name()) else { return Ok(None) };
-        let look = bare_name::with_pause(&self.job, look, session);
         Ok(refusal::reason_in(&self.job, &look, self.period.as_ref(), session)?
             .map(|refusal| (refusal, look)))
     }
@@ -263,7 +261,7 @@ impl Acquisition {
         let look = match look {
             Some(look) => look,
             None if refusal == Refusal::Busy => session.look_at_busy(&self.wanted().names[0])?,
-            None => bare_name::with_pause(&self.job, session.look_at(self.job.name())?, session),
+            None => session.look_at(self.job.name())?,
         };
         let is_new_run = matches!(self.purpose, Purpose::Start);
         // A pause and a period come before busy.

@@ -1,7 +1,7 @@
 //! Refusing a run on a look alone, for a scheduler that must know before it starts the job.
 
 use super::job::Job;
-use super::{bare_name, refusal};
+use super::refusal;
 use crate::model::used_period::WantedPeriod;
 use crate::{Refusal, Result, Status};
 
@@ -15,7 +15,7 @@ pub fn foresee(job: &Job) -> Result<Option<Status>> {
 
     // The holder may be one that a shared run can join.
     let is_busy = !job.wanted.shared && looks.iter().all(|look| look.holder.exists());
-    let look = bare_name::with_pause(job, looks.swap_remove(0), &mut *session);
+    let look = looks.swap_remove(0);
     let reason = refusal::reason_in(job, &look, period.as_ref(), &mut *session)?
         .or(is_busy.then_some(Refusal::Busy));
     let would_wait = !job.options.wait_limit().is_zero();

@@ -4,7 +4,6 @@
 //! has the last word on one that does not, and `ending` records how it went.
 
 mod acquisition;
-mod bare_name;
 mod cut_off;
 pub mod declaration;
 mod ending;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::bare_name;
 use super::cut_off::Sightings;
 use super::declaration;
 use super::job::Job;
@@ -59,14 +58,12 @@ impl Starter<'_> {
     /// Goes on with the `interrupted` run if no other has run since, and else starts a new one.
     fn start(&mut self, interrupted: Option<&Recorded>) -> Result<Decision> {
         let (kinds, limits) = (self.needed_notes(), Limits::given_in(&self.job.options));
-        let Loaded { record, mut notes, now, visible } = self.hold.load(&kinds)?;
+        let Loaded { record, notes, now, visible } = self.hold.load(&kinds)?;
         if let (Some(interrupted), Ok(Some(stored))) = (interrupted, &record)
             && interrupted.record.is_same_run(stored)
         {
             return self.resume(interrupted.clone());
         }
-        let stored = record.as_ref().ok().and_then(Option::as_ref);
-        bare_name::add_pause(self.job, (stored, &mut notes, now), self.session);
         if self.is_paused(&notes, now)? {
             return Ok(Decision::Refused(Refusal::Paused));
         }
@@ -167,8 +164,7 @@ impl Starter<'_> {
 
     /// The pauses could be read a moment ago, so an error now is not worth losing the run for.
     fn has_been_paused(&mut self) -> Result<bool> {
-        let (now, mut notes) = self.hold.confirm(&NoteKind::PAUSES)?;
-        bare_name::add_pause(self.job, (None, &mut notes, now), self.session);
+        let (now, notes) = self.hold.confirm(&NoteKind::PAUSES)?;
         Ok(self.job.is_paused(&notes, now))
     }
 

@@ -80,6 +80,10 @@ impl MemoryStore {
                 notes.add(kind, &note, "memory");
             }
         }
+        notes.add_pause_of_bare_name(job, |notes, bare_name| {
+            let pause = self.job(bare_name, |job| job.notes.get(&NoteKind::Pause).cloned());
+            notes.add(NoteKind::Pause, &pause.unwrap_or_default(), "memory");
+        });
         notes
     }
 

@@ -113,15 +113,11 @@ pub fn pause_each(names: &[&str], pause: &Pause, options: &Options) -> Result<Ve
     let starting = pause.checked()?;
     let mut session = monitor::store(names, options)?.open()?;
     check_none_is_a_slot(&mut *session, names)?;
-    // A host's first run heeds these, so they are written before the hosts are looked for.
     for name in names {
         session.change_note(name, |_, now| Some(starting(now)))?;
     }
     let mut held = Vec::new();
     for name in &with_hosts_in(&mut *session, names, options) {
-        if !names.contains(&name.as_str()) {
-            session.change_note(name, |_, now| Some(starting(now)))?;
-        }
         held.extend(running(slots::statuses_of_all_held(&mut *session, name, options)?));
     }
     Ok(held)
@@ -133,11 +129,10 @@ pub fn pause_all(pause: &Pause, options: &Options) -> Result<Vec<Status>> {
     let spared: Vec<_> = pause.except.iter().map(String::as_str).collect();
     let mut session = monitor::store(&spared, options)?.open()?;
     check_none_is_a_slot(&mut *session, &spared)?;
-    let pause = Pause { except: with_hosts_in(&mut *session, &spared, options), ..pause.clone() };
     let starting = pause.checked()?;
     session.change_note("", |_, now| Some(AllPaused(starting(now))))?;
     let mut holders = holders(&mut *session, options)?;
-    holders.retain(|holder| !pause.except.iter().any(|name| name == holder.job_name()));
+    holders.retain(|holder| !spared.iter().any(|name| holder.answers_to(name)));
     Ok(holders)
 }
 
@@ -146,7 +141,7 @@ pub fn all_holders(options: &Options) -> Result<Vec<Status>> {
     holders(&mut *monitor::store(&[], options)?.open()?, options)
 }
 
-/// Ends the job's own pause, also on each host, and answers whether it had one.
+/// Ends the pause that was given this name, and answers whether it had one.
 pub fn resume(name: &str, options: &Options) -> Result<bool> {
     Ok(!resume_each(&[name], options)?.is_empty())
 }
@@ -155,9 +150,9 @@ pub fn resume(name: &str, options: &Options) -> Result<bool> {
 pub fn resume_each(names: &[&str], options: &Options) -> Result<Vec<String>> {
     let mut session = monitor::store(names, options)?.open()?;
     let mut resumed = Vec::new();
-    for name in with_hosts_in(&mut *session, names, options) {
-        if end(&mut *session, &name, |own: Paused| own)? {
-            resumed.push(name);
+    for &name in names {
+        if end(&mut *session, name, |own: Paused| own)? {
+            resumed.push(name.into());
         }
     }
     Ok(resumed)

@@ -40,6 +40,7 @@ pub struct Status {
     /// How many runs a pause has refused since the last one started.
     pub held_back: u64,
     paused: bool,
+    paused_name: Option<String>,
     /// When the job's pause ends. A pause may also have no end: see [`is_paused`](Self::is_paused).
     pub paused_until: Option<Timestamp>,
     /// Why it is paused.
@@ -91,8 +92,8 @@ impl Deref for Status {
 
 impl Status {
     pub(crate) fn judge(look: Look, options: &Options) -> Result<Self> {
-        let accounted = accounted_in(&look);
-        let Look { name, path, content, holder, inheritors, notes, now } = look;
+        let (name, accounted) = (look.whole_name().to_owned(), accounted_in(&look));
+        let Look { path, content, holder, inheritors, notes, now, .. } = look;
         let warnings = warnings_of(&content, &path, &notes);
         let blind_spot = blind_spot_of(&content, &path, &notes);
         let mut record = corrected(content, holder)
@@ -100,16 +101,14 @@ impl Status {
         if record.name.is_empty() {
             record.name.clone_from(&name);
         }
-        // A listing knows a very long name only as its file has it, cut short.
-        let is_cut = record.name != name && name::of_file(&name::file_name(&record.name)) == name;
-        let name = if is_cut { record.name.clone() } else { name };
         let limits = Limits::given_in(options).over(notes.limits.unwrap_or_default());
         // A run that passes checkpoints is a daemon, and an infinite limit switches the default off.
         let has_default = limits.stalled_after.is_none() && record.last_success <= record.started;
         let default_stall =
             notes.default_stall_of(&record).filter(|_| has_default).and_then(|it| it.after);
         let job = name::job_of(&name, record.slot);
-        let (pause, tally) = (notes.pause_at(job, now), notes.tally.as_ref());
+        let (pause, paused_name) = notes.pause_at(job, record.host.as_deref(), now).unzip();
+        let tally = notes.tally.as_ref();
         let needed_to_start = [NoteKind::Pause, NoteKind::PauseOfAll, NoteKind::Period];
         let mut status = Self {
             path,
@@ -117,6 +116,7 @@ impl Status {
             skipped: tally.map_or(0, |tally| tally.skipped),
             held_back: tally.map_or(0, |tally| tally.held_back_after(record.run)),
             paused: pause.is_some(),
+            paused_name: paused_name.flatten().map(String::from),
             paused_until: pause.and_then(|pause| pause.until),
             pause_reason: pause.and_then(|pause| pause.reason.clone()),
             paused_by: pause.map(|pause| pause.by.clone()),
@@ -235,6 +235,19 @@ impl Status {
     /// Whether the job's pause or period cannot be read, which keeps its runs from starting.
     pub fn cannot_start(&self) -> bool {
         self.cannot_start
+    }
+
+    /// The name to resume, unless the job's pause is one of every job.
+    #[doc(hidden)]
+    pub fn paused_name(&self) -> Option<&str> {
+        self.paused_name.as_deref()
+    }
+
+    /// Whether `name` means this job, or each host's job with this among them.
+    #[doc(hidden)]
+    pub fn answers_to(&self, name: &str) -> bool {
+        let job = self.job_name();
+        job == name || name::bare(job, self.host.as_deref()) == Some(name)
     }
 
     /// Why the job could be in trouble and have no alert: something about it cannot be read.

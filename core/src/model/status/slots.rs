@@ -69,6 +69,7 @@ fn unite_one_job(slots: &mut [&mut Status]) {
             (slot.missed_since, slot.next_due) = (None, first.next_due);
         }
         slot.paused = first.paused;
+        slot.paused_name.clone_from(&first.paused_name);
         slot.paused_until = first.paused_until;
         slot.pause_reason.clone_from(&first.pause_reason);
         slot.paused_by.clone_from(&first.paused_by);

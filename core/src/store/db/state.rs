@@ -9,6 +9,7 @@ use super::schema::with_tables;
 use super::server::{self, Server, rows_in};
 use super::statement::{NewRow, Reply, Statement, marks};
 use super::value::Value;
+use crate::model::name;
 use crate::model::notes::{NoteKind, Notes};
 use crate::store::{HOOKS_LEDGER, Rewrite};
 
@@ -51,21 +52,27 @@ impl Parts {
             };
             notes.add(kind, self.get(owner, kind.as_str()).unwrap_or_default(), place);
         }
+        notes.add_pause_of_bare_name(job, |notes, bare_name| {
+            let pause = self.get(bare_name, NoteKind::Pause.as_str());
+            notes.add(NoteKind::Pause, pause.unwrap_or_default(), place);
+        });
         let cause = self.get(name, UNRECORDED).filter(|cause| !cause.is_empty());
         notes.unrecorded = cause.map(|cause| String::from_utf8_lossy(cause).into());
         notes
     }
 }
 
-/// The rows of these jobs and of the store itself. A history of format 1 is long, and here it only
-/// matters that there is one. Ledgers may be longer still.
-pub fn select(names: &[String]) -> Statement {
+/// The rows of these jobs, of their bare names and of the store itself. A history of format 1 is
+/// long, and here it only matters that there is one. Ledgers may be longer still.
+pub fn select(jobs: &[String]) -> Statement {
+    let bare_names = jobs.iter().filter_map(|job| Some(name::as_on_host(job)?.0));
+    let names: Vec<_> = jobs.iter().map(String::as_str).chain(bare_names).collect();
     let sql = format!(
         "SELECT name, part, CASE WHEN part <> 'history' THEN data END FROM joblock_state \
          WHERE name IN ('', {}) AND part NOT LIKE '{HOOKS_LEDGER}%'",
         marks(names.len())
     );
-    Statement::new(sql, names.iter().map(|name| name.as_str().into()))
+    Statement::new(sql, names.into_iter().map(Value::from))
 }
 
 pub fn select_part(name: &str, part: &str) -> Statement {

@@ -40,6 +40,8 @@ pub struct FileHold {
     place: Place,
     /// The first slot's, if this is another.
     place_of_job: Option<Place>,
+    /// The job's name, if it is `NAME@HOST` in a store.
+    job_of_a_host: Option<String>,
     dir: Dir,
     /// `None` once the lock has been left to a child.
     file: Option<LockFile>,
@@ -89,6 +91,7 @@ impl FileHold {
         Self {
             place,
             place_of_job: None,
+            job_of_a_host: None,
             dir,
             file: Some(file),
             taken_over: None,
@@ -108,6 +111,10 @@ impl FileHold {
 
     pub fn heed_pause_of(&mut self, job: Place) {
         self.place_of_job = Some(job);
+    }
+
+    pub fn heed_pause_of_bare_name(&mut self, job: &str) {
+        self.job_of_a_host = Some(job.into());
     }
 
     /// Closing a watch at once would cost the start of the run several milliseconds.
@@ -252,6 +259,9 @@ impl FileHold {
                 _ => &self.place,
             };
             notes::load(&mut notes, kind, &notes::file(&self.dir, lock, kind));
+            if let (NoteKind::Pause, Some(job)) = (kind, &self.job_of_a_host) {
+                notes::load_pause_of_bare_name(&mut notes, &self.dir, lock, job);
+            }
         }
         notes
     }

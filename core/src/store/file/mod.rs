@@ -110,6 +110,16 @@ struct FileSession {
 }
 
 impl FileSession {
+    fn with_pause_of_bare_name(&self, mut look: Look) -> Look {
+        if self.places.may_be_of_a_host(look.whole_name())
+            && let Ok(dir) = Dir::open(&self.places.directory)
+        {
+            let job = look.whole_name().to_owned();
+            notes::load_pause_of_bare_name(&mut look.notes, &dir, &self.places.of(&job), &job);
+        }
+        look
+    }
+
     fn read_log<T>(
         &self,
         name: &str,
@@ -137,18 +147,21 @@ impl Session for FileSession {
     }
 
     fn look(&mut self, names: &[&str]) -> Result<Vec<Result<Look>>> {
-        let complete = |look: Result<Look>| former::complete(&self.places, look?);
+        let complete = |look: Result<Look>| {
+            Ok(self.with_pause_of_bare_name(former::complete(&self.places, look?)?))
+        };
         Ok(look::named(&self.places, names)?.into_iter().map(complete).collect())
     }
 
     fn look_at_busy(&mut self, name: &str) -> Result<Look> {
-        match former::look(&self.places, name) {
-            Some(Ok(look)) if look.holder.exists() => Ok(look),
-            _ => Ok(look::busy(name, &self.places.of(name))),
-        }
+        Ok(self.with_pause_of_bare_name(match former::look(&self.places, name) {
+            Some(Ok(look)) if look.holder.exists() => look,
+            _ => look::busy(name, &self.places.of(name)),
+        }))
     }
 
     fn list(&mut self, each: Visitor) -> Result<()> {
+        let mut each = |look: Result<Look>| each(look.map(|it| self.with_pause_of_bare_name(it)));
         match &self.places.only {
             Some(place) => each(look::named(&self.places, &[&place.job_name()])?.remove(0)),
             None => {

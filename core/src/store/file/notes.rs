@@ -10,7 +10,7 @@ use super::bytes::Head;
 use super::place::{Place, Places};
 use super::side::{self, SideFile};
 use crate::model::notes::{NoteKind, Notes};
-use crate::model::{format1, json};
+use crate::model::{format1, json, name};
 use crate::store::Rewrite;
 use crate::sys::{Dir, Presence};
 use crate::{Error, Record, Result};
@@ -48,6 +48,15 @@ pub fn load_all(dir: &Dir, lock: &Place, is_listed: impl Fn(&SideFile) -> bool) 
         }
     }
     notes
+}
+
+/// In a sticky directory it counts if the job's own pause would, with the same owner.
+pub fn load_pause_of_bare_name(notes: &mut Notes, dir: &Dir, lock: &Place, job: &str) {
+    notes.add_pause_of_bare_name(job, |notes, bare_name| {
+        let bare = Place::new(lock.directory(), name::file_name(bare_name).into());
+        let pause = SideFile::called(file(dir, &bare, NoteKind::Pause).name, dir, lock);
+        load(notes, NoteKind::Pause, &pause);
+    });
 }
 
 /// Completes a record of format 1.

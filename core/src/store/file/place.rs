@@ -49,6 +49,11 @@ impl Places {
         self.only.is_none()
     }
 
+    /// Whether the job is `NAME@HOST`, and `NAME` has a lock file of its own.
+    pub fn may_be_of_a_host(&self, job: &str) -> bool {
+        self.is_store() && name::as_on_host(job).is_some()
+    }
+
     pub fn open_or_create(&self) -> Result<Dir> {
         let directory = &self.directory;
         let mode = self.default.as_ref().map(|store| store.mode);
