@@ -55,13 +55,12 @@ impl Chosen {
     /// The names that ought to be a job's. One that stands for its hosts' jobs need not be.
     fn expected(&self, options: &Options) -> joblock::Result<Vec<String>> {
         let names = [self.covered.clone(), with_hosts(&self.except, options)?].concat();
-        let bare: HashSet<_> =
-            names.iter().filter_map(|name| Some(host::as_on_host(name)?.0)).collect();
+        let bare: HashSet<_> = names.iter().filter_map(|name| host::bare_name(name)).collect();
         Ok(names.iter().filter(|name| !bare.contains(name.as_str())).cloned().collect())
     }
 
     fn spares(&self, job: &Status) -> bool {
-        self.except.iter().any(|name| job.answers_to(name))
+        self.except.iter().any(|name| host::name_covers(name, job.job_name()))
     }
 }
 
@@ -93,7 +92,7 @@ pub fn resume(wanted: &NamedOrAll) -> Exit {
     let has_resumed_all = jobs.all && joblock::resume_all(&options)?;
     let mut resumed = host::resume_each(&as_strs(&jobs.names), &options)?;
     let mut unpaused = jobs.names.clone();
-    unpaused.retain(|name| !resumed.contains(name));
+    unpaused.retain(|job| !resumed.iter().any(|name| host::name_covers(name, job)));
 
     let survey = Survey::take(&jobs.covered, &options)?;
     survey.say_notices();

@@ -21,7 +21,8 @@ pub use crate::model::declaration::Gap;
 pub use crate::model::fields::{Field, Fields, fields};
 pub use crate::model::history::{FEWEST_KEPT_RUNS, Output};
 pub use crate::model::name::{
-    as_on_host, check as check_name, name_from_bytes, of_file as name_of_file, on_host,
+    bare as bare_name, check as check_name, covers as name_covers, name_from_bytes,
+    of_file as name_of_file, on_host,
 };
 pub use crate::model::notes::{SOONEST_DEFAULT_STALL, Stop};
 pub use crate::model::options::spelling::spell_options_with;

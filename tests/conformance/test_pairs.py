@@ -359,13 +359,13 @@ def on_this_host(store):
 @pytest.mark.parametrize("has_run_by_bare_name", [False, True])
 def test_a_pause_covers_each_hosts_job(store, has_run_by_bare_name):
     assert not has_run_by_bare_name or C.runs("job", store=store)
-    assert C.runs("job@example.com", store=store)
+    assert C.runs("jobs@web9", store=store)
     holder, name = on_this_host(store)
     waited = joblock("pause", "job", "--wait", "0.1", "--store", store)
     assert (waited.returncode, f'"{name}" is still running' in waited.stderr) == (124, True)
     assert "there is no job" not in waited.stderr
     assert holder.finish() == 0
-    names = ["job", name, "job@example.com"]
+    names = ["job", name, "jobs@web9"]
     assert [C.runs(it, store=store) for it in names] == [False, False, True]
 
     resumed = joblock("resume", "job", "--store", store)
@@ -381,7 +381,7 @@ def test_a_pause_covers_a_host_that_has_yet_to_run_the_job(store, options):
     for _ in range(2):
         refused = C.attempt(name, store=store, **options)
         assert (refused.returncode, "deploy" in refused.stderr) == (BUSY, True)
-    assert C.runs("job@example.com", store=store, **options)
+    assert C.runs("@job", store=store, **options)
     assert joblock("resume", "job", "--store", store).returncode == 0
     assert C.runs(name, store=store, **options)
 
@@ -420,6 +420,13 @@ def test_a_pause_ends_by_the_name_that_it_was_given(store):
         assert C.runs(name, store=store)
 
 
+def test_a_pattern_resumes_a_name_together_with_its_hosts(store):
+    assert C.runs("job@web9", store=store)
+    assert joblock("pause", "job", "--store", store).returncode == 0
+    resumed = joblock("resume", "--match", "job*", "--store", store)
+    assert (resumed.returncode, resumed.stderr, C.runs("job@web9", store=store)) == (0, "", True)
+
+
 def test_a_torn_pause_of_the_bare_name_stops_a_hosts_run(directory):
     holder, name = on_this_host(directory)
     holder.finish()
@@ -448,7 +455,7 @@ def test_an_exception_covers_each_hosts_job(store):
 def test_an_exception_covers_a_host_that_has_yet_to_run_the_job(store, options):
     assert C.runs("other", store=store)
     assert joblock("pause", "--all", "--except", "job", "--store", store).returncode == 0
-    names = [f"job@{os.uname().nodename}", "job@example.com"]
+    names = ["job@web9", "other@web9"]
     assert [C.runs(name, store=store, **options) for name in names] == [True, False]
 
 

@@ -128,8 +128,8 @@ pub fn survey_every_slot(name: &str, options: &Options) -> Result<Survey> {
 
 /// The job in the store that `name` is most likely a slip for.
 pub fn nearest_name(name: &str, options: &Options) -> Option<String> {
-    let likeness = |other: &str| match name::as_on_host(other) {
-        Some((bare, _)) if bare == name => 1.0,
+    let likeness = |other: &str| match name::bare(other) {
+        Some(bare) if bare == name => 1.0,
         _ => strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase()),
     };
     let names = statuses(options).ok()?.into_iter().flatten().map(|job| job.name.clone());

@@ -31,6 +31,5 @@ fn bare_name_of(look: &Look) -> Option<&str> {
     let Notes { declaration, pause, tally, .. } = &look.notes;
     let is_expected = declaration.is_some() || pause.is_some() || tally.is_some();
     let is_a_job = is_expected || look.holder.exists() || look.content != Content::Blank;
-    let last_host = look.content.record().and_then(|record| record.host.as_deref());
-    name::bare(look.whole_name(), last_host).filter(|_| is_a_job)
+    name::bare(look.whole_name()).filter(|_| is_a_job)
 }

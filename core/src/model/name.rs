@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Result, sys};
+use crate::{Error, Result};
 
 pub const SUFFIX: &str = ".lock";
 pub const MOST_SLOTS: u32 = 1000;
@@ -57,16 +57,14 @@ pub fn on_host(name: &str, host: &str) -> String {
     format!("{name}@{host}")
 }
 
-/// The name and the host that `job` would be made of, if it has that form.
-pub fn as_on_host(job: &str) -> Option<(&str, &str)> {
-    job.rsplit_once('@').filter(|(name, _)| !name.is_empty())
+/// `NAME`, if `job` has the form `NAME@HOST`. The form alone decides, so that every host agrees.
+pub fn bare(job: &str) -> Option<&str> {
+    job.rsplit_once('@').map(|(name, _)| name).filter(|name| !name.is_empty())
 }
 
-/// `NAME`, if `job` is `NAME@HOST`. A job such as `mail@example.com` is told from a host's by the
-/// host that it `runs_on`, if that is known.
-pub fn bare<'a>(job: &'a str, runs_on: Option<&str>) -> Option<&'a str> {
-    let (name, host) = as_on_host(job)?;
-    (runs_on.is_none_or(|known| known == host) || host == sys::host_name()).then_some(name)
+/// Whether `name` is that job's, or its [`bare`] name.
+pub fn covers(name: &str, job: &str) -> bool {
+    name == job || bare(job) == Some(name)
 }
 
 /// The name of the job's lock file.

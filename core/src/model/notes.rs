@@ -118,7 +118,7 @@ impl Notes {
 
     /// Takes in the pause that `load` adds to the notes of `NAME`, if `job` is `NAME@HOST`.
     pub fn add_pause_of_bare_name(&mut self, job: &str, load: impl FnOnce(&mut Self, &str)) {
-        let Some((bare_name, _)) = name::as_on_host(job) else { return };
+        let Some(bare_name) = name::bare(job) else { return };
         let mut loaded = Self::default();
         load(&mut loaded, bare_name);
         self.pause_of_bare_name = loaded.pause;
@@ -131,21 +131,12 @@ impl Notes {
         self.unreadable.iter().find(|(kind, _)| kinds.contains(kind)).map(|(_, error)| error)
     }
 
-    /// Of the pauses that cover a job which `runs_on` that host, the one that ends last, unless it
-    /// is over. With it comes the name that was paused, which a pause of every job lacks.
-    pub fn pause_at<'a>(
-        &'a self,
-        job: &'a str,
-        runs_on: Option<&str>,
-        now: Timestamp,
-    ) -> Option<(&'a Paused, Option<&'a str>)> {
-        let bare_name = name::bare(job, runs_on);
-        let is_spared = |pause: &Paused| {
-            pause.except.iter().any(|name| name == job || Some(name.as_str()) == bare_name)
-        };
+    /// Of the pauses that cover the job, the one that ends last, unless it is over. With it comes
+    /// the name that was paused, which a pause of every job lacks.
+    pub fn pause_at<'a>(&self, job: &'a str, now: Timestamp) -> Option<(&Paused, Option<&'a str>)> {
         let pauses = [
-            (self.pause_of_all.as_ref().filter(|pause| !is_spared(pause)), None),
-            (bare_name.and(self.pause_of_bare_name.as_ref()), bare_name),
+            (self.pause_of_all.as_ref().filter(|pause| !pause.spares(job)), None),
+            (self.pause_of_bare_name.as_ref(), name::bare(job)),
             (self.pause.as_ref(), Some(job)),
         ];
         let pauses = pauses.into_iter().filter_map(|(pause, name)| Some((pause?, name)));
@@ -341,6 +332,10 @@ impl Note for AllPaused {
 }
 
 impl Paused {
+    fn spares(&self, job: &str) -> bool {
+        self.except.iter().any(|spared| name::covers(spared, job))
+    }
+
     pub fn is_on(&self, now: Timestamp) -> bool {
         self.until.is_none_or(|end| now < end)
     }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::model::name;
 use crate::model::notes::Notes;
 use crate::store::{self, Store, Wanted};
-use crate::{Options, Result, sys};
+use crate::{Options, Result};
 
 #[derive(Clone)]
 pub struct Job(Arc<Parts>);
@@ -53,8 +53,7 @@ impl Job {
 
     /// Whether a pause refuses a run with these options.
     pub fn is_paused(&self, notes: &Notes, now: Timestamp) -> bool {
-        let pause = notes.pause_at(self.name(), Some(sys::host_name()), now);
-        !self.options.ignores_pause && pause.is_some()
+        !self.options.ignores_pause && notes.pause_at(self.name(), now).is_some()
     }
 
     /// Equal for two jobs when their first locks are the same.

@@ -132,7 +132,7 @@ pub fn pause_all(pause: &Pause, options: &Options) -> Result<Vec<Status>> {
     let starting = pause.checked()?;
     session.change_note("", |_, now| Some(AllPaused(starting(now))))?;
     let mut holders = holders(&mut *session, options)?;
-    holders.retain(|holder| !spared.iter().any(|name| holder.answers_to(name)));
+    holders.retain(|holder| !spared.iter().any(|it| name::covers(it, holder.job_name())));
     Ok(holders)
 }
 

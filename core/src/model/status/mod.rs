@@ -107,7 +107,7 @@ impl Status {
         let default_stall =
             notes.default_stall_of(&record).filter(|_| has_default).and_then(|it| it.after);
         let job = name::job_of(&name, record.slot);
-        let (pause, paused_name) = notes.pause_at(job, record.host.as_deref(), now).unzip();
+        let (pause, paused_name) = notes.pause_at(job, now).unzip();
         let tally = notes.tally.as_ref();
         let needed_to_start = [NoteKind::Pause, NoteKind::PauseOfAll, NoteKind::Period];
         let mut status = Self {
@@ -241,13 +241,6 @@ impl Status {
     #[doc(hidden)]
     pub fn paused_name(&self) -> Option<&str> {
         self.paused_name.as_deref()
-    }
-
-    /// Whether `name` means this job, or each host's job with this among them.
-    #[doc(hidden)]
-    pub fn answers_to(&self, name: &str) -> bool {
-        let job = self.job_name();
-        job == name || name::bare(job, self.host.as_deref()) == Some(name)
     }
 
     /// Why the job could be in trouble and have no alert: something about it cannot be read.

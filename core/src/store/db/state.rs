@@ -65,7 +65,7 @@ impl Parts {
 /// The rows of these jobs, of their bare names and of the store itself. A history of format 1 is
 /// long, and here it only matters that there is one. Ledgers may be longer still.
 pub fn select(jobs: &[String]) -> Statement {
-    let bare_names = jobs.iter().filter_map(|job| Some(name::as_on_host(job)?.0));
+    let bare_names = jobs.iter().filter_map(|job| name::bare(job));
     let names: Vec<_> = jobs.iter().map(String::as_str).chain(bare_names).collect();
     let sql = format!(
         "SELECT name, part, CASE WHEN part <> 'history' THEN data END FROM joblock_state \

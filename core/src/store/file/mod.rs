@@ -111,7 +111,7 @@ struct FileSession {
 
 impl FileSession {
     fn with_pause_of_bare_name(&self, mut look: Look) -> Look {
-        if self.places.may_be_of_a_host(look.whole_name())
+        if self.places.has_bare_name(look.whole_name())
             && let Ok(dir) = Dir::open(&self.places.directory)
         {
             let job = look.whole_name().to_owned();

@@ -49,9 +49,9 @@ impl Places {
         self.only.is_none()
     }
 
-    /// Whether the job is `NAME@HOST`, and `NAME` has a lock file of its own.
-    pub fn may_be_of_a_host(&self, job: &str) -> bool {
-        self.is_store() && name::as_on_host(job).is_some()
+    /// With the `path` option every name is the same job.
+    pub fn has_bare_name(&self, job: &str) -> bool {
+        self.is_store() && name::bare(job).is_some()
     }
 
     pub fn open_or_create(&self) -> Result<Dir> {

@@ -66,7 +66,7 @@ impl Contender {
                 if *name != wanted.job {
                     hold.heed_pause_of(places.of(&wanted.job));
                 }
-                if places.may_be_of_a_host(&wanted.job) {
+                if places.has_bare_name(&wanted.job) {
                     hold.heed_pause_of_bare_name(&wanted.job);
                 }
                 if let Some(watch) = self.watch.take() {
