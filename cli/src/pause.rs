@@ -32,7 +32,7 @@ struct Chosen {
 impl Chosen {
     fn of(jobs: &NamedOrAll, except: &[String]) -> Result<Self, Box<dyn std::error::Error>> {
         let names = Self::names_in(jobs)?;
-        let covered = with_hosts(&names, &jobs.place.options())?;
+        let covered = host::with_hosts(&as_strs(&names), &jobs.place.options())?;
         Ok(Self { names, covered, all: jobs.all, except: except.to_vec() })
     }
 
@@ -54,7 +54,8 @@ impl Chosen {
 
     /// The names that ought to be a job's. One that stands for its hosts' jobs need not be.
     fn expected(&self, options: &Options) -> joblock::Result<Vec<String>> {
-        let names = [self.covered.clone(), with_hosts(&self.except, options)?].concat();
+        let spared = host::with_hosts(&as_strs(&self.except), options)?;
+        let names = [self.covered.clone(), spared].concat();
         let bare: HashSet<_> = names.iter().filter_map(|name| host::bare_name(name)).collect();
         Ok(names.iter().filter(|name| !bare.contains(name.as_str())).cloned().collect())
     }
@@ -145,10 +146,6 @@ fn write_pauses(
         return joblock::pause_all(&pause, options);
     }
     host::pause_each(&as_strs(&jobs.names), &pause, options)
-}
-
-fn with_hosts(names: &[String], options: &Options) -> joblock::Result<Vec<String>> {
-    if names.is_empty() { Ok(Vec::new()) } else { host::with_hosts(&as_strs(names), options) }
 }
 
 fn as_strs(names: &[String]) -> Vec<&str> {

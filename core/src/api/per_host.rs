@@ -10,12 +10,15 @@ use crate::{Options, Result};
 
 /// The names, and then each `NAME@HOST` that the store has of them.
 pub fn with_hosts(names: &[&str], options: &Options) -> Result<Vec<String>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
     Ok(with_hosts_in(&mut *monitor::store(names, options)?.open()?, names, options))
 }
 
 pub fn with_hosts_in(session: &mut dyn Session, names: &[&str], options: &Options) -> Vec<String> {
     let mut found = Vec::new();
-    if !names.is_empty() && !slots::is_one_lock(options) {
+    if !slots::is_one_lock(options) {
         // A store that cannot be listed still has the jobs that were named.
         let _ = session.list(&mut |look| {
             let is_wanted = |look: &Look| bare_name_of(look).is_some_and(|it| names.contains(&it));
